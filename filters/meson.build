@@ -10,69 +10,23 @@ sources = files(
   'pass.cpp',
   'refusal_reply.cpp',
   'rehearing.cpp',
-  'coding/decoder.cpp',
-  'coding/response.cpp',
-  'coding/whole_body.cpp',
-  'credentials/binding.cpp',
-  'credentials/credentials.cpp',
-  'credentials/escape.cpp',
-  'credentials/exclusive.cpp',
-  'credentials/placeholder.cpp',
-  'credentials/secrets.cpp',
-  'credentials/substitution.cpp',
-  'events/event_reader.cpp',
-  'git/commands.cpp',
-  'git/git.cpp',
-  'git/replies.cpp',
-  'graphql/arguments.cpp',
-  'graphql/envelope.cpp',
-  'graphql/graphql.cpp',
-  'graphql/judge.cpp',
-  'graphql/lexer.cpp',
-  'graphql/parser.cpp',
-  'inference/bill.cpp',
-  'inference/errors.cpp',
-  'inference/failover.cpp',
-  'inference/inference.cpp',
-  'inference/meter.cpp',
-  'inference/mock.cpp',
-  'inference/models.cpp',
-  'inference/operation.cpp',
-  'inference/outline.cpp',
-  'inference/prompt.cpp',
-  'inference/rewrite.cpp',
-  'inference/takeover.cpp',
-  'inference/tools.cpp',
-  'json/arguments.cpp',
-  'json/charset.cpp',
-  'json/json.cpp',
-  'jsonrpc/error_reply.cpp',
-  'jsonrpc/jsonrpc.cpp',
-  'jsonrpc/messages.cpp',
-  'jsonrpc/rules.cpp',
-  'learn/learn.cpp',
-  'masking/forms.cpp',
-  'masking/masked_body.cpp',
-  'masking/masker.cpp',
-  'masking/masking.cpp',
-  'masking/needles.cpp',
-  'mcp/action.cpp',
-  'mcp/headers.cpp',
-  'mcp/hide_tools.cpp',
-  'mcp/mcp.cpp',
-  'mcp/rules.cpp',
-  'mcp/tool_list.cpp',
-  'mcp/uri.cpp',
-  'normalise/normalise.cpp',
-  'redact/redact.cpp',
-  'rest/rest.cpp',
-  'sigv4/aws_chunked.cpp',
-  'sigv4/resigner.cpp',
-  'sigv4/signature.cpp',
-  'websocket/frame.cpp',
-  'websocket/session.cpp',
-  'websocket/websocket.cpp',
 )
+subdir('coding')
+subdir('credentials')
+subdir('events')
+subdir('git')
+subdir('graphql')
+subdir('inference')
+subdir('json')
+subdir('jsonrpc')
+subdir('learn')
+subdir('masking')
+subdir('mcp')
+subdir('normalise')
+subdir('redact')
+subdir('rest')
+subdir('sigv4')
+subdir('websocket')
 uses = [policy, config]
 uses += [dependency('zlib'), dependency('libzstd'), dependency('libbrotlidec')]
 filters = declare_dependency(

@@ -1,0 +1,5 @@
+sources += files(
+  'decoder.cpp',
+  'response.cpp',
+  'whole_body.cpp',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'binding.cpp',
+  'credentials.cpp',
+  'escape.cpp',
+  'exclusive.cpp',
+  'placeholder.cpp',
+  'secrets.cpp',
+  'substitution.cpp',
+)

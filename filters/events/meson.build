@@ -1,0 +1,3 @@
+sources += files(
+  'event_reader.cpp',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'commands.cpp',
+  'git.cpp',
+  'replies.cpp',
+)

@@ -1,0 +1,15 @@
+sources += files(
+  'bill.cpp',
+  'errors.cpp',
+  'failover.cpp',
+  'inference.cpp',
+  'meter.cpp',
+  'mock.cpp',
+  'models.cpp',
+  'operation.cpp',
+  'outline.cpp',
+  'prompt.cpp',
+  'rewrite.cpp',
+  'takeover.cpp',
+  'tools.cpp',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'arguments.cpp',
+  'charset.cpp',
+  'json.cpp',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'error_reply.cpp',
+  'jsonrpc.cpp',
+  'messages.cpp',
+  'rules.cpp',
+)

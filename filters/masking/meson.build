@@ -1,0 +1,7 @@
+sources += files(
+  'forms.cpp',
+  'masked_body.cpp',
+  'masker.cpp',
+  'masking.cpp',
+  'needles.cpp',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'action.cpp',
+  'headers.cpp',
+  'hide_tools.cpp',
+  'mcp.cpp',
+  'rules.cpp',
+  'tool_list.cpp',
+  'uri.cpp',
+)

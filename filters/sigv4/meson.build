@@ -1,0 +1,5 @@
+sources += files(
+  'aws_chunked.cpp',
+  'resigner.cpp',
+  'signature.cpp',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'frame.cpp',
+  'session.cpp',
+  'websocket.cpp',
+)
