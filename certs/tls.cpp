@@ -1,5 +1,7 @@
 #include "certs/tls.hpp"
 
+#include <algorithm>
+
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -110,6 +112,12 @@ Owned<SSL> TlsClient::new_session(const std::string& host, Offer offer) const {
     require_openssl(SSL_set1_host(session.get(), host.c_str()) == 1 &&
                         SSL_set_tlsext_host_name(session.get(), host.c_str()) == 1,
                     failure);
+    // OpenSSL's wildcards do not match an underscore, as other clients' do. It does match a
+    // wildcard with its own text.
+    if (host.find('_') != std::string::npos && std::ranges::count(host, '.') >= 2) {
+      const std::string wildcard = "*" + host.substr(host.find('.'));
+      require_openssl(SSL_add1_host(session.get(), wildcard.c_str()) == 1, failure);
+    }
   }
   ERR_clear_error();
   SSL_set_connect_state(session.get());

@@ -1,5 +1,8 @@
 #include "config/changes.hpp"
 
+#include <tuple>
+
+#include <boost/container_hash/hash.hpp>
 #include <fmt/core.h>
 
 namespace postern {
@@ -23,6 +26,23 @@ Parts parts_of(const Snapshot& snapshot) {
 }
 
 }  // namespace
+
+std::string policy_version_of(const Snapshot& snapshot) {
+  std::size_t digest = 0;
+  for (const auto& [key, fingerprint] : snapshot.settings.fingerprints) {
+    if (key == "workloads" || key == "credentials" || key == "inference" ||
+        key.starts_with("routes of "))
+      boost::hash_combine(digest, fingerprint);
+  }
+  for (const Workload& workload : snapshot.workloads) {
+    boost::hash_combine(digest, std::tie(workload.name, workload.learn));
+    for (const Entry& entry : workload.policy->entries())
+      boost::hash_combine(digest, std::tie(entry.key, entry.fingerprint));
+    for (const Middleware& stage : workload.policy->middlewares())
+      boost::hash_combine(digest, std::tie(stage.key, stage.fingerprint));
+  }
+  return fmt::format("{:016x}", digest);
+}
 
 std::vector<std::string> describe_changes(const Snapshot& before, const Snapshot& after) {
   const Parts old_parts = parts_of(before);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "config/changes.hpp"
 #include "config/load_policy.hpp"
 #include "config/networks.hpp"
 #include "config/read_credentials.hpp"
@@ -74,7 +75,9 @@ std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& d
                          "' is learning, and may reach any host");
   }
   snapshot->inputs = diagnostics.inputs();
-  return diagnostics.errors() == 0 ? snapshot : nullptr;
+  if (diagnostics.errors() > 0) return nullptr;
+  snapshot->policy_version = policy_version_of(*snapshot);
+  return snapshot;
 }
 
 }  // namespace postern

@@ -27,6 +27,8 @@ struct Snapshot {
                      std::make_shared<const Policy>()};
   std::shared_ptr<NetworkSubnets> networks;  // The same in every snapshot of one server.
 
+  std::string policy_version;  // Equal wherever, and whenever, the same rules are in force.
+
   // The one with the narrowest range that fits, or else `strangers`.
   const Workload& workload_of(const IpAddress& source) const;
 };

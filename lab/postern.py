@@ -83,9 +83,10 @@ class Postern:
         return (self.folder / "stderr").read_text()
 
     def records(self, **wanted: object) -> list[dict[str, Any]]:
-        """The audit records so far that have these values."""
-        lines = self.audit_log.read_text().split("\n")[:-1]
-        return [one for one in map(json.loads, lines) if wanted.items() <= one.items()]
+        """The audit records so far that have these values: decisions, unless `event` is one."""
+        records = map(json.loads, self.audit_log.read_text().split("\n")[:-1])
+        of_the_sort = (one for one in records if one.get("event") == wanted.get("event"))
+        return [one for one in of_the_sort if wanted.items() <= one.items()]
 
     def record(self, **wanted: object) -> dict[str, Any]:
         """Waits for the first such record."""

@@ -36,6 +36,7 @@ sources = files(
   'net/socket.cpp',
   'net/stream.cpp',
   'server/admin.cpp',
+  'server/audited_flow.cpp',
   'server/client.cpp',
   'server/connection.cpp',
   'server/dns_service.cpp',
@@ -68,6 +69,7 @@ sources = files(
   'upstream/dialler.cpp',
   'upstream/pool.cpp',
   'upstream/resolver.cpp',
+  'upstream/search_list.cpp',
 )
 subdir('identity/bpf')
 uses = [certs, filters]

@@ -18,8 +18,6 @@ Task<> reload(Stream& stream, Reloader& reloader) {
 
 Task<> send_records(Stream& stream, AuditLog& audit_log, bool follow) {
   stream.write("ok\n");
-  // By then, every worker has handed over what had happened when the client asked.
-  co_await wait_until(Clock::now() + 2 * tick);
   std::uint64_t cursor = 0;
   do {
     if (!stream.is_congested()) stream.write(audit_log.recent(cursor));

@@ -1,10 +1,13 @@
 #include "proxy/control/reloader.hpp"
 
+#include <fmt/core.h>
 #include <poll.h>
 
 #include "config/changes.hpp"
 #include "config/read_confinement.hpp"
+#include "os/files.hpp"
 #include "proxy/telemetry/log.hpp"
+#include "proxy/telemetry/record.hpp"
 
 namespace postern {
 namespace {
@@ -16,6 +19,20 @@ constexpr int look_interval_ms = 150;
 // How many looks a request waits for a writer to finish.
 constexpr int patience = 20;
 
+auto digests_of_certificate_files(const Settings& settings) {
+  auto files = settings.upstream.ca;
+  files.push_back(settings.ca ? settings.ca->cert : settings.state_dir / "ca.crt");
+  files.push_back(settings.ca ? settings.ca->key : settings.state_dir / "ca.key");
+  std::map<std::filesystem::path, std::optional<std::size_t>> digests;
+  for (const auto& file : files) {
+    std::error_code absent;
+    const auto text =
+        std::filesystem::is_regular_file(file, absent) ? read_whole(file) : std::nullopt;
+    digests[file] = text ? std::optional(std::hash<std::string>()(*text)) : std::nullopt;
+  }
+  return digests;
+}
+
 ReloadReport with_changes(ReloadReport report, const Snapshot& before, const Snapshot& after) {
   if (!report.is_applied) return report;
   for (auto& line : describe_changes(before, after)) report.lines.push_back(std::move(line));
@@ -24,9 +41,12 @@ ReloadReport with_changes(ReloadReport report, const Snapshot& before, const Sna
 
 }  // namespace
 
-Reloader::Reloader(std::shared_ptr<const Snapshot> snapshot, Metrics& metrics, Apply apply)
+Reloader::Reloader(std::shared_ptr<const Snapshot> snapshot, Metrics& metrics, AuditLog& audit_log,
+                   Apply apply)
     : snapshot_(std::move(snapshot)),
+      audit_log_(audit_log),
       apply_(std::move(apply)),
+      certificate_files_(digests_of_certificate_files(snapshot_->settings)),
       successes_(metrics.counter(reloads, {{"result", "success"}})),
       failures_(metrics.counter(reloads, {{"result", "failure"}})),
       is_current_(metrics.gauge(last_reload)),
@@ -80,12 +100,21 @@ ReloadReport Reloader::reload() {
   }
   snapshot_ = next;
   report.is_applied = true;
+  for (const auto& [file, digest] : digests_of_certificate_files(next->settings)) {
+    if (digest == certificate_files_[file]) continue;
+    report.lines.push_back(fmt::format(
+        "not applied: {} has changed, and the old CA stays in use until a restart", file.string()));
+  }
   return report;
 }
 
 void Reloader::announce(const ReloadReport& report) {
   (report.is_applied ? successes_ : failures_).add();
   is_current_.set(report.is_applied ? 1 : 0);
+  std::string record;
+  append_audit_line(record, {report.is_applied, snapshot_->policy_version, report.lines},
+                    std::chrono::system_clock::now());
+  audit_log_.write(record);
   const auto log = report.is_applied ? log_info : log_error;
   for (const auto& line : report.lines) log(line);
   log(report.is_applied ? "reloaded" : "not reloaded: what was in force stays so");

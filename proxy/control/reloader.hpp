@@ -8,7 +8,7 @@
 #include "config/snapshot.hpp"
 #include "proxy/control/watcher.hpp"
 #include "proxy/net/inbox.hpp"
-#include "proxy/telemetry/metrics.hpp"
+#include "proxy/telemetry/audit_log.hpp"
 
 namespace postern {
 
@@ -23,7 +23,8 @@ class Reloader {
   using Apply = std::function<void(const std::shared_ptr<const Snapshot>&)>;
   using Deliver = std::function<void(ReloadReport)>;
 
-  Reloader(std::shared_ptr<const Snapshot> snapshot, Metrics& metrics, Apply apply);
+  Reloader(std::shared_ptr<const Snapshot> snapshot, Metrics& metrics, AuditLog& audit_log,
+           Apply apply);
 
   // From any thread. `deliver` runs on the reloader's.
   void request(Deliver deliver) { requests_.put(std::move(deliver)); }
@@ -34,7 +35,10 @@ class Reloader {
   void announce(const ReloadReport& report);
 
   std::shared_ptr<const Snapshot> snapshot_;
+  AuditLog& audit_log_;
   Apply apply_;
+  // What only a restart reads again, as it was at the start.
+  std::map<std::filesystem::path, std::optional<std::size_t>> certificate_files_;
   Counter successes_;
   Counter failures_;
   Gauge is_current_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <resolv.h>
-
 #include "config/inference.hpp"
 #include "policy/address_rule.hpp"
 
@@ -34,18 +32,6 @@ Mention mention_of(std::string_view host, const Settings& settings, const Policy
 }
 
 }  // namespace
-
-std::vector<std::string> system_search_suffixes() {
-  std::vector<std::string> suffixes;
-  struct __res_state resolver{};
-  if (res_ninit(&resolver) != 0) return suffixes;
-  for (const char* domain : resolver.dnsrch) {
-    if (domain == nullptr) break;
-    if (auto suffix = canonical_host(domain)) suffixes.push_back(std::move(*suffix));
-  }
-  res_nclose(&resolver);
-  return suffixes;
-}
 
 bool is_localhost(std::string_view host) {
   return host == "localhost" || stem_of(host, "localhost");

@@ -10,9 +10,6 @@
 
 namespace postern {
 
-// Those of this process's resolv.conf, which containers inherit and a pod's containers share.
-std::vector<std::string> system_search_suffixes();
-
 // RFC 6761, section 6.3.
 bool is_localhost(std::string_view host);
 

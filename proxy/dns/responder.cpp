@@ -1,6 +1,7 @@
 #include "proxy/dns/responder.hpp"
 
 #include "proxy/dns/names.hpp"
+#include "proxy/upstream/search_list.hpp"
 
 namespace postern {
 namespace {
@@ -14,7 +15,7 @@ constexpr Metric names{"postern_dns_names", "Names that have an address from the
 
 DnsResponder::DnsResponder(const Settings& settings, Metrics& metrics)
     : map_(settings.limits, settings.state_dir / "dns.counter"),
-      system_suffixes_(system_search_suffixes()),
+      system_suffixes_(SearchList::of_system().suffixes),
       names_(metrics.gauge(names)) {
   for (const char* result :
        {"address", "nameless", "empty", "no_such_name", "unsupported", "malformed"}) {

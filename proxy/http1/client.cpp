@@ -66,6 +66,8 @@ class Http1Upstream final : public Upstream {
   Signal& drained() override { return stream_->drained(); }
   void write(std::string_view bytes) override { wire_.write(bytes); }
   void finish(const Headers& trailers) override { wire_.finish(trailers); }
+  bool lacks_close_notify() const override { return wire_.lacks_close_notify(); }
+  void omit_close_notify() override { wire_.omit_close_notify(); }
   bool holds_unsent() const override { return wire_.is_upgraded() && !stream_->is_flushed(); }
 
  private:

@@ -34,6 +34,8 @@ class Http1Downstream final : public Downstream {
   void send_head(const Response& response) override;
   void write(std::string_view bytes) override { wire_.write(bytes); }
   void finish(const Headers& trailers) override { wire_.finish(trailers); }
+  bool lacks_close_notify() const override { return wire_.lacks_close_notify(); }
+  void omit_close_notify() override { wire_.omit_close_notify(); }
   bool is_http2() const override { return false; }
 
   Request request;

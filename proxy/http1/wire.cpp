@@ -21,15 +21,8 @@ Result<bool> Http1Wire::read_head(Http1Parser& parser) {
 }
 
 Result<Piece> Http1Wire::read_body(Http1Parser& parser) {
-  if (is_upgraded_) return take_raw(stream_, peer_);
-  if (parser.needs_close()) {
-    auto piece = take_raw(stream_, peer_);
-    if (!piece || !piece->is_end() || !stream_.lacks_alert()) return piece;
-    // RFC 9112, section 9.8.
-    return Refusal{Reason::upstream_reset,
-                   "the origin gave no length and ended TLS without close_notify, so its response "
-                   "may be cut"};
-  }
+  is_read_until_close_ = is_upgraded_ || parser.needs_close();
+  if (is_read_until_close_) return take_raw(stream_, peer_);
   while (true) {
     std::string_view input = stream_.input();
     auto piece = parser.read_body(input);

@@ -14,9 +14,13 @@ class Http1Wire {
   // True once the head is complete.
   Result<bool> read_head(Http1Parser& parser);
   Result<Piece> read_body(Http1Parser& parser);
+  bool lacks_close_notify() const { return is_read_until_close_ && stream_.lacks_close_notify(); }
 
   void begin_body(const Head& head, Framing framing);
   void write(std::string_view bytes);
+  void omit_close_notify() {
+    if (framing_ == Framing::until_close) stream_.omit_close_notify();
+  }
   void finish(const Headers& trailers);
   // The whole message has been written, at the length that its head declared.
   bool is_finished() const { return is_finished_; }
@@ -32,6 +36,7 @@ class Http1Wire {
   Peer peer_;
   Framing framing_ = Framing::none;
   std::uint64_t left_ = 0;
+  bool is_read_until_close_ = false;
   bool is_finished_ = false;
   bool is_upgraded_ = false;
 };

@@ -30,7 +30,8 @@ Task<> serve_stream(std::shared_ptr<Http2Stream> stream, const RequestHandler& h
 
 }  // namespace
 
-Task<> serve_http2(Stream& stream, const Limits& limits, Drain& drain, RequestHandler handler) {
+Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
+                                         RequestHandler handler) {
   Http2Session session(stream, Peer::client, limits);
   Jobs exchanges;
   while (session.exchange_frames()) {
@@ -62,6 +63,7 @@ Task<> serve_http2(Stream& stream, const Limits& limits, Drain& drain, RequestHa
   session.fail();
   // An exchange whose last frame has just ended the connection is complete, and must learn of it.
   if (!exchanges.empty()) co_await next_turn();
+  co_return session.greeting() == Greeting::other ? session.fault() : std::nullopt;
 }
 
 }  // namespace postern

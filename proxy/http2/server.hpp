@@ -8,6 +8,8 @@
 namespace postern {
 
 // Returns when the connection can carry no more requests.
-Task<> serve_http2(Stream& stream, const Limits& limits, Drain& drain, RequestHandler handler);
+// Yields a refusal if the client did not begin with a valid preface.
+Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
+                                         RequestHandler handler);
 
 }  // namespace postern

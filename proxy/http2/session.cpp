@@ -56,7 +56,8 @@ Http2Session::Http2Session(Stream& stream, Peer peer, const Limits& limits)
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   // A window opens only as its bytes are passed on, which is what backpressure is here.
   nghttp2_option_set_no_auto_window_update(options, 1);
-  nghttp2_option_set_no_closed_streams(options, 1);
+  // A client's last closed streams are kept, so that a frame on one gets STREAM_CLOSED.
+  nghttp2_option_set_no_closed_streams(options, peer == Peer::origin ? 1 : 0);
   // Origins that were written before RFC 9113 send values with spaces around them.
   if (peer == Peer::origin)
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);

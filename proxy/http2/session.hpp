@@ -66,6 +66,8 @@ class Http2Session {
   void fail();
   // Notes why the connection must end, for the records of the streams that it takes with it.
   void blame(Refusal why);
+  const std::optional<Refusal>& fault() const { return fault_; }
+  Greeting greeting() const { return greeting_; }
   // Sends GOAWAY, unless it has already, which gives false. Streams that have begun go on.
   bool wind_down();
   std::size_t open_streams() const { return streams_.size(); }
@@ -79,7 +81,6 @@ class Http2Session {
   void respond(Http2Stream& stream, const Response& response, bool has_body);
 
   // Towards an origin.
-  Greeting greeting() const { return greeting_; }
   bool has_room() const;
   void request(const std::shared_ptr<Http2Stream>& stream, const Request& request, bool secure);
 

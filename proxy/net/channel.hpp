@@ -16,6 +16,8 @@ class Channel : public Body {
   virtual Signal& arrival() = 0;
   // After `end`.
   Headers& trailers() { return trailers_; }
+  // After `end`: the body ended with its connection, and TLS had no close_notify.
+  virtual bool lacks_close_notify() const { return false; }
 
   enum class Room : std::uint8_t { some, none_yet, never };
   virtual Room room() = 0;
@@ -23,6 +25,8 @@ class Channel : public Body {
   virtual Signal& drained() = 0;
   virtual void write(std::string_view bytes) = 0;
   virtual void finish(const Headers& trailers) = 0;
+  // Before finish(), which then sends none if the body ends with the connection.
+  virtual void omit_close_notify() {}
   // Destroying the channel now would lose bytes that were written.
   virtual bool holds_unsent() const { return false; }
 

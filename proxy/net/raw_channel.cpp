@@ -21,13 +21,6 @@ Result<Piece> take_raw(Stream& stream, Peer peer) {
   return Piece::of(bytes);
 }
 
-Result<Piece> RawChannel::take() {
-  auto piece = take_raw(stream_, peer_);
-  if (piece && piece->is_end() && stream_.lacks_alert() && receiver_ != nullptr)
-    receiver_->omit_alert();
-  return piece;
-}
-
 Channel::Room room_in(const Stream& stream) {
   if (stream.cannot_write()) return Channel::Room::never;
   return stream.is_congested() ? Channel::Room::none_yet : Channel::Room::some;

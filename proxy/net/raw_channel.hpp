@@ -21,10 +21,9 @@ class RawChannel final : public Channel {
     if (!is_finished_) stream_.abort();
   }
 
-  // So that the end of the bytes is vouched for only if their sender did so.
-  void relay_to(Stream& receiver) { receiver_ = &receiver; }
-
-  Result<Piece> take() override;
+  Result<Piece> take() override { return take_raw(stream_, peer_); }
+  bool lacks_close_notify() const override { return stream_.lacks_close_notify(); }
+  void omit_close_notify() override { stream_.omit_close_notify(); }
   Signal& arrival() override { return stream_.readable(); }
   Room room() override { return room_in(stream_); }
   Signal& drained() override { return stream_.drained(); }
@@ -38,7 +37,6 @@ class RawChannel final : public Channel {
  private:
   Stream& stream_;
   Peer peer_;
-  Stream* receiver_ = nullptr;
   bool is_finished_ = false;
 };
 

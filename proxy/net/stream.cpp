@@ -142,7 +142,7 @@ Task<Stream::Read> Stream::fill_by(Deadline deadline) {
   co_return result;
 }
 
-bool Stream::lacks_alert() const {
+bool Stream::lacks_close_notify() const {
   return tls_ && (SSL_get_shutdown(tls_.get()) & SSL_RECEIVED_SHUTDOWN) == 0;
 }
 
@@ -186,7 +186,8 @@ void Stream::send() {
   seal(unsealed_.view());
   unsealed_.consume(unsealed_.size());
   unsealed_.rest();
-  if (is_finishing_ && tls_ && std::exchange(owes_alert_, false) && SSL_shutdown(tls_.get()) < 0)
+  if (is_finishing_ && tls_ && std::exchange(owes_close_notify_, false) &&
+      SSL_shutdown(tls_.get()) < 0)
     ERR_clear_error();
   if (!outgoing_.empty() && socket_.may_write()) {
     // The last bytes share a packet with the end.

@@ -31,7 +31,7 @@ class Stream {
   Signal& readable() { return socket_.readable(); }
 
   // After `closed`: TLS has ended without close_notify, so anyone on the way may have cut it.
-  bool lacks_alert() const;
+  bool lacks_close_notify() const;
 
   // These two ask the kernel, where the calls above trust the event loop.
   bool is_quiet();
@@ -50,8 +50,8 @@ class Stream {
 
   // Ends our direction cleanly, after what was written.
   void finish();
-  // Has finish() leave out close_notify.
-  void omit_alert() { owes_alert_ = false; }
+  // Before finish().
+  void omit_close_notify() { owes_close_notify_ = false; }
   // Has the peer see a reset when this is destroyed, so that a cut never looks like an end.
   void abort();
   bool is_aborted() const { return is_aborted_; }
@@ -78,7 +78,7 @@ class Stream {
   bool was_reset_ = false;
   bool is_finishing_ = false;
   bool is_finished_ = false;
-  bool owes_alert_ = true;
+  bool owes_close_notify_ = true;
   bool is_aborted_ = false;
   Signal written_;
   Signal drained_;

@@ -3,8 +3,25 @@
 #include <fmt/core.h>
 
 #include "config/inference.hpp"
+#include "policy/text.hpp"
 
 namespace postern {
+namespace {
+
+constexpr std::size_t max_own_pools = 64;
+
+// RFC 4559, and the other schemes of Windows' integrated authentication.
+bool authenticates_connection(const Request& head) {
+  for (const auto [name, value] : head.headers) {
+    if (iequals(name, "authorization") &&
+        list_has("NTLM, Negotiate, Kerberos, Nego2, PKU2U, CredSSP",
+                 value.substr(0, value.find_first_of(" \t"))))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Way Way::to(Authority authority) {
   const bool is_address = IpAddress::parse(authority.host).has_value();
@@ -24,6 +41,23 @@ Way Way::named(const std::string& server_name) const {
   return way;
 }
 
+Client::~Client() {
+  for (const PoolKey& key : own_pools_) worker.pool.release(key);
+}
+
+PoolKey Client::pool_key(const Destination& destination, const Request& head) {
+  const bool authenticates = authenticates_connection(head);
+  if (authenticates && owner_ == 0) owner_ = ++worker.last_owner;
+  PoolKey key{destination, source, owner_};
+  if (owner_ == 0 || own_pools_.contains(key)) return key;
+  if (!authenticates) return {destination, source};
+  // The origin of a forgotten one asks the client to authenticate again.
+  if (own_pools_.size() == max_own_pools)
+    worker.pool.release(own_pools_.extract(own_pools_.begin()).value());
+  own_pools_.insert(key);
+  return key;
+}
+
 Task<> Client::identify(Flow flow) {
   const auto& inference = worker.snapshot->settings.inference;
   Policies policies{workload().policy, inference ? inference->gate : nullptr};
@@ -41,9 +75,7 @@ std::shared_ptr<const Pass> Client::pass_for(const Authority& authority, bool se
 }
 
 std::optional<Refusal> Client::refusal_of(const Way& way) const {
-  if (!worker.shared.audit_log.blocks_traffic()) return way.refusal;
-  return Refusal{Reason::audit_unavailable,
-                 "the audit log cannot be written, and audit_required is set"};
+  return worker.shared.audit_log.blocks_traffic() ? audit_unavailable() : way.refusal;
 }
 
 std::optional<Refusal> Client::begin_request() {
@@ -56,11 +88,20 @@ std::optional<Refusal> Client::begin_request() {
   return std::nullopt;
 }
 
-void Client::record(Record record) {
+Record Client::new_record(const Findings& findings, const Pass* pass) {
   has_records_ = true;
-  record.workload = workload().name;
-  record.caller = &caller_;
-  worker.recorder.record(record);
+  // A reload may since have given the source's address to another workload.
+  return {.workload = (pass != nullptr ? *pass->workload : workload()).name,
+          .policy_version = (pass != nullptr ? pass->snapshot : worker.snapshot)->policy_version,
+          .caller = &caller_,
+          .authority = pass != nullptr ? &pass->destination.authority : nullptr,
+          .findings = findings};
+}
+
+void Client::record(Record record) {
+  record.id = worker.recorder.new_id();
+  worker.recorder.count(record);
+  worker.recorder.write(record);
 }
 
 }  // namespace postern

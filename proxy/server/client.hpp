@@ -1,6 +1,8 @@
 // The workload's end of one connection: who it is, and where it is going.
 #pragma once
 
+#include <set>
+
 #include "filters/pass.hpp"
 #include "proxy/server/worker.hpp"
 
@@ -24,6 +26,9 @@ struct Way {
 class Client {
  public:
   Client(Worker& serving, const IpAddress& address) : worker(serving), source(address) {}
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
 
   Task<> identify(Flow flow);
   // The last one is kept, so a connection is admitted once.
@@ -38,7 +43,13 @@ class Client {
   // the source's share. Every call must be paired with end_request().
   std::optional<Refusal> begin_request();
   void end_request() { --running_; }
-  // Fills in who the client is, and writes the record.
+  // Which origin connections this request may use. NTLM and its kin authenticate a connection, and
+  // not a request: from their first use on, this client has origin connections of its own.
+  PoolKey pool_key(const Destination& destination, const Request& head);
+  // A record that says who the client is, and what it was judged under. `pass` is null for a
+  // request that names no host.
+  Record new_record(const Findings& findings, const Pass* pass);
+  // For what has no `open` record: a refused message, or a connection that carried nothing.
   void record(Record record);
   // Under the worker's snapshot of the moment.
   const Workload& workload() const { return worker.snapshot->workload_of(source); }
@@ -55,6 +66,8 @@ class Client {
   // Places are kept until the connection ends, so that a steady client takes no lock.
   std::size_t places_ = 1;
   Quota::Hold streams_{worker.shared.streams, source};
+  std::set<PoolKey> own_pools_;
+  std::uint64_t owner_ = 0;
   bool has_records_ = false;
 };
 

@@ -72,14 +72,14 @@ Task<> Connection::serve(Way way) {
   auto opening = co_await hear_out(way);
   if (opening == Opening::tls) {
     if (!co_await end_tls(way)) co_return;
-    opening = co_await hear_out(way);
+    // RFC 9113, section 3.4: after ALPN has chosen h2, any other preface is a connection error.
+    opening = negotiated_http2(*stream_.tls()) ? Opening::http2 : co_await hear_out(way);
   }
   if (!opening) co_return;
   if (opening == Opening::http1) {
     co_await serve_http1(stream_, limits_, worker_.drain, handler_for(way));
   } else if (opening == Opening::http2) {
-    co_await serve_http2(stream_, limits_, worker_.drain, handler_for(way));
-    record_unused(way);
+    record_unused(way, co_await serve_http2(stream_, limits_, worker_.drain, handler_for(way)));
   } else if (!stream_.input().empty()) {
     co_await tunnel(client_, way, stream_);
   } else {
@@ -157,7 +157,7 @@ Task<Opening> Connection::await_opening(Deadline deadline) {
 // The origin, if it speaks before the client does.
 Task<std::unique_ptr<Stream>> Connection::await_greeting(const Pass& pass) {
   Signal dialled;
-  auto dialling = worker_.pool.dialler().dial(pass.destination, Offer::nothing);
+  auto dialling = dial_ahead(client_, pass);
   dialling.start(dialled);
   std::unique_ptr<Stream> origin;
   while (stream_.fill() == Stream::Read::none_yet && !worker_.drain.has_begun) {
@@ -214,9 +214,7 @@ void Connection::record_unused(const Way& way, std::optional<Refusal> failure) {
   if (way.refusal) failure = way.refusal;
   if (!failure || client_.has_records()) return;
   findings.set_refusal(std::move(*failure));
-  client_.record({.id = worker_.recorder.new_id(),
-                  .authority = &pass->destination.authority,
-                  .findings = findings});
+  client_.record(client_.new_record(findings, pass.get()));
 }
 
 }  // namespace

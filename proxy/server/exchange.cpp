@@ -6,6 +6,7 @@
 #include "filters/refusal_reply.hpp"
 #include "filters/rehearing.hpp"
 #include "policy/text.hpp"
+#include "proxy/server/audited_flow.hpp"
 #include "proxy/server/relay.hpp"
 #include "proxy/server/request_body.hpp"
 #include "proxy/telemetry/log.hpp"
@@ -47,11 +48,11 @@ Result<std::shared_ptr<const Pass>> find_pass(Client& client, const Way& way,
   return client.pass_for(*named, url ? url->secure : way.secure);
 }
 
-class Exchange final : ExchangeControl, Overseer {
+class Exchange final : ExchangeControl, Overseer, AuditedFlow {
  public:
   Exchange(Client& client, Downstream& downstream, Request& request)
       : Overseer(client.worker.reloaded),
-        client_(client),
+        AuditedFlow(client),
         worker_(client.worker),
         downstream_(downstream),
         request_(request) {}
@@ -73,7 +74,6 @@ class Exchange final : ExchangeControl, Overseer {
     Call call;
     RequestBody body;
     Chain chain;
-    std::shared_ptr<const Pass> pass;  // The latest.
     std::unique_ptr<Rehearing> rehearing;
 
     explicit Filtered(Exchange& of)
@@ -81,8 +81,7 @@ class Exchange final : ExchangeControl, Overseer {
                of.findings_},
           body(of.downstream_, call, of.worker_.limits,
                {of.worker_.shared.buffered_bytes, of.client_.source}),
-          chain(call),
-          pass(of.pass_) {
+          chain(call) {
       call.body_is_whole = !of.request_.has_body;
     }
   };
@@ -94,26 +93,23 @@ class Exchange final : ExchangeControl, Overseer {
   std::optional<Refusal> conclude(Step step);
   Task<> refuse(Reply reply);
   void send(const Reply& reply);
-  void write_record(std::uint64_t id, const Findings& findings, int status, Traffic traffic);
+  Record record_of(const Findings& findings) const;
+  Record describe() const override;
 
   std::optional<Refusal> objection() override;
   void wake() override { woken.notify(); }
-  void report(const Findings& findings) override {
-    write_record(worker_.recorder.new_id(), findings, 0, {});
-  }
+  void report(const Findings& findings) override { client_.record(record_of(findings)); }
   bool hold(std::size_t bytes) override {
     held_.reset();
     return bytes == 0 || held_.emplace(worker_.shared.buffered_bytes, client_.source).grow(bytes);
   }
 
-  Client& client_;
   Worker& worker_;
   Downstream& downstream_;
   Request& request_;
-  std::uint64_t id_ = worker_.recorder.new_id();
   std::optional<Refusal> crowding_ = client_.begin_request();
-  Deadline began_ = Clock::now();
   std::shared_ptr<const Pass> pass_;
+  std::shared_ptr<const Pass> latest_pass_;  // Once a reload has had it judged again.
   Findings findings_;
   int status_ = 0;
   std::optional<std::uint64_t> response_length_;
@@ -128,20 +124,23 @@ Exchange::~Exchange() {
   if (!has_ended_ && !has_it_all)
     findings_.set_refusal(worker_.stop.value_or(downstream_.fault().value_or(lost(Peer::client))));
   client_.end_request();
-  write_record(id_, findings_, status_, traffic_);
+  record_end();
 }
 
-void Exchange::write_record(std::uint64_t id, const Findings& findings, int status,
-                            Traffic traffic) {
-  const std::string_view path = findings_.path.empty() ? path_in(request_.target) : findings_.path;
-  client_.record({.id = id,
-                  .authority = pass_ ? &pass_->destination.authority : nullptr,
-                  .findings = findings,
-                  .method = findings.method.empty() ? request_.method : findings.method,
-                  .path = path,
-                  .status = status,
-                  .traffic = traffic,
-                  .duration = Clock::now() - began_});
+Record Exchange::record_of(const Findings& findings) const {
+  Record record = client_.new_record(findings, pass_.get());
+  if (latest_pass_) record.policy_version = latest_pass_->snapshot->policy_version;
+  record.method = findings.method.empty() ? request_.method : findings.method;
+  record.path = findings_.path.empty() ? path_in(request_.target) : findings_.path;
+  record.duration = Clock::now() - began;
+  return record;
+}
+
+Record Exchange::describe() const {
+  Record record = record_of(findings_);
+  record.status = status_;
+  record.traffic = traffic_;
+  return record;
 }
 
 Task<> Exchange::run(const Way& way, std::optional<Refusal> refusal) {
@@ -176,12 +175,12 @@ Task<> Exchange::run(const Way& way, std::optional<Refusal> refusal) {
 std::optional<Refusal> Exchange::objection() {
   if (look_again != never) return Clock::now() < look_again ? std::nullopt : findings_.refusal;
   Filtered& filtered = *filtered_;
-  if (filtered.pass->snapshot == worker_.snapshot) return std::nullopt;
-  filtered.pass =
+  if ((latest_pass_ ? latest_pass_ : pass_)->snapshot == worker_.snapshot) return std::nullopt;
+  latest_pass_ =
       narrowed(client_.pass_for(pass_->destination.authority, pass_->destination.secure), request_);
-  auto refusal = filtered.pass->objection_to(*pass_);
+  auto refusal = latest_pass_->objection_to(*pass_);
   if (!refusal) {
-    filtered.rehearing = std::make_unique<Rehearing>(filtered.pass, filtered.call);
+    filtered.rehearing = std::make_unique<Rehearing>(latest_pass_, filtered.call);
     refusal = filtered.rehearing->decide();
   }
   if (!refusal || status_ == 0 || !filtered.chain.wind_up(*refusal)) return refusal;
@@ -261,14 +260,21 @@ Task<std::optional<Refusal>> Exchange::forward(Filtered& filtered) {
 Task<Exchange::Ending> Exchange::attempt(Filtered& filtered, Attempt& attempt,
                                          std::optional<Ending::Then> retry) {
   const Request& head = attempt.head();
-  const Wants wants{.http1 = head.is_upgrade || retry == Ending::Then::again_in_http1,
+  if (must_record_first() && !retry) {
+    if (auto refusal = co_await record_first()) co_return Ending{std::move(refusal)};
+  }
+  const PoolKey key = client_.pool_key(attempt.destination(), head);
+  // HTTP/2 has no connection-bound authentication.
+  const bool is_bound = key.owner != 0;
+  const Wants wants{.http1 = head.is_upgrade || retry == Ending::Then::again_in_http1 ||
+                             (is_bound && key.destination.secure),
                     .plain_http2 = downstream_.is_http2() && !pass_->destination.secure &&
-                                   filtered.call.destinations.empty(),
+                                   filtered.call.destinations.empty() && !is_bound,
                     .new_connection = retry == Ending::Then::same_again,
                     .only_one_try = retry || !is_idempotent(head.method)};
-  auto upstream = worker_.pool.reuse(attempt.destination(), wants);
+  auto upstream = worker_.pool.reuse(key, wants);
   if (!upstream) {
-    auto connected = co_await worker_.pool.connect(attempt.destination(), wants);
+    auto connected = co_await worker_.pool.connect(key, wants);
     if (!connected) co_return Ending{connected.error(), Ending::Then::next_destination};
     upstream = std::move(*connected);
   }

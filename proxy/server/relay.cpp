@@ -24,6 +24,8 @@ Task<> Relay::pump(Direction& direction, Body& body) {
       Headers& trailers = direction.from.trailers();
       if (!is_download && drops_request_trailers) trailers = {};
       if (is_download && on_response_trailers && !trailers.empty()) on_response_trailers(trailers);
+      // Send close_notify only if the peer did.
+      if (direction.from.lacks_close_notify()) to.omit_close_notify();
       to.finish(trailers);
       while (to.holds_unsent()) co_await to.drained();
       co_return;

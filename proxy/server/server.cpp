@@ -228,7 +228,8 @@ Task<> Server::State::serve(Listeners listeners) {
   Jobs admin_connections;
   Jobs admin;
   Jobs accepting;
-  reloader_.emplace(shared_.first_snapshot, *shared_.metrics, std::bind_front(&State::apply, this));
+  reloader_.emplace(shared_.first_snapshot, *shared_.metrics, shared_.audit_log,
+                    std::bind_front(&State::apply, this));
   admin.spawn(accept_control(acceptor));
   const auto places = listeners.text();
   for (auto& socket : listeners.explicit_proxy) {

@@ -2,6 +2,7 @@
 
 #include "filters/refusal_reply.hpp"
 #include "proxy/http1/writer.hpp"
+#include "proxy/server/audited_flow.hpp"
 #include "proxy/server/opening.hpp"
 #include "proxy/server/relay.hpp"
 
@@ -41,13 +42,14 @@ class ServerNameGuard final : public Body {
   bool is_holding_ = true;
 };
 
-class Tunnel final : Overseer {
+class Tunnel final : Overseer, AuditedFlow {
  public:
   Tunnel(Client& client, const Way& way)
       : Overseer(client.worker.reloaded),
-        client_(client),
+        AuditedFlow(client),
         way_(way),
-        pass_(client.pass_for(way)),
+        first_pass_(client.pass_for(way)),
+        pass_(first_pass_),
         findings_(pass_->judge_tunnel()) {
     if (auto refusal = client.refusal_of(way)) findings_.set_refusal(std::move(*refusal));
   }
@@ -55,15 +57,15 @@ class Tunnel final : Overseer {
   Tunnel& operator=(const Tunnel&) = delete;
   ~Tunnel() {
     if (client_.worker.stop) findings_.set_refusal(*client_.worker.stop);
-    client_.record({.id = id_,
-                    .authority = &pass_->destination.authority,
-                    .findings = findings_,
-                    .traffic = traffic_,
-                    .duration = Clock::now() - began_});
+    record_end();
   }
 
   Task<> run(Stream& stream, std::unique_ptr<Stream> origin) {
     if (findings_.decision == Decision::deny) co_return refuse(stream, *findings_.refusal);
+    if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
+      findings_.set_refusal(*refusal);
+      co_return refuse(stream, *refusal);
+    }
     RawChannel inside(stream, Peer::client);
     if (!origin) {
       auto dialled =
@@ -73,8 +75,6 @@ class Tunnel final : Overseer {
     }
     if (auto refusal = objection()) co_return findings_.set_refusal(std::move(*refusal));
     RawChannel outside(*origin, Peer::origin);
-    inside.relay_to(*origin);
-    outside.relay_to(stream);
     ServerNameGuard guard(inside, way_);
     Relay relay(inside, outside, client_.worker.limits, traffic_, *this);
     if (auto failure = co_await relay.tunnel(guard, outside))
@@ -82,6 +82,13 @@ class Tunnel final : Overseer {
   }
 
  private:
+  Record describe() const override {
+    Record record = client_.new_record(findings_, first_pass_.get());
+    record.policy_version = pass_->snapshot->policy_version;
+    record.traffic = traffic_;
+    return record;
+  }
+
   std::optional<Refusal> objection() override {
     if (pass_->snapshot == client_.worker.snapshot) return std::nullopt;
     const auto older = std::exchange(pass_, client_.pass_for(way_));
@@ -95,16 +102,47 @@ class Tunnel final : Overseer {
     stream.write(write_response_head(reply.head, Framing::length, "close") + reply.body);
   }
 
-  Client& client_;
   const Way& way_;
+  std::shared_ptr<const Pass> first_pass_;
   std::shared_ptr<const Pass> pass_;
   Findings findings_;
-  std::uint64_t id_ = client_.worker.recorder.new_id();
-  Deadline began_ = Clock::now();
   Traffic traffic_;
 };
 
+// A connection that is made only to hear whether the origin speaks first.
+class Probe final : AuditedFlow {
+ public:
+  Probe(Client& client, const Pass& pass)
+      : AuditedFlow(client), pass_(pass), findings_(pass.judge_tunnel()) {
+    unlink();
+  }
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+  ~Probe() {
+    if (must_record_first()) record_end();
+  }
+
+  Task<Result<std::unique_ptr<Stream>>> dial() {
+    if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
+      findings_.set_refusal(*refusal);
+      co_return std::move(*refusal);
+    }
+    co_return co_await client_.worker.pool.dialler().dial(pass_.destination, Offer::nothing);
+  }
+
+ private:
+  Record describe() const override { return client_.new_record(findings_, &pass_); }
+
+  const Pass& pass_;
+  Findings findings_;
+};
+
 }  // namespace
+
+Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client, const Pass& pass) {
+  Probe probe(client, pass);
+  co_return co_await probe.dial();
+}
 
 Task<> tunnel(Client& client, const Way& way, Stream& stream, std::unique_ptr<Stream> origin) {
   Tunnel one(client, way);

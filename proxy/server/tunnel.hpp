@@ -5,6 +5,9 @@
 
 namespace postern {
 
+// Dials for a client that is silent, and may be waiting for the origin to speak first.
+Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client, const Pass& pass);
+
 // Refuses the bytes, or relays them. `origin` is null unless it has been dialled already.
 Task<> tunnel(Client& client, const Way& way, Stream& stream,
               std::unique_ptr<Stream> origin = nullptr);

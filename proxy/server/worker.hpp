@@ -23,6 +23,7 @@ struct Worker {
   LeafCache leaves;
   Recorder recorder;
   Pool pool;
+  std::uint64_t last_owner = 0;  // Of origin connections that serve one client connection.
   Drain drain;
   std::optional<Refusal> stop;  // Once the drain is over: why what still runs is cut.
   Signal reloaded;              // What is under way is then judged again.

@@ -10,7 +10,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include "os/descriptor.hpp"
 #include "os/files.hpp"
@@ -23,6 +22,9 @@ constexpr Metric dropped_records{"postern_audit_dropped_total",
                                  "Audit records that could not be written."};
 constexpr std::chrono::seconds patience_at_exit{2};
 constexpr std::chrono::milliseconds retry_interval{250};
+// With the time that a write takes, this is what a kill can lose.
+constexpr std::chrono::milliseconds batch_age{20};
+constexpr std::size_t batch_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_recent_bytes = std::size_t{2} << 20;
 
 Descriptor open_log(const std::string& path) {
@@ -63,7 +65,9 @@ struct AuditLog::State {
 
   std::mutex mutex;
   std::condition_variable changed;
+  std::string gathered;
   std::deque<Batch> queue;
+  std::deque<std::pair<Batch, OnWritten>> awaited;  // In the queue's order.
   std::deque<Batch> recent;
   std::size_t recent_bytes = 0;
   std::uint64_t batches = 0;
@@ -73,6 +77,41 @@ struct AuditLog::State {
 
   void drop(std::string_view lines) const {
     dropped.add(static_cast<double>(std::count(lines.begin(), lines.end(), '\n')));
+  }
+
+  // Queues the lines that have been gathered. Null if there were none, or no room for them.
+  Batch end_batch() {
+    if (gathered.empty()) return nullptr;
+    auto batch = std::make_shared<const std::string>(gathered);
+    gathered.clear();
+    ++batches;
+    recent_bytes += recent.emplace_back(batch)->size();
+    for (; recent_bytes > max_recent_bytes; recent.pop_front())
+      recent_bytes -= recent.front()->size();
+
+    if (queued_bytes == 0) is_overflowing = false;
+    if (queued_bytes + batch->size() > max_queued_bytes) {
+      if (!std::exchange(is_overflowing, true))
+        log_error("the audit log is blocked, so records are lost (limits.audit_queue_bytes)");
+      drop(*batch);
+      return nullptr;
+    }
+    queued_bytes += queue.emplace_back(batch)->size();
+    changed.notify_all();
+    return batch;
+  }
+
+  // After a try at writing this batch.
+  void tell_waiters(const Batch& batch) {
+    for (; !awaited.empty() && (is_failing || awaited.front().first == batch); awaited.pop_front())
+      awaited.front().second(!is_failing);
+  }
+
+  void await_work(std::unique_lock<std::mutex>& lock) {
+    const auto is_urgent = [&] { return !queue.empty() || should_reopen || is_closed; };
+    changed.wait(lock, [&] { return is_urgent() || !gathered.empty(); });
+    changed.wait_for(lock, batch_age, is_urgent);
+    if (queue.empty()) end_batch();
   }
 
   void reopen() {
@@ -109,7 +148,7 @@ struct AuditLog::State {
     std::string_view left;
     while (true) {
       if (left.empty()) {
-        changed.wait(lock, [&] { return !queue.empty() || should_reopen || is_closed; });
+        await_work(lock);
       } else {
         changed.wait_for(lock, retry_interval, [&] { return should_reopen; });
       }
@@ -125,6 +164,7 @@ struct AuditLog::State {
       if (!left.empty()) left = write_out(left);
       lock.lock();
       queued_bytes -= size - left.size();
+      if (size > 0) tell_waiters(batch);
       if (is_closed) changed.notify_all();
     }
   }
@@ -138,6 +178,8 @@ AuditLog::AuditLog(const Settings& settings, std::shared_ptr<Metrics> metrics)
 
 AuditLog::~AuditLog() {
   std::unique_lock lock(state_->mutex);
+  state_->awaited.clear();
+  state_->end_batch();
   state_->is_closed = true;
   state_->changed.notify_all();
   if (!state_->changed.wait_for(lock, patience_at_exit,
@@ -146,24 +188,16 @@ AuditLog::~AuditLog() {
   }
 }
 
-void AuditLog::write(std::string lines) {
-  const auto batch = std::make_shared<const std::string>(std::move(lines));
+void AuditLog::write(std::string_view lines, OnWritten on_written) {
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
-  ++state.batches;
-  state.recent_bytes += state.recent.emplace_back(batch)->size();
-  for (; state.recent_bytes > max_recent_bytes; state.recent.pop_front())
-    state.recent_bytes -= state.recent.front()->size();
-
-  if (state.queued_bytes == 0) state.is_overflowing = false;
-  if (state.queued_bytes + batch->size() > state.max_queued_bytes) {
-    if (!std::exchange(state.is_overflowing, true))
-      log_error("the audit log is blocked, so records are lost (limits.audit_queue_bytes)");
-    state.drop(*batch);
-    return;
-  }
-  state.queued_bytes += state.queue.emplace_back(batch)->size();
-  state.changed.notify_all();
+  if (state.gathered.empty()) state.changed.notify_all();
+  state.gathered += lines;
+  if (!on_written && state.gathered.size() < batch_bytes) return;
+  auto batch = state.end_batch();
+  if (!on_written) return;
+  if (!batch) return on_written(false);
+  state.awaited.emplace_back(std::move(batch), std::move(on_written));
 }
 
 void AuditLog::reopen() {
@@ -180,6 +214,7 @@ bool AuditLog::blocks_traffic() const {
 
 std::string AuditLog::recent(std::uint64_t& cursor) const {
   const std::lock_guard lock(state_->mutex);
+  state_->end_batch();
   const auto& kept = state_->recent;
   const auto count = std::min<std::uint64_t>(
       state_->batches - std::exchange(cursor, state_->batches), kept.size());

@@ -2,24 +2,33 @@
 // worker. What cannot be queued or written is counted.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "config/settings.hpp"
+#include "policy/refusal.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
 namespace postern {
 
+inline Refusal audit_unavailable() {
+  return {Reason::audit_unavailable, "the audit log cannot be written, and audit_required is set"};
+}
+
 // Any thread may use it.
 class AuditLog {
  public:
+  // Told, on any thread, whether the file has taken the lines. It must not block.
+  using OnWritten = std::function<void(bool)>;
+
   // Throws std::runtime_error if the file cannot be opened.
   AuditLog(const Settings& settings, std::shared_ptr<Metrics> metrics);
   // Waits a little for the queue to be written.
   ~AuditLog();
 
-  // Whole lines.
-  void write(std::string lines);
+  // Whole lines. They are gathered for a few milliseconds, unless somebody waits for them.
+  void write(std::string_view lines, OnWritten on_written = {});
   // Later lines go to the file that then has the log's name.
   void reopen();
   // With `audit_required`: records are waiting for a file that does not take them.

@@ -72,18 +72,35 @@ void append_formatted(std::string& out, const Format& format, const Values&... v
   out.append(text.data(), fmt::format_to(text.data(), format, values...));
 }
 
+void begin_line(std::string& out, system_clock::time_point time) {
+  append_formatted(out, FMT_COMPILE("{{\"time\":\"{}.{:03}Z\""), whole_seconds_of(time),
+                   duration_cast<milliseconds>(time.time_since_epoch()).count() % 1000);
+}
+
 }  // namespace
+
+void append_audit_line(std::string& out, const ReloadRecord& record,
+                       system_clock::time_point time) {
+  begin_line(out, time);
+  Members members(out);
+  members.text("event", "reload");
+  members.text("result", record.is_applied ? "success" : "failure");
+  members.text("policy_version", record.policy_version);
+  members.list("details", record.details);
+  out += "}\n";
+}
 
 void append_audit_line(std::string& out, const Record& record, system_clock::time_point time) {
   const Findings& findings = record.findings;
-  append_formatted(out, FMT_COMPILE("{{\"time\":\"{}.{:03}Z\",\"id\":\"{:016x}\""),
-                   whole_seconds_of(time),
-                   duration_cast<milliseconds>(time.time_since_epoch()).count() % 1000, record.id);
+  begin_line(out, time);
+  append_formatted(out, FMT_COMPILE(",\"id\":\"{:016x}\""), record.id);
   Members members(out);
+  if (record.is_open) members.text("event", "open");
   members.text("workload", record.workload);
-  members.text("decision", name_of(findings.decision));
+  if (!record.is_open) members.text("decision", name_of(findings.decision));
   if (findings.refusal) members.text("reason", name_of(findings.refusal->reason));
   members.text("policy", findings.policy());
+  members.text("policy_version", record.policy_version);
   members.text("binary", record.caller->binary);
   members.list("ancestors", record.caller->ancestors);
   if (record.caller->pid != 0) members.number("pid", record.caller->pid);

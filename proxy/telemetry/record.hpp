@@ -1,4 +1,4 @@
-// What is known of one request or tunnel when it ends, and its line in the audit log.
+// What is known of one request or tunnel, and the lines of the audit log.
 #pragma once
 
 #include <chrono>
@@ -15,7 +15,9 @@ struct Traffic {
 
 struct Record {
   std::uint64_t id = 0;
+  bool is_open = false;  // It is still running, and will have another record when it ends.
   std::string_view workload;
+  std::string_view policy_version;
   const Caller* caller = nullptr;
   const Authority* authority = nullptr;
   const Findings& findings;
@@ -26,7 +28,15 @@ struct Record {
   std::chrono::nanoseconds duration{};
 };
 
+struct ReloadRecord {
+  bool is_applied = false;
+  std::string_view policy_version;  // The one that is in force afterwards.
+  const std::vector<std::string>& details;
+};
+
 // One JSON object, and a line end. `time` is when the record ended.
+void append_audit_line(std::string& out, const ReloadRecord& record,
+                       std::chrono::system_clock::time_point time);
 void append_audit_line(std::string& out, const Record& record,
                        std::chrono::system_clock::time_point time);
 

@@ -18,8 +18,7 @@ constexpr Metric duration{"postern_request_duration_seconds",
 constexpr auto duration_bounds =
     std::to_array<double>({0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300});
 
-constexpr std::size_t batch_bytes = std::size_t{64} << 10;
-constexpr std::chrono::milliseconds batch_age{50};
+constexpr std::chrono::seconds age_of_lasting_flow{1};
 
 void count_tokens(Metrics& metrics, std::string_view workload, const ModelCall& call) {
   if (!call.tokens) return;
@@ -43,9 +42,9 @@ Recorder::Recorder(AuditLog& log, Metrics& metrics)
     : log_(log),
       metrics_(metrics),
       ids_(random_seed()),
-      durations_(metrics.histogram(duration, duration_bounds)),
-      flusher_(keep_flushing()) {
-  flusher_.start(has_lines_);
+      durations_(metrics.histogram(duration, duration_bounds)) {
+  jobs_.spawn(keep_flushing());
+  jobs_.spawn(record_lasting_flows());
 }
 
 const Recorder::Series& Recorder::series_of(const Record& record) {
@@ -87,7 +86,7 @@ void Recorder::count_credential(std::string_view workload, std::string_view name
   known->second.add();
 }
 
-void Recorder::record(const Record& record) {
+void Recorder::count(const Record& record) {
   const Series& series = series_of(record);
   series.requests.add();
   if (record.traffic.sent > 0) series.sent.add(static_cast<double>(record.traffic.sent));
@@ -96,29 +95,40 @@ void Recorder::record(const Record& record) {
   if (record.findings.refusal) count_refusal(record, record.findings.refusal->reason);
   for (const auto& name : record.findings.credentials) count_credential(record.workload, name);
   count_tokens(metrics_, record.workload, record.findings.inference);
-  if (record.status >= 200)
-    durations_.observe(std::chrono::duration<double>(record.duration).count());
-
-  // These would crowd out the records that are waiting, and nothing has got out with them.
-  if (record.findings.refusal && record.findings.refusal->reason == Reason::audit_unavailable)
-    return;
-  if (lines_.empty()) has_lines_.notify();
-  append_audit_line(lines_, record, std::chrono::system_clock::now());
-  if (lines_.size() >= batch_bytes) flush();
+  if (record.status < 200) return;
+  durations_.observe(std::chrono::duration<double>(record.duration).count());
+  has_durations_.notify();
 }
 
-void Recorder::flush() {
-  if (lines_.empty()) return;
-  durations_.flush();
-  log_.write(lines_);
-  lines_.clear();
+void Recorder::write(const Record& record, AuditLog::OnWritten on_written) {
+  line_.clear();
+  append_audit_line(line_, record, std::chrono::system_clock::now());
+  log_.write(line_, std::move(on_written));
+}
+
+void Recorder::track(RunningFlow& flow) {
+  running_.push_back(flow);
+  has_running_.notify();
 }
 
 Task<> Recorder::keep_flushing() {
   while (true) {
-    if (lines_.empty()) co_await has_lines_;
-    co_await wait_until(Clock::now() + batch_age);
-    flush();
+    co_await has_durations_;
+    co_await wait_until(Clock::now() + tick);
+    durations_.flush();
+  }
+}
+
+Task<> Recorder::record_lasting_flows() {
+  while (true) {
+    if (running_.empty()) co_await has_running_;
+    const Deadline oldest = running_.empty() ? Clock::now() : running_.front().began;
+    co_await wait_until(oldest + age_of_lasting_flow);
+    while (!running_.empty() && running_.front().began + age_of_lasting_flow <= Clock::now()) {
+      RunningFlow& flow = running_.front();
+      running_.pop_front();
+      flow.record_open();
+    }
   }
 }
 

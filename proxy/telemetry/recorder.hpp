@@ -1,23 +1,40 @@
-// One worker's way to the audit log and the metrics. Lines are handed over in batches.
+// One worker's way to the audit log and the metrics.
 #pragma once
 
 #include <random>
 
-#include "proxy/net/task.hpp"
+#include "proxy/net/jobs.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/record.hpp"
 
 namespace postern {
+
+// A request or tunnel that has yet to end. If it lasts, it gets an `open` record, so that the log
+// shows it while it runs, and even if postern is killed.
+class RunningFlow : public boost::intrusive::list_base_hook<
+                        boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+ public:
+  virtual void record_open() = 0;
+
+  const Deadline began = Clock::now();
+
+ protected:
+  ~RunningFlow() = default;
+};
 
 class Recorder {
  public:
   Recorder(AuditLog& log, Metrics& metrics);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder() { flush(); }
+  ~Recorder() { durations_.flush(); }
 
   std::uint64_t new_id() { return ids_(); }
-  void record(const Record& record);
+  // Until the flow is destroyed, or unlinks itself.
+  void track(RunningFlow& flow);
+  // In the metrics, for a flow that has ended.
+  void count(const Record& record);
+  void write(const Record& record, AuditLog::OnWritten on_written = {});
 
  private:
   struct Series {
@@ -29,8 +46,8 @@ class Recorder {
   const Series& series_of(const Record& record);
   void count_refusal(const Record& record, Reason reason);
   void count_credential(std::string_view workload, std::string_view name);
-  void flush();
   Task<> keep_flushing();
+  Task<> record_lasting_flows();
 
   AuditLog& log_;
   Metrics& metrics_;
@@ -41,9 +58,12 @@ class Recorder {
   // By workload and credential.
   std::map<std::tuple<std::string, std::string>, Counter, std::less<>> credential_uses_;
   Histogram durations_;
-  std::string lines_;
-  Signal has_lines_;
-  Task<> flusher_;
+  Signal has_durations_;
+  std::string line_;
+  // The oldest first.
+  boost::intrusive::list<RunningFlow, boost::intrusive::constant_time_size<false>> running_;
+  Signal has_running_;
+  Jobs jobs_;
 };
 
 }  // namespace postern

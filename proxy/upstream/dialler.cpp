@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/text.hpp"
 #include "proxy/http1/wire.hpp"
 #include "proxy/net/socket.hpp"
 
@@ -76,13 +77,14 @@ bool Outside::is_own_listener(const SocketAddress& address) const {
   });
 }
 
-Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place) {
+Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place, bool may_be_short) {
   if (const auto literal = IpAddress::parse(place.host))
     co_return std::vector<SocketAddress>{{*literal, place.port}};
-  auto known = cache_.find(place.host);
+  const std::string name = may_be_short ? place.host : place.host + ".";
+  auto known = cache_.find(name);
   if (known == cache_.end() || known->second.expiry <= Clock::now()) {
     auto asking = delivered<Result<Answer>>(
-        [&](auto deliver) { outside_.resolver.resolve(place.host, std::move(deliver)); });
+        [&](auto deliver) { outside_.resolver.resolve(name, std::move(deliver)); });
     auto answer =
         co_await finish_by(Clock::now() + settings_.limits.dns_timeout, std::move(asking));
     if (!answer) {
@@ -90,10 +92,10 @@ Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place) {
                        fmt::format("cannot resolve {} in time (limits.dns_timeout)", place.host)};
     }
     // Starting afresh is cheap, and lets no flood of names keep the useful ones out.
-    if (cache_.size() >= settings_.limits.dns_cache_entries && !cache_.contains(place.host))
+    if (cache_.size() >= settings_.limits.dns_cache_entries && !cache_.contains(name))
       cache_.clear();
     const Deadline expiry = Clock::now() + (*answer ? (*answer)->lifetime : failure_lifetime);
-    known = cache_.insert_or_assign(place.host, Cached{std::move(*answer), expiry}).first;
+    known = cache_.insert_or_assign(name, Cached{std::move(*answer), expiry}).first;
   }
   const Result<Answer>& answer = known->second.answer;
   if (!answer) co_return answer.error();
@@ -172,7 +174,9 @@ Task<Connected> Dialler::dial(Destination destination, Offer offer, bool stops_a
   if (const auto pin = pins.find(place.host); pin != pins.end())
     place = {pin->second.host, pin->second.port == 0 ? place.port : pin->second.port};
 
-  const auto addresses = co_await resolve(place);
+  // Completed from the search list, a name that only a wildcard admits could leave that wildcard.
+  const bool is_written_out = !destination.addresses || destination.addresses->allow_private;
+  const auto addresses = co_await resolve(place, is_written_out || !contains(place.host, "."));
   // Behind a proxy, outside names often do not resolve. Then only the proxy sees their addresses.
   const bool must_see_addresses =
       proxy == nullptr || (destination.addresses && !destination.addresses->allowed_ips.empty());

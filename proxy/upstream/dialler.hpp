@@ -41,7 +41,7 @@ class Dialler {
     Deadline expiry;
   };
 
-  Task<Result<std::vector<SocketAddress>>> resolve(Authority place);
+  Task<Result<std::vector<SocketAddress>>> resolve(Authority place, bool may_be_short = true);
   std::optional<Refusal> check(const Destination& destination,
                                const std::vector<SocketAddress>& addresses) const;
   Task<Result<std::unique_ptr<Stream>>> connect_to_proxy(const UpstreamProxy& proxy);

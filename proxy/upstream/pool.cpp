@@ -31,11 +31,11 @@ std::unique_ptr<Upstream> Pool::over_http1(std::shared_ptr<Origin> origin,
       });
 }
 
-std::unique_ptr<Upstream> Pool::reuse(const Destination& destination, Wants wants) {
-  const auto found = origins_.find(destination);
+std::unique_ptr<Upstream> Pool::reuse(const PoolKey& key, Wants wants) {
+  const auto found = origins_.find(key);
   if (found == origins_.end() || wants.new_connection) return nullptr;
   Origin& origin = *found->second;
-  if (!wants.http1 && (destination.secure || wants.plain_http2)) {
+  if (!wants.http1 && (key.destination.secure || wants.plain_http2)) {
     for (const auto& client : origin.shared) {
       if (client->has_room()) return client->open();
     }
@@ -54,15 +54,16 @@ std::unique_ptr<Upstream> Pool::reuse(const Destination& destination, Wants want
   return nullptr;
 }
 
-Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const Destination& destination, Wants wants) {
-  auto& slot = origins_[destination];
+Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const PoolKey& key, Wants wants) {
+  const Destination& destination = key.destination;
+  auto& slot = origins_[key];
   if (!slot) slot = std::make_shared<Origin>();
   const auto origin = slot;
   // Requests that arrive together wait for one connection, if they may be able to share it.
   const bool wants_http2 = !wants.http1 && (destination.secure || wants.plain_http2);
   while (wants_http2 && !origin->speaks_only_http1 && origin->is_dialling) {
     co_await origin->dialled;
-    if (auto shared = reuse(destination, wants)) co_return std::move(shared);
+    if (auto shared = reuse(key, wants)) co_return std::move(shared);
     // Those that found it full wait for the next. After a failure, taking turns only adds delay.
     if (origin->has_failed || wants.new_connection) break;
   }
@@ -92,10 +93,15 @@ Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const Destination& destina
   origin->speaks_only_http1 = greeting == Greeting::other;
   if (origin->has_failed)
     co_return Refusal{Reason::upstream_protocol, "the origin did not answer in HTTP/2"};
-  if (origin->speaks_only_http1) co_return co_await connect(destination, wants);
+  if (origin->speaks_only_http1) co_return co_await connect(key, wants);
   origin->shared.push_back(client);
   jobs_.spawn(run_http2(origin, client));
   co_return client->open();
+}
+
+void Pool::release(const PoolKey& key) {
+  if (const auto found = origins_.find(key); found != origins_.end())
+    idle_count_ -= std::exchange(found->second->idle, {}).size();
 }
 
 Task<> Pool::run_http2(std::shared_ptr<Origin> origin, std::shared_ptr<Http2Client> client) {
@@ -109,11 +115,10 @@ Task<> Pool::keep_sweeping() {
     const auto is_spent = [now = Clock::now()](const Idle& idle) {
       return idle.expiry <= now || !is_silent(*idle.stream);
     };
-    for (const auto& [destination, origin] : origins_)
-      idle_count_ -= std::erase_if(origin->idle, is_spent);
+    for (const auto& [key, origin] : origins_) idle_count_ -= std::erase_if(origin->idle, is_spent);
     // A shared connection is never handed back, so it is counted only here.
     std::size_t idle = idle_count_;
-    for (const auto& [destination, origin] : origins_) {
+    for (const auto& [key, origin] : origins_) {
       for (const auto& client : origin->shared) {
         if (client->is_idle() && ++idle > limits_.pool_idle_connections) client->retire();
       }

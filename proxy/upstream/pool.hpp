@@ -9,6 +9,20 @@
 
 namespace postern {
 
+// Requests with equal keys may share a connection. Two addresses never do: an origin may keep state
+// for a connection, and may close it for what one request did.
+struct PoolKey {
+  // postern's own requests have no source.
+  PoolKey(Destination to, IpAddress from = {}, std::uint64_t only_for = 0)
+      : destination(std::move(to)), source(from), owner(only_for) {}
+
+  Destination destination;
+  IpAddress source;
+  std::uint64_t owner;  // The one client connection that it serves, or 0. See Client::pool_key().
+
+  auto operator<=>(const PoolKey&) const = default;
+};
+
 struct Wants {
   bool http1 = false;        // For an upgrade, or because the origin requires it.
   bool plain_http2 = false;  // Without TLS nothing is negotiated, so the client's choice is tried.
@@ -21,8 +35,10 @@ class Pool {
   Pool(const Settings& settings, Outside& outside);
 
   // A connection that is open already, or null. Send the head before waiting for anything.
-  std::unique_ptr<Upstream> reuse(const Destination& destination, Wants wants);
-  Task<Result<std::unique_ptr<Upstream>>> connect(const Destination& destination, Wants wants);
+  std::unique_ptr<Upstream> reuse(const PoolKey& key, Wants wants);
+  Task<Result<std::unique_ptr<Upstream>>> connect(const PoolKey& key, Wants wants);
+  // Closes the idle connections of an owner that has gone.
+  void release(const PoolKey& key);
   Dialler& dialler() { return dialler_; }
 
  private:
@@ -48,7 +64,7 @@ class Pool {
 
   const Limits& limits_;
   Dialler dialler_;
-  std::map<Destination, std::shared_ptr<Origin>> origins_;
+  std::map<PoolKey, std::shared_ptr<Origin>> origins_;
   std::size_t idle_count_ = 0;
   Jobs jobs_;
 };

@@ -13,6 +13,7 @@
 #include "policy/text.hpp"
 #include "proxy/net/inbox.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/upstream/search_list.hpp"
 
 namespace postern {
 namespace {
@@ -32,6 +33,10 @@ constexpr const char* resolv_conf = "/etc/resolv.conf";
 std::filesystem::file_time_type resolv_conf_time() {
   std::error_code absent;
   return std::filesystem::last_write_time(resolv_conf, absent);
+}
+
+std::string without_trailing_dot(const std::string& name) {
+  return name.substr(0, name.size() - (name.ends_with('.') ? 1 : 0));
 }
 
 Result<Answer> answer_of(const std::string& host, int status, const ares_addrinfo* found) {
@@ -81,7 +86,8 @@ class Resolver::Thread {
  private:
   struct Query {
     Thread& thread;
-    std::string host;
+    std::string name;                     // As it was asked for.
+    std::vector<std::string> candidates;  // Those that are left.
     Deadline deadline;
   };
 
@@ -101,6 +107,7 @@ class Resolver::Thread {
                                              ARES_OPT_SOCK_STATE_CB | ARES_OPT_DOMAINS);
     if (status != ARES_SUCCESS) return status;
     opened_for_ = written;
+    search_ = SearchList::of_system();
     channel_.reset(channel);
     return servers_.empty() ? status
                             : ares_set_servers_ports_csv(channel, join(servers_, ",").c_str());
@@ -114,7 +121,7 @@ class Resolver::Thread {
     std::vector<std::string> unanswered;
     unanswered.reserve(waiting_.size());
     for (const auto& [host, deliveries] : waiting_) unanswered.push_back(host);
-    for (const auto& host : unanswered) start_query(host, Clock::now() + timeout_);
+    for (const auto& host : unanswered) start_query(host);
   }
 
   static void on_socket(void* data, ares_socket_t socket, int readable, int writable) {
@@ -125,14 +132,18 @@ class Resolver::Thread {
   }
 
   static void on_answer(void* data, int status, int /*timeouts*/, ares_addrinfo* found) {
-    const std::unique_ptr<Query> query(static_cast<Query*>(data));
-    const auto answer = answer_of(query->host, status, found);
+    std::unique_ptr<Query> query(static_cast<Query*>(data));
+    const auto answer = answer_of(without_trailing_dot(query->name), status, found);
     if (found != nullptr) ares_freeaddrinfo(found);
     if (status == ARES_EDESTRUCTION) return;
     // Its tries end before the limit does, and with no address at all the rest is worth waiting.
     if (status == ARES_ETIMEOUT && !answer && Clock::now() < query->deadline)
-      return query->thread.start_query(query->host, query->deadline);
-    const auto asked = query->thread.waiting_.extract(query->host);
+      return send(std::move(query));
+    query->candidates.erase(query->candidates.begin());
+    if (!answer && status != ARES_ETIMEOUT && status != ARES_ECANCELLED &&
+        !query->candidates.empty())
+      return send(std::move(query));
+    const auto asked = query->thread.waiting_.extract(query->name);
     for (const auto& deliver : asked.mapped()) deliver(answer);
   }
 
@@ -141,15 +152,31 @@ class Resolver::Thread {
       ares_cancel(channel_.get());
     auto& waiting = waiting_[host];
     waiting.push_back(std::move(deliver));
-    if (waiting.size() == 1) start_query(host, Clock::now() + timeout_);
+    if (waiting.size() == 1) start_query(host);
   }
 
-  void start_query(const std::string& host, Deadline deadline) {
+  bool is_in_hosts_file(const std::string& host) const {
+    hostent* found = nullptr;
+    if (ares_gethostbyname_file(channel_.get(), host.c_str(), AF_UNSPEC, &found) != ARES_SUCCESS)
+      return false;
+    ares_free_hostent(found);
+    return true;
+  }
+
+  void start_query(const std::string& name) {
+    auto candidates =
+        name.ends_with('.') ? std::vector{without_trailing_dot(name)} : search_.candidates(name);
+    if (candidates.size() > 1 && is_in_hosts_file(name)) candidates = {name};
+    send(std::make_unique<Query>(*this, name, std::move(candidates), Clock::now() + timeout_));
+  }
+
+  static void send(std::unique_ptr<Query> query) {
     // Sorting would connect a datagram socket to each address before the rules have seen it.
     const ares_addrinfo_hints hints{
         .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
-    ares_getaddrinfo(channel_.get(), host.c_str(), nullptr, &hints, on_answer,
-                     new Query{*this, host, deadline});
+    const std::string host = query->candidates.front();
+    auto* channel = query->thread.channel_.get();
+    ares_getaddrinfo(channel, host.c_str(), nullptr, &hints, on_answer, query.release());
   }
 
   void run(const std::stop_token& stop) {
@@ -170,6 +197,7 @@ class Resolver::Thread {
 
   Duration timeout_;
   std::vector<std::string> servers_;
+  SearchList search_;
   std::filesystem::file_time_type opened_for_;
   std::unique_ptr<ares_channeldata, void (*)(ares_channel)> channel_{nullptr, ares_destroy};
   std::map<int, short> sockets_;

@@ -1,5 +1,4 @@
-// Names to addresses, by c-ares on a thread of its own: the hosts file, then DNS. Search domains
-// are never tried, because the name that was judged is the only one that may be resolved.
+// Names to addresses, by c-ares on a thread of its own: the hosts file, then DNS.
 #pragma once
 
 #include <functional>
@@ -23,7 +22,8 @@ class Resolver {
   Resolver(const std::vector<SocketAddress>& servers, Duration timeout);
   ~Resolver();
 
-  // From any thread. `deliver` runs on the resolver's.
+  // From any thread. `deliver` runs on the resolver's. A name with a trailing dot is absolute, and
+  // any other may be completed from the search list.
   void resolve(std::string host, std::function<void(Result<Answer>)> deliver);
 
  private:

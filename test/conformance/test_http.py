@@ -1,6 +1,7 @@
 """RFC 9110, 9112 and 9113."""
 
 import contextlib
+import shutil
 import socket
 import ssl
 import struct
@@ -13,7 +14,7 @@ from support.policies import HOST, endpoint, everything, policy
 from support.wire import H1, H2, Listener, connect, dial, read_to_end
 
 from lab.network import GATEWAY
-from lab.postern import EXPLICIT_PORT
+from lab.postern import EXPLICIT_PORT, TRUST_VARIABLES
 
 GOAWAY = 7
 OK = (200, None, b"ok")
@@ -36,9 +37,7 @@ def ends_with_alert(connection):
 
 
 @pytest.mark.parametrize("version", [H1, H2])
-def test_a_reply_that_ends_with_its_connection_is_whole_only_after_close_notify(
-    lab, serve, version
-):
+def test_a_reply_that_ends_with_its_connection_is_whole_unless_that_is_reset(lab, serve, version):
     listener = Listener(lab)
     heeding_alerts(listener.tls)
     postern = serve(everything())
@@ -58,9 +57,51 @@ def test_a_reply_that_ends_with_its_connection_is_whole_only_after_close_notify(
 
     client, origin = begin()
     origin.socket.shutdown(socket.SHUT_WR)
+    assert client.read_body() == b""
+
+    client, origin = begin()
+    origin.cut()
     with pytest.raises(ConnectionError):
         client.read_body()
     assert postern.record(reason="upstream_reset")
+
+
+def test_real_clients_take_a_reply_without_close_notify_as_they_do_directly(lab, serve):
+    def close_without_alert(request):
+        request.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nwhole")
+        request.close_connection = True
+
+    Origin(lab, close_without_alert)
+    serve(everything())
+    url = f"https://{HOST}/"
+    direct = dict.fromkeys(TRUST_VARIABLES, str(lab.origin_ca.certificate))
+    python = f"import urllib.request as r; print(r.urlopen('{url}').read().decode(), end='')"
+    node = f"fetch('{url}').then((r) => r.text()).then((text) => process.stdout.write(text))"
+    for client in (
+        ("curl", "-sS", url),
+        ("curl", "-sS", "--http1.1", url),
+        ("python3", "-c", python),
+        (shutil.which("node"), "-e", node),
+    ):
+        assert lab.workload.must(*client) == lab.host.must(*client, env=direct) == "whole"
+
+
+@pytest.mark.parametrize("has_alert", [False, True])
+def test_an_http10_client_gets_close_notify_only_if_the_origin_sent_it(lab, serve, has_alert):
+    listener = Listener(lab)
+    heeding_alerts(listener.tls)
+    serve(everything())
+    trust = heeding_alerts(ssl.create_default_context(cafile=lab.workload.env["SSL_CERT_FILE"]))
+    with trust.wrap_socket(dial(lab), server_hostname=HOST) as client:
+        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        origin = listener.accept()
+        origin.read_head()
+        origin.socket.sendall(b"HTTP/1.0 200 OK\r\n\r\nsome")
+        received = b""
+        while not received.endswith(b"some"):
+            received += client.recv(4096)
+        origin.socket.unwrap() if has_alert else origin.socket.shutdown(socket.SHUT_WR)
+        assert ends_with_alert(client) == has_alert
 
 
 def test_a_fatal_alert_is_no_close_notify(lab, serve):

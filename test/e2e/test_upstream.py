@@ -55,7 +55,7 @@ def test_an_answer_is_kept_for_as_long_as_its_ttl(lab, resolving):
     assert resolver.asked.count((HOST, "A")) == 1
 
 
-def test_the_hosts_file_comes_first_and_search_domains_are_never_tried(lab, resolving):
+def test_the_hosts_file_comes_first_and_a_wildcards_name_is_never_completed(lab, resolving):
     Origin(lab)
     with open("/etc/resolv.conf", "a") as file:
         file.write("search corp.test\noptions ndots:5\n")

@@ -29,7 +29,8 @@ def full_disk(lab):
 
 
 def paths_in(log):
-    return [json.loads(line)["path"] for line in log.read_text().split("\n")[:-1]]
+    records = map(json.loads, log.read_text().split("\n")[:-1])
+    return [record["path"] for record in records if "decision" in record]
 
 
 def test_a_full_disk_loses_records_that_are_counted(lab, serve, full_disk):
@@ -46,14 +47,14 @@ def test_a_full_disk_loses_records_that_are_counted(lab, serve, full_disk):
 def test_audit_required_refuses_traffic_and_loses_nothing(lab, serve, full_disk):
     origin = Origin(lab)
     postern = serve(OPEN, "--audit-log", full_disk, config={"audit_required": True})
-    assert curl(lab, URL + "first").status == 200
+    assert curl(lab, URL + "first").reason == "audit_unavailable"
     wait_for(lambda: "audit log" in postern.admin("/readyz"), "/readyz to fail")
     refused = curl(lab, URL + "refused")
-    assert (refused.status, refused.reason, len(origin.requests)) == (503, "audit_unavailable", 1)
+    assert (refused.status, refused.reason, origin.connections) == (503, "audit_unavailable", 0)
 
     full_disk.with_name("filler").unlink()
     wait_for(lambda: postern.admin("/readyz") == "ok\n", "/readyz to pass")
-    assert paths_in(full_disk) == ["/first"]
+    assert wait_for(lambda: paths_in(full_disk), "a record") == ["/first"]
     assert curl(lab, URL).status == 200
     assert postern.metric("postern_audit_dropped_total") == 0
 

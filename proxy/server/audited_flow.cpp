@@ -1,0 +1,44 @@
+#include "proxy/server/audited_flow.hpp"
+
+namespace postern {
+namespace {
+
+// A pipe that nobody reads reports no error.
+constexpr std::chrono::seconds write_timeout{5};
+
+}  // namespace
+
+AuditedFlow::AuditedFlow(Client& client) : client_(client) { client.worker.recorder.track(*this); }
+
+Record AuditedFlow::record_now(bool is_open) const {
+  Record record = describe();
+  record.id = id_;
+  record.is_open = is_open;
+  record.duration = Clock::now() - began;
+  return record;
+}
+
+void AuditedFlow::record_open() {
+  has_open_record_ = true;
+  client_.worker.recorder.write(record_now(true));
+}
+
+Task<std::optional<Refusal>> AuditedFlow::record_first() {
+  unlink();
+  has_open_record_ = true;
+  auto writing = delivered<bool>(
+      [&](auto deliver) { client_.worker.recorder.write(record_now(true), std::move(deliver)); });
+  const auto is_written = co_await finish_by(Clock::now() + write_timeout, std::move(writing));
+  co_return is_written.value_or(false) ? std::nullopt : std::optional(audit_unavailable());
+}
+
+void AuditedFlow::record_end() {
+  const Record record = record_now(false);
+  client_.worker.recorder.count(record);
+  // These would crowd out the records that are waiting, and nothing has got out with them.
+  const auto& refusal = record.findings.refusal;
+  if (has_open_record_ || !refusal || refusal->reason != Reason::audit_unavailable)
+    client_.worker.recorder.write(record);
+}
+
+}  // namespace postern
