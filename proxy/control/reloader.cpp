@@ -1,7 +1,6 @@
 #include "proxy/control/reloader.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 
 #include "config/changes.hpp"
 #include "config/read_confinement.hpp"
@@ -15,7 +14,7 @@ namespace {
 constexpr Metric reloads{"postern_reloads_total", "Reloads, by result."};
 constexpr Metric last_reload{"postern_last_reload_successful",
                              "0 while the files on disk are not the ones in force."};
-constexpr int look_interval_ms = 150;
+constexpr std::chrono::milliseconds look_interval{100};  // And up to one tick more.
 // How many looks a request waits for a writer to finish.
 constexpr int patience = 20;
 
@@ -50,35 +49,37 @@ Reloader::Reloader(std::shared_ptr<const Snapshot> snapshot, Metrics& metrics, A
       successes_(metrics.counter(reloads, {{"result", "success"}})),
       failures_(metrics.counter(reloads, {{"result", "failure"}})),
       is_current_(metrics.gauge(last_reload)),
-      watcher_(snapshot_->inputs),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
-
-void Reloader::run(const std::stop_token& stop) {
+      // A sandbox must not be able to bring a reload about.
+      watcher_(snapshot_->inputs, !confines_a_command(snapshot_->flags)) {
   is_current_.set(1);
-  const std::stop_callback wake(stop, [this] { requests_.ring(); });
-  std::vector<Deliver> waiting;
+  thread_.spawn([this] { return run(); });
+}
+
+void Reloader::request(Deliver deliver) {
+  thread_.post([this, deliver = std::move(deliver)] {
+    waiting_.push_back(deliver);
+    requested_.notify();
+  });
+}
+
+Task<> Reloader::run() {
   auto last_reported = snapshot_;
-  for (int looks = 0; !stop.stop_requested();) {
-    pollfd bell{requests_.descriptor(), POLLIN, 0};
-    if (poll(&bell, 1, look_interval_ms) > 0) {
-      for (auto& deliver : requests_.take()) waiting.push_back(std::move(deliver));
-    }
-    // A sandbox must not be able to bring a reload about.
-    const bool has_changed = watcher_.has_settled_change() && snapshot_->settings.watch &&
-                             !confines_a_command(snapshot_->flags);
-    if (waiting.empty() && !has_changed) continue;
+  for (int looks = 0;;) {
+    co_await wait_until(watcher_.is_watching() ? Clock::now() + look_interval : never, &requested_);
+    const bool has_changed = watcher_.has_settled_change() && snapshot_->settings.watch;
+    if (waiting_.empty() && !has_changed) continue;
     const auto unfinished = watcher_.unfinished();
-    if (unfinished && (waiting.empty() || ++looks < patience)) continue;
+    if (unfinished && (waiting_.empty() || ++looks < patience)) continue;
     looks = 0;
     const auto before = snapshot_;
     const auto report =
         unfinished ? ReloadReport{false, {unfinished->string() + " is still being written"}}
                    : reload();
     announce(with_changes(report, *before, *snapshot_));
-    if (waiting.empty()) continue;
+    if (waiting_.empty()) continue;
     // Whoever saves a file and then asks should hear of the change, though the watcher came first.
     const auto answer = with_changes(report, *std::exchange(last_reported, snapshot_), *snapshot_);
-    for (const auto& deliver : std::exchange(waiting, {})) deliver(answer);
+    for (const auto& deliver : std::exchange(waiting_, {})) deliver(answer);
   }
 }
 

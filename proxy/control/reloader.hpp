@@ -3,11 +3,10 @@
 #pragma once
 
 #include <functional>
-#include <thread>
 
 #include "config/snapshot.hpp"
 #include "proxy/control/watcher.hpp"
-#include "proxy/net/inbox.hpp"
+#include "proxy/net/loop_thread.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 
 namespace postern {
@@ -27,10 +26,10 @@ class Reloader {
            Apply apply);
 
   // From any thread. `deliver` runs on the reloader's.
-  void request(Deliver deliver) { requests_.put(std::move(deliver)); }
+  void request(Deliver deliver);
 
  private:
-  void run(const std::stop_token& stop);
+  Task<> run();
   ReloadReport reload();
   void announce(const ReloadReport& report);
 
@@ -43,8 +42,9 @@ class Reloader {
   Counter failures_;
   Gauge is_current_;
   Watcher watcher_;
-  Inbox<Deliver> requests_;
-  std::jthread thread_;
+  std::vector<Deliver> waiting_;
+  Signal requested_;
+  LoopThread thread_;
 };
 
 }  // namespace postern

@@ -16,8 +16,9 @@ fs::path resolved(const fs::path& path) {
 
 }  // namespace
 
-Watcher::Watcher(std::vector<Input> inputs) : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-  if (!events_) {
+Watcher::Watcher(std::vector<Input> inputs, bool watches)
+    : events_(watches ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1) {
+  if (watches && !events_) {
     throw std::runtime_error("cannot watch files (" + error_text() +
                              "); raise fs.inotify.max_user_instances");
   }
@@ -27,6 +28,7 @@ Watcher::Watcher(std::vector<Input> inputs) : events_(inotify_init1(IN_NONBLOCK 
 void Watcher::watch(std::vector<Input> inputs) {
   read_events();
   inputs_ = std::move(inputs);
+  if (!is_watching()) return;
   auto stale = std::exchange(watched_, {});
   for (const Input& input : inputs_) {
     // The folder tells of a file that is made anew, and the file of writes through a bind mount.
@@ -42,6 +44,7 @@ void Watcher::watch(std::vector<Input> inputs) {
 }
 
 void Watcher::read_events() {
+  if (!is_watching()) return;
   alignas(inotify_event) std::array<char, 16384> buffer;
   for (ssize_t size = 0; (size = read(events_.get(), buffer.data(), buffer.size())) > 0;) {
     for (const char* next = buffer.data(); next < buffer.data() + size;) {
@@ -70,7 +73,7 @@ std::vector<Input> Watcher::current() const {
 bool Watcher::has_settled_change() {
   read_events();
   const auto before = std::exchange(last_seen_, current());
-  return last_seen_ != inputs_ && last_seen_ == before;
+  return is_watching() && last_seen_ != inputs_ && last_seen_ == before;
 }
 
 void Watcher::forget_stamps() {

@@ -13,8 +13,11 @@ namespace postern {
 
 class Watcher {
  public:
-  // Throws std::runtime_error.
-  explicit Watcher(std::vector<Input> inputs);
+  // Throws std::runtime_error. Unless it `watches`, it takes no inotify instance, of which a user
+  // has few, and sees neither a settled change nor a writer.
+  Watcher(std::vector<Input> inputs, bool watches);
+
+  bool is_watching() const { return static_cast<bool>(events_); }
 
   // What was last read, in place of what was watched before.
   void watch(std::vector<Input> inputs);

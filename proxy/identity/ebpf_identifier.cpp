@@ -1,21 +1,20 @@
 #include "proxy/identity/ebpf_identifier.hpp"
 
-#include <array>
 #include <mutex>
-#include <thread>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 
 #include "proxy/identity/hook.hpp"
 #include "proxy/identity/inspector.hpp"
 #include "proxy/identity/reports.hpp"
+#include "proxy/net/loop_thread.hpp"
 
 namespace postern {
 namespace {
 
-constexpr int check_every_milliseconds = 1000;
+constexpr std::chrono::seconds check_interval{1};
 constexpr int max_retries = 4;
 
 class EbpfIdentifier final : public Identifier {
@@ -24,8 +23,9 @@ class EbpfIdentifier final : public Identifier {
       : cgroup_(std::move(cgroup)),
         health_(needs.health),
         hook_(cgroup_, std::bind_front(&Reports::add, &reports_)),
-        inspector_(needs.snapshot.settings.limits, needs.metrics),
-        thread_(std::bind_front(&EbpfIdentifier::keep_reading, this)) {}
+        inspector_(needs.snapshot.settings.limits, needs.metrics) {
+    thread_.spawn([this] { return keep_reading(); });
+  }
 
   Task<Caller> identify(Flow flow, Policies policies) override {
     const auto key = key_of(flow);
@@ -60,12 +60,11 @@ class EbpfIdentifier final : public Identifier {
   }
 
   // Connections that go elsewhere are reported too, and would fill the ring of an idle postern.
-  void keep_reading(const std::stop_token& stop) {
-    const Descriptor bell(eventfd(0, EFD_CLOEXEC));
-    const std::stop_callback wake(stop, [&] { eventfd_write(bell.get(), 1); });
-    while (!stop.stop_requested()) {
-      std::array<pollfd, 2> watched{{{hook_.descriptor(), POLLIN, 0}, {bell.get(), POLLIN, 0}}};
-      poll(watched.data(), watched.size(), check_every_milliseconds);
+  Task<> keep_reading() {
+    Watched ring{Descriptor(fcntl(hook_.descriptor(), F_DUPFD_CLOEXEC, 0))};
+    while (true) {
+      ring.read_would_block();
+      co_await wait_until(Clock::now() + check_interval, &ring.readable());
       if (!hook_.cgroup_exists()) {
         health_.fail("identity",
                      fmt::format("the cgroup {} was removed, and the hook with it; restart postern",
@@ -82,7 +81,7 @@ class EbpfIdentifier final : public Identifier {
   Reports reports_;
   Hook hook_;
   Inspector inspector_;
-  std::jthread thread_;
+  LoopThread thread_;
 };
 
 }  // namespace

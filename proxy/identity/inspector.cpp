@@ -86,8 +86,7 @@ std::optional<std::string> Inspector::known_digest(const FileStamp& stamp) {
   return known == digests_.end() ? std::nullopt : std::optional(known->second);
 }
 
-// Here and below, connections that came together have each sent an errand, and the first does the
-// work.
+// Here and below, connections that came together have each posted work, and the first does it.
 void Inspector::learn_links(const LinksKey& key, const Sighting& sighting) {
   if (Clock::now() < known_links(key).stale_at) return;
   auto links = follow_links(sighting, key.second->binary_paths());

@@ -8,9 +8,9 @@
 #include "config/limits.hpp"
 #include "policy/caller.hpp"
 #include "policy/policy.hpp"
-#include "proxy/identity/errands.hpp"
 #include "proxy/identity/files.hpp"
 #include "proxy/identity/identifier.hpp"
+#include "proxy/net/thread_pool.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
 namespace postern {
@@ -45,8 +45,8 @@ class Inspector {
   std::map<LinksKey, FollowedLinks> links_;
   std::map<FileStamp, std::string> digests_;
   // Two, so that a large binary keeps only other new pinned binaries waiting.
-  Errands following_;
-  Errands hashing_;
+  ThreadPool following_;
+  ThreadPool hashing_;
 };
 
 }  // namespace postern

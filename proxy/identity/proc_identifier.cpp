@@ -1,7 +1,6 @@
 #include "proxy/identity/proc_identifier.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,8 +10,7 @@
 #include "proxy/identity/netlink.hpp"
 #include "proxy/identity/proc_readiness.hpp"
 #include "proxy/identity/procfs.hpp"
-#include "proxy/net/inbox.hpp"
-#include "proxy/net/loop.hpp"
+#include "proxy/net/loop_thread.hpp"
 
 namespace postern {
 namespace {
@@ -88,23 +86,36 @@ class ProcIdentifier final : public Identifier {
         conntrack_(needs.sandbox.conntrack),
         own_table_(needs.sandbox.socket_table),
         readiness_(needs),
-        inspector_(needs.snapshot.settings.limits, needs.metrics),
-        thread_([this](const std::stop_token& stop) {
-          const std::stop_callback wake(stop, [this] { questions_.ring(); });
-          while (!stop.stop_requested()) answer(questions_.take());
-        }) {}
+        inspector_(needs.snapshot.settings.limits, needs.metrics) {
+    thread_.spawn([this] { return keep_answering(); });
+  }
 
   Task<Caller> identify(Flow flow, Policies policies) override {
-    auto sighting = co_await delivered<Sighting>(
-        [&](auto deliver) { questions_.put({flow, std::move(deliver)}); });
+    auto sighting = co_await delivered<Sighting>([&](auto deliver) {
+      thread_.post([this, question = Question{flow, std::move(deliver)}]() mutable {
+        questions_.push_back(std::move(question));
+        asked_.notify();
+      });
+    });
     co_return co_await inspector_.caller_of(std::move(sighting), std::move(policies));
   }
   std::string_view name() const override { return "proc"; }
 
  private:
   // One walk through /proc serves all the connections that came during the last.
-  void answer(std::vector<Question> questions) {
-    if (questions.empty()) return;
+  Task<> keep_answering() {
+    while (true) {
+      while (questions_.empty()) co_await asked_;
+      std::vector<Question> questions = std::exchange(questions_, {});
+      try {
+        answer(questions);
+      } catch (const std::exception& error) {
+        for (const Question& question : questions) question.deliver(unknown(error.what()));
+      }
+    }
+  }
+
+  void answer(std::vector<Question>& questions) {
     std::vector<int> processes = list_processes();
     std::erase(processes, getpid());
     std::optional<std::vector<SocketTable>> others;
@@ -136,8 +147,9 @@ class ProcIdentifier final : public Identifier {
   SocketTable own_table_;
   ProcReadiness readiness_;
   Inspector inspector_;
-  Inbox<Question> questions_;
-  std::jthread thread_;
+  std::vector<Question> questions_;
+  Signal asked_;
+  LoopThread thread_;
 };
 
 }  // namespace

@@ -1,125 +1,152 @@
-// On epoll itself. Asio's readiness waits cost an epoll_ctl(2) each, which was two of the six
-// system calls of a request, and its reads hold a buffer for every idle connection.
 #include "proxy/net/loop.hpp"
 
-#include <span>
+#include <csignal>
+#include <deque>
 
-#include <sys/epoll.h>
-
-#include "proxy/net/inbox.hpp"
+#include <boost/asio/basic_signal_set.hpp>
+#include <boost/asio/basic_waitable_timer.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/basic_stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 
 namespace postern {
 namespace {
 
-constexpr std::uint32_t ended = EPOLLERR | EPOLLHUP;
+namespace asio = boost::asio;
+using Executor = asio::io_context::executor_type;
+using boost::system::error_code;
 
 thread_local Loop* current_loop = nullptr;
 
-void control(int epoll, int operation, int descriptor, std::uint32_t events, void* data) {
-  epoll_event wanted{events, {.ptr = data}};
-  if (epoll_ctl(epoll, operation, descriptor, &wanted) != 0)
-    throw std::system_error(errno, std::generic_category(), "epoll_ctl");
-}
-
 }  // namespace
 
-struct Watched::State {
-  Descriptor descriptor;
-  int epoll;
-  std::uint32_t events = EPOLLIN | EPOLLRDHUP | EPOLLET;
-  bool may_read = true;
-  bool may_write = true;
-  bool has_hung_up = false;
-  Signal readable;
-  Signal writable;
+struct Loop::State {
+  asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor> ticker{io};
+  bool is_ticking = false;
 
-  // The kernel reports changes. This has it report the present state once more.
-  void ask_again() { control(epoll, EPOLL_CTL_MOD, descriptor.get(), events, this); }
-
-  void on_events(std::uint32_t happened) {
-    has_hung_up |= (happened & (ended | EPOLLRDHUP)) != 0;
-    if (has_hung_up || (happened & EPOLLIN) != 0) {
-      may_read = true;
-      readable.notify();
-    }
-    if ((happened & (ended | EPOLLOUT)) != 0) {
-      may_write = true;
-      writable.notify();
-    }
+  // A thread with no deadline to keep sleeps until a descriptor or a post wakes it.
+  void tick_if_needed() {
+    if (is_ticking || !has_deadlines()) return;
+    is_ticking = true;
+    ticker.expires_at(Deadline((Clock::now().time_since_epoch() / tick + 1) * tick));
+    ticker.async_wait([this](error_code /*never cancelled*/) {
+      is_ticking = false;
+      expire_deadlines(Clock::now());
+    });
   }
 };
 
-struct Loop::State {
-  Descriptor epoll{epoll_create1(EPOLL_CLOEXEC)};
-  Inbox<std::function<void()>> posted;
-};
-
-Loop::Loop() : state_(std::make_unique<State>()) {
-  control(state_->epoll.get(), EPOLL_CTL_ADD, state_->posted.descriptor(), EPOLLIN, nullptr);
-}
-
+Loop::Loop() : state_(std::make_unique<State>()) {}
 Loop::~Loop() = default;
 
 Loop& Loop::current() { return *current_loop; }
 
 void Loop::run(Task<> main) {
   current_loop = this;
+  const auto until_main_ends = asio::make_work_guard(state_->io);
+  state_->io.restart();
   Signal finished;
   main.start(finished);
-  std::array<epoll_event, 256> events{};
   for (bool is_idle = resume_ready(); !main.done(); is_idle = resume_ready()) {
-    const int count =
-        epoll_wait(state_->epoll.get(), events.data(), events.size(), is_idle ? tick.count() : 0);
-    // All events are noted before any code runs, so none can be for a descriptor that has gone, and
-    // what their coroutines write leaves together.
-    bool has_posts = false;
-    for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
-      has_posts |= event.data.ptr == nullptr;
-      if (event.data.ptr != nullptr)
-        static_cast<Watched::State*>(event.data.ptr)->on_events(event.events);
-    }
-    expire_deadlines(Clock::now());
-    if (!has_posts) continue;
-    for (const auto& action : state_->posted.take()) action();
+    state_->tick_if_needed();
+    // Handlers only notify. All are run before any coroutine, so that what those write leaves
+    // together.
+    if (is_idle) state_->io.run_one();
+    state_->io.poll();
   }
   main.result();
 }
 
-void Loop::post(std::function<void()> action) { state_->posted.put(std::move(action)); }
+void Loop::post(std::function<void()> action) { asio::post(state_->io, std::move(action)); }
+
+// A handler shares this, since one that is already queued cannot be cancelled.
+struct Watched::State {
+  struct Direction {
+    bool is_ready = true;
+    Signal ready;
+  };
+
+  State(asio::io_context& io, int number) : descriptor(io.get_executor(), number) {}
+
+  static void await(const std::shared_ptr<State>& state, Direction& direction,
+                    asio::posix::descriptor_base::wait_type type) {
+    if (!std::exchange(direction.is_ready, false)) return;
+    state->descriptor.async_wait(type, [state, &direction](error_code /*the call will tell*/) {
+      direction.is_ready = true;
+      direction.ready.notify();
+    });
+  }
+
+  asio::posix::basic_stream_descriptor<Executor> descriptor;
+  Direction read;
+  Direction write;
+};
 
 Watched::Watched(Descriptor descriptor)
-    : state_(new State{std::move(descriptor), Loop::current().state_->epoll.get()}) {
-  control(state_->epoll, EPOLL_CTL_ADD, get(), state_->events, state_.get());
+    : state_(std::make_shared<State>(Loop::current().state_->io, descriptor.get())) {
+  descriptor.release();
 }
 
-Watched::Watched(Watched&&) noexcept = default;
-
+// release() takes it off epoll, which closing does not while a forked child has a copy.
 Watched::~Watched() {
-  // Closing is not enough while a child that has just been forked has a copy.
-  if (state_) epoll_ctl(state_->epoll, EPOLL_CTL_DEL, get(), nullptr);
+  if (state_) close(state_->descriptor.release());
 }
 
-int Watched::get() const { return state_->descriptor.get(); }
-bool Watched::may_read() const { return state_->may_read; }
-bool Watched::may_write() const { return state_->may_write; }
-Signal& Watched::readable() { return state_->readable; }
-Signal& Watched::writable() { return state_->writable; }
+int Watched::get() const { return state_->descriptor.native_handle(); }
+bool Watched::may_read() const { return state_->read.is_ready; }
+bool Watched::may_write() const { return state_->write.is_ready; }
+Signal& Watched::readable() { return state_->read.ready; }
+Signal& Watched::writable() { return state_->write.ready; }
 
 void Watched::read_would_block() {
-  state_->may_read = false;
-  state_->ask_again();
-}
-
-void Watched::read_has_emptied() {
-  state_->may_read = false;
-  // The end may have come with the last bytes, and would not be reported again.
-  if (state_->has_hung_up) state_->ask_again();
+  State::await(state_, state_->read, asio::posix::descriptor_base::wait_read);
 }
 
 void Watched::write_would_block() {
-  state_->may_write = false;
-  state_->events |= EPOLLOUT;
-  state_->ask_again();
+  State::await(state_, state_->write, asio::posix::descriptor_base::wait_write);
+}
+
+struct SignalSet::State {
+  explicit State(asio::io_context& io) : set(io) {}
+
+  asio::basic_signal_set<Executor> set;
+  sigset_t numbers{};
+  std::deque<int> received;
+  Signal arrival;
+
+  static void keep_waiting(const std::shared_ptr<State>& state) {
+    state->set.async_wait([weak = std::weak_ptr(state)](error_code error, int number) {
+      const auto alive = weak.lock();
+      if (error || !alive) return;
+      alive->received.push_back(number);
+      alive->arrival.notify();
+      keep_waiting(alive);
+    });
+  }
+};
+
+SignalSet::SignalSet(std::span<const int> numbers)
+    : state_(std::make_shared<State>(Loop::current().state_->io)) {
+  sigemptyset(&state_->numbers);
+  for (const int number : numbers) {
+    state_->set.add(number);
+    sigaddset(&state_->numbers, number);
+  }
+  State::keep_waiting(state_);
+  pthread_sigmask(SIG_UNBLOCK, &state_->numbers, nullptr);
+}
+
+SignalSet::~SignalSet() { pthread_sigmask(SIG_BLOCK, &state_->numbers, nullptr); }
+
+Task<std::optional<int>> SignalSet::next(Signal& also) {
+  auto& received = state_->received;
+  if (received.empty()) co_await wait_until(never, &state_->arrival, &also);
+  if (received.empty()) co_return std::nullopt;
+  const int number = received.front();
+  received.pop_front();
+  co_return number;
 }
 
 }  // namespace postern

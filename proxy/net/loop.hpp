@@ -1,8 +1,9 @@
-// One thread's event loop, and the descriptors that it watches.
+// One thread's event loop, which is Asio's io_context, and what it can wait for.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "os/descriptor.hpp"
 #include "proxy/net/task.hpp"
@@ -22,6 +23,7 @@ class Loop {
   void post(std::function<void()> action);
 
  private:
+  friend class SignalSet;
   friend class Watched;
   struct State;
   std::unique_ptr<State> state_;
@@ -32,24 +34,38 @@ class Loop {
 class Watched {
  public:
   explicit Watched(Descriptor descriptor);
-  Watched(Watched&& other) noexcept;
+  Watched(Watched&&) = default;
   ~Watched();
 
   int get() const;
   bool may_read() const;
   bool may_write() const;
   void read_would_block();
-  // The same, without a system call, after a read that has taken all there was.
-  void read_has_emptied();
   void write_would_block();
   // These are notified only after a call would have blocked.
   Signal& readable();
   Signal& writable();
 
  private:
-  friend class Loop;
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
+};
+
+// Catches POSIX signals on the current loop. Every thread must have them blocked: they are
+// unblocked in this one alone, so that no blocking call of another is interrupted.
+class SignalSet {
+ public:
+  explicit SignalSet(std::span<const int> numbers);
+  SignalSet(const SignalSet&) = delete;
+  SignalSet& operator=(const SignalSet&) = delete;
+  ~SignalSet();
+
+  // Nothing if `also` was notified first.
+  Task<std::optional<int>> next(Signal& also);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 // Awaits work that is done on another thread. `start` gets the function that delivers the result,

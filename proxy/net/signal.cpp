@@ -1,5 +1,8 @@
 #include "proxy/net/signal.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace postern {
 namespace {
 
@@ -11,6 +14,7 @@ struct Schedule {
   Waiters ready;
   Signal next_turn;
   std::array<Waiters, 1024> wheel;
+  bool may_hold_any = false;
   std::int64_t last_tick = Clock::now().time_since_epoch() / tick;
 
   Waiters& slot(std::int64_t number) {
@@ -26,7 +30,12 @@ void Signal::make_ready() { schedule.ready.splice(schedule.ready.end(), waiters_
 
 Signal& next_turn() { return schedule.next_turn; }
 
+bool has_deadlines() { return schedule.may_hold_any; }
+
 void wake_at_deadline(Waiter& waiter) {
+  // The wheel has stood still while it was empty.
+  if (!std::exchange(schedule.may_hold_any, true))
+    schedule.last_tick = Clock::now().time_since_epoch() / tick;
   schedule.slot(std::max(waiter.deadline.time_since_epoch() / tick, schedule.last_tick) + 1)
       .push_back(waiter);
 }
@@ -39,6 +48,7 @@ void expire_deadlines(Deadline now) {
       if (waiter->deadline <= now) schedule.ready.splice(schedule.ready.end(), slot, waiter);
     }
   }
+  schedule.may_hold_any = !std::ranges::all_of(schedule.wheel, &Waiters::empty);
 }
 
 bool resume_ready() {

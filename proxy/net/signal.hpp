@@ -28,6 +28,8 @@ constexpr std::chrono::milliseconds tick{50};
 
 // For the event loop: readies the waiters whose deadline has passed, and resumes some ready ones.
 void expire_deadlines(Deadline now);
+// False only if no waiter has one.
+bool has_deadlines();
 // False if there are more to resume, but the sockets should have a turn first.
 bool resume_ready();
 

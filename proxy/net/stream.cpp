@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "proxy/net/socket.hpp"
+#include "proxy/telemetry/log.hpp"
 
 namespace postern {
 namespace {
@@ -98,7 +99,7 @@ bool Stream::receive(Buffer& buffer) {
   // A short read has emptied the socket. After several full ones, other connections get a turn.
   if (count < std::ssize(room)) {
     full_reads_ = 0;
-    if (count > 0 || ending_ == Read::none_yet) socket_.read_has_emptied();
+    if (count > 0 || ending_ == Read::none_yet) socket_.read_would_block();
   } else if (++full_reads_ % full_reads_per_turn == 0) {
     socket_.read_would_block();
   }
@@ -208,7 +209,13 @@ void Stream::send() {
 Task<> Stream::keep_sending() {
   while (true) {
     co_await (outgoing_.empty() ? written_ : socket_.writable());
-    send();
+    try {
+      send();
+    } catch (const std::exception& error) {
+      // Its writers must not wait for a sender that has gone.
+      log_error(error.what());
+      cannot_write_ = true;
+    }
     drained_.notify();
   }
 }

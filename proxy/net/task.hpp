@@ -11,6 +11,9 @@
 
 namespace postern {
 
+// Logs an exception that nobody asked its task for.
+void report_unobserved(const std::exception_ptr& exception) noexcept;
+
 template <class T>
 struct TaskValue {
   std::optional<T> value;
@@ -31,6 +34,7 @@ class [[nodiscard]] Task {
     std::coroutine_handle<> awaiter = std::noop_coroutine();
     Signal* finished = nullptr;
     std::exception_ptr exception;
+    bool is_observed = false;
 
     struct Finish : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
@@ -53,10 +57,14 @@ class [[nodiscard]] Task {
     return *this;
   }
   ~Task() {
-    if (coroutine_) coroutine_.destroy();
+    if (!coroutine_) return;
+    const promise_type& promise = coroutine_.promise();
+    if (promise.exception && !promise.is_observed) report_unobserved(promise.exception);
+    coroutine_.destroy();
   }
 
-  // Runs it beside the caller, starting now. Otherwise it starts when it is awaited.
+  // Runs it beside the caller, starting now. Otherwise it starts when it is awaited. An exception
+  // that neither rethrow() nor result() has passed on is logged when the task is destroyed.
   void start(Signal& finished) {
     coroutine_.promise().finished = &finished;
     coroutine_.resume();
@@ -65,8 +73,9 @@ class [[nodiscard]] Task {
   bool done() const { return coroutine_ && coroutine_.done(); }
   // If it has ended with an exception.
   void rethrow() const {
-    if (coroutine_ && coroutine_.promise().exception)
-      std::rethrow_exception(coroutine_.promise().exception);
+    if (!coroutine_ || !coroutine_.promise().exception) return;
+    coroutine_.promise().is_observed = true;
+    std::rethrow_exception(coroutine_.promise().exception);
   }
   // Once, when it is done.
   T result() {

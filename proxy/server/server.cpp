@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include "proxy/control/commands.hpp"
 #include "proxy/control/socket.hpp"
@@ -25,25 +24,17 @@ constexpr Metric accepted_connections{
     "postern_connections_total", "Connections from workloads, by whether there was room for them."};
 constexpr std::size_t max_admin_connections = 64;
 
-Descriptor take_over_signals(bool is_hosted) {
+// Gives those that the server is to catch. `postern run` passes them on to its command instead.
+std::vector<int> block_signals(bool is_hosted) {
   // Either would end the process for a write that has failed.
   for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
-  sigset_t wanted;
-  sigemptyset(&wanted);
-  if (!is_hosted) {
-    for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&wanted, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
-  return Descriptor(signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC));
-}
-
-// Nothing if `also` was notified first.
-Task<std::optional<int>> next_signal(Watched& signals, Signal* also = nullptr) {
-  signalfd_siginfo received{};
-  signals.read_would_block();
-  co_await wait_until(never, &signals.readable(), also);
-  if (read(signals.get(), &received, sizeof received) != sizeof received) co_return std::nullopt;
-  co_return static_cast<int>(received.ssi_signo);
+  if (is_hosted) return {};
+  const std::vector numbers{SIGTERM, SIGINT, SIGHUP};
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int number : numbers) sigaddset(&blocked, number);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  return numbers;
 }
 
 bool asks_to_stop(std::optional<int> number) { return number == SIGTERM || number == SIGINT; }
@@ -79,7 +70,7 @@ class Server::State {
  public:
   State(std::shared_ptr<const Snapshot> snapshot, std::optional<Hosting> hosting)
       : hosting_(std::move(hosting)),
-        signals_(take_over_signals(hosting_.has_value())),
+        signals_(block_signals(hosting_.has_value())),
         workers_(count_workers(snapshot->settings)),
         shared_(std::move(snapshot), hosting_ ? hosting_->network : SandboxNetwork()) {
     if (!hosting_) shared_.outside.tls.load_system_roots();
@@ -92,6 +83,7 @@ class Server::State {
     before_reload_ = std::move(before_reload);
     workers_.front().loop().run(serve(std::move(listeners)));
     reloader_.reset();
+    flush_log();
   }
   void listen_also(Listeners listeners) {
     workers_.front().loop().post([this, added = std::make_shared<Listeners>(std::move(listeners))] {
@@ -109,7 +101,7 @@ class Server::State {
 
  private:
   Task<> serve(Listeners listeners);
-  Task<> drain(Watched& signals, const Task<>& first_worker);
+  Task<> drain(SignalSet& signals, const Task<>& first_worker);
   void apply(const std::shared_ptr<const Snapshot>& snapshot);
   Task<> accept_control(Acceptor& acceptor);
   void accept_redirected(Listeners& listeners, Acceptor& acceptor, Jobs& accepting);
@@ -117,7 +109,7 @@ class Server::State {
   void hand_over(Entrance entrance, Descriptor socket, SocketAddress peer);
 
   std::optional<Hosting> hosting_;
-  Descriptor signals_;
+  std::vector<int> signals_;
   std::deque<WorkerThread> workers_;  // Their loops outlive the service threads that post to them.
   Shared shared_;
   Counter accepted_ = shared_.metrics->counter(accepted_connections, {{"result", "accepted"}});
@@ -215,6 +207,7 @@ Task<> Server::State::serve(Listeners listeners) {
   shared_.outside.listeners = listeners.addresses();
   Task<> first_worker = workers_.front().work(shared_);
   first_worker.start(worker_ended_);
+  first_worker.rethrow();
   const auto on_end = [this] {
     workers_.front().loop().post([this] {
       --other_workers_;
@@ -223,7 +216,6 @@ Task<> Server::State::serve(Listeners listeners) {
   };
   while (other_workers_ + 1 < workers_.size()) workers_[++other_workers_].start(shared_, on_end);
 
-  Watched signals(std::move(signals_));
   Acceptor acceptor(shared_.health, *shared_.metrics);
   Jobs admin_connections;
   Jobs admin;
@@ -247,8 +239,9 @@ Task<> Server::State::serve(Listeners listeners) {
   log_info(fmt::format("ready: {} identity={} workers={}", places, shared_.identifier->name(),
                        workers_.size()));
 
+  SignalSet signals(signals_);
   while (!is_stopped_) {
-    const auto number = co_await next_signal(signals, &stopped_);
+    const auto number = co_await signals.next(stopped_);
     if (asks_to_stop(number)) break;
     if (number != SIGHUP) continue;
     shared_.audit_log.reopen();
@@ -258,12 +251,12 @@ Task<> Server::State::serve(Listeners listeners) {
   co_await drain(signals, first_worker);
 }
 
-Task<> Server::State::drain(Watched& signals, const Task<>& first_worker) {
+Task<> Server::State::drain(SignalSet& signals, const Task<>& first_worker) {
   shared_.health.fail("stopping", "open exchanges may finish, and no connection is accepted");
   const Duration patience = is_stopped_ ? Duration() : shared_.settings.limits.drain_timeout;
   for (auto& worker : workers_) worker.drain(Clock::now() + patience);
   while (!first_worker.done() || other_workers_ > 0) {
-    if (!asks_to_stop(co_await next_signal(signals, &worker_ended_))) continue;
+    if (!asks_to_stop(co_await signals.next(worker_ended_))) continue;
     for (auto& worker : workers_) worker.drain(Clock::now());
   }
 }

@@ -3,21 +3,23 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <span>
-#include <thread>
 
 #include <ares.h>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include "policy/text.hpp"
-#include "proxy/net/inbox.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/upstream/search_list.hpp"
 
 namespace postern {
 namespace {
 
+namespace asio = boost::asio;
+using boost::system::error_code;
 using Deliver = std::function<void(Result<Answer>)>;
 
 constexpr int tries = 3;
@@ -71,19 +73,34 @@ class Resolver::Thread {
     if (const int status = open_channel(); status != ARES_SUCCESS)
       throw std::runtime_error(
           fmt::format("cannot set up the resolver: {}", ares_strerror(status)));
-    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
   ~Thread() {
-    thread_.request_stop();
-    questions.ring();
+    thread_.stop();
     thread_.join();
     channel_.reset();
   }
 
-  Inbox<std::pair<std::string, Deliver>> questions;
+  void resolve(std::string name, Deliver deliver) {
+    asio::post(thread_, [this, name = std::move(name), deliver = std::move(deliver)]() mutable {
+      follow_resolv_conf();
+      ask(name, std::move(deliver));
+      keep_time();
+    });
+  }
 
  private:
+  // One of c-ares's, which closes it.
+  struct Socket {
+    struct Interest {
+      bool is_wanted = false;
+      bool is_awaited = false;
+    };
+    asio::posix::stream_descriptor descriptor;
+    Interest read;
+    Interest write;
+  };
+
   struct Query {
     Thread& thread;
     std::string name;                     // As it was asked for.
@@ -124,11 +141,37 @@ class Resolver::Thread {
     for (const auto& host : unanswered) start_query(host);
   }
 
-  static void on_socket(void* data, ares_socket_t socket, int readable, int writable) {
-    auto& sockets = static_cast<Thread*>(data)->sockets_;
-    sockets[socket] =
-        static_cast<short>((readable != 0 ? POLLIN : 0) | (writable != 0 ? POLLOUT : 0));
-    if (sockets[socket] == 0) sockets.erase(socket);
+  static void on_socket(void* data, ares_socket_t number, int readable, int writable) {
+    Thread& self = *static_cast<Thread*>(data);
+    auto& socket = self.sockets_[number];
+    if (!socket) socket = std::make_shared<Socket>(asio::posix::stream_descriptor(self.thread_));
+    socket->read.is_wanted = readable != 0;
+    socket->write.is_wanted = writable != 0;
+    if (readable == 0 && writable == 0) {
+      socket->descriptor.release();
+      self.sockets_.erase(number);
+      return;
+    }
+    // If epoll has no room for it, its queries time out.
+    if (error_code error; !socket->descriptor.is_open()) socket->descriptor.assign(number, error);
+    self.await(socket, &Socket::read);
+    self.await(socket, &Socket::write);
+  }
+
+  void await(const std::shared_ptr<Socket>& socket, Socket::Interest Socket::* which) {
+    Socket::Interest& interest = (*socket).*which;
+    if (!interest.is_wanted || std::exchange(interest.is_awaited, true)) return;
+    const bool is_read = which == &Socket::read;
+    using Base = asio::posix::descriptor_base;
+    socket->descriptor.async_wait(
+        is_read ? Base::wait_read : Base::wait_write, [=, this, &interest](error_code error) {
+          interest.is_awaited = false;
+          if (error || !interest.is_wanted) return;
+          const int number = socket->descriptor.native_handle();
+          ares_process_fd(channel_.get(), is_read ? number : ARES_SOCKET_BAD,
+                          is_read ? ARES_SOCKET_BAD : number);
+          await(socket, which);
+        });
   }
 
   static void on_answer(void* data, int status, int /*timeouts*/, ares_addrinfo* found) {
@@ -179,30 +222,27 @@ class Resolver::Thread {
     ares_getaddrinfo(channel, host.c_str(), nullptr, &hints, on_answer, query.release());
   }
 
-  void run(const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      std::vector<pollfd> watched{{questions.descriptor(), POLLIN, 0}};
-      for (const auto& [socket, events] : sockets_) watched.push_back({socket, events, 0});
-      poll(watched.data(), watched.size(), waiting_.empty() ? -1 : static_cast<int>(tick.count()));
-      for (const pollfd& one : std::span(watched).subspan(1)) {
-        ares_process_fd(channel_.get(), (one.revents & ~POLLOUT) != 0 ? one.fd : ARES_SOCKET_BAD,
-                        (one.revents & POLLOUT) != 0 ? one.fd : ARES_SOCKET_BAD);
-      }
+  // c-ares tries again, and gives up, only when it is called.
+  void keep_time() {
+    if (waiting_.empty() || std::exchange(is_timing_, true)) return;
+    timer_.expires_after(tick);
+    timer_.async_wait([this](error_code /*never cancelled*/) {
+      is_timing_ = false;
       ares_process_fd(channel_.get(), ARES_SOCKET_BAD, ARES_SOCKET_BAD);
-      if (watched[0].revents == 0) continue;
-      follow_resolv_conf();
-      for (auto& [host, deliver] : questions.take()) ask(host, std::move(deliver));
-    }
+      keep_time();
+    });
   }
 
+  asio::thread_pool thread_{1};
+  asio::steady_timer timer_{thread_};
+  bool is_timing_ = false;
   Duration timeout_;
   std::vector<std::string> servers_;
   SearchList search_;
   std::filesystem::file_time_type opened_for_;
   std::unique_ptr<ares_channeldata, void (*)(ares_channel)> channel_{nullptr, ares_destroy};
-  std::map<int, short> sockets_;
+  std::map<int, std::shared_ptr<Socket>> sockets_;
   std::map<std::string, std::vector<Deliver>> waiting_;
-  std::jthread thread_;
 };
 
 Resolver::Resolver(const std::vector<SocketAddress>& servers, Duration timeout)
@@ -210,7 +250,7 @@ Resolver::Resolver(const std::vector<SocketAddress>& servers, Duration timeout)
 Resolver::~Resolver() = default;
 
 void Resolver::resolve(std::string host, Deliver deliver) {
-  thread_->questions.put({std::move(host), std::move(deliver)});
+  thread_->resolve(std::move(host), std::move(deliver));
 }
 
 }  // namespace postern

@@ -2,9 +2,11 @@
 #include <list>
 #include <thread>
 
+#include "os/descriptor.hpp"
 #include "proxy/net/buffer.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/state/quota.hpp"
+#include "proxy/telemetry/log.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {
@@ -53,6 +55,40 @@ TEST(Task, PassesAnExceptionToItsAwaiter) {
   signal.notify();
   resume_ready();
   EXPECT_THROW(task.result(), std::runtime_error);
+}
+
+TEST(Task, LogsAnExceptionThatNobodyAsksFor) {
+  const auto logged_when = [](bool is_asked) {
+    testing::internal::CaptureStderr();
+    {
+      Signal signal;
+      auto task = number_after(signal, -1);
+      task.start(signal);
+      signal.notify();
+      resume_ready();
+      if (is_asked) EXPECT_THROW(task.rethrow(), std::runtime_error);
+    }
+    flush_log();
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_TRUE(logged_when(false).ends_with("error: negative\n"));
+  EXPECT_EQ(logged_when(true), "");
+}
+
+TEST(Log, NeverWaitsForABlockedPipeAndSaysWhatItLost) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Descriptor reading(ends[0]);
+  const Descriptor usual(dup(STDERR_FILENO));
+  dup2(Descriptor(ends[1]).get(), STDERR_FILENO);
+  for (int count = 0; count < 20'000; ++count) log_error("nobody is reading this yet");
+  std::string text;
+  for (std::array<char, 65536> block; !text.ends_with(" lines are lost\n");)
+    text.append(block.data(), read(reading.get(), block.data(), block.size()));
+  flush_log();
+  dup2(usual.get(), STDERR_FILENO);
+  const auto lost = std::stoi(text.substr(text.rfind("and ") + 4));
+  EXPECT_EQ(std::ranges::count(text, '\n') - 1 + lost, 20'000);
 }
 
 TEST(Task, IsCancelledByItsDestructionEvenWhenReadyToRun) {
