@@ -29,7 +29,10 @@ int check(const Arguments& arguments) {
   for (const auto& file : arguments.all("policies")) flags["--policy"].push_back(file);
   if (flags.empty())
     throw std::runtime_error("nothing to check: name a policy file, or give --config");
-  const auto snapshot = load_and_report(flags);
+  Diagnostics diagnostics;
+  diagnostics.be_strict();
+  const auto snapshot = load_snapshot(flags, diagnostics);
+  print_diagnostics(diagnostics);
   if (!snapshot) return exit_usage;
 
   if (!certificates_load(snapshot->settings)) return exit_usage;

@@ -128,14 +128,26 @@ void offer_graphql_rule(const Rule& rule, const GraphqlRule& graphql, std::strin
   if (!rule.arguments.empty()) nearest.offer(rule, 0, "the arguments differ");
 }
 
+// An upgrade, or a request that names another method, may be refused for that one.
+std::string_view refused_method(const Probe& probe, const Findings& findings) {
+  if (findings.refusal->message.starts_with("an upgrade ")) return "POST";
+  if (iequals(probe.method, "WEBSOCKET_BINARY")) return "WEBSOCKET_TEXT";
+  const std::string_view operation = findings.operation;
+  const auto at = operation.find("(as ");
+  if (at == std::string_view::npos) return probe.method;
+  return cut(operation.substr(at + 4), ')').first;
+}
+
 std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outcome) {
   constexpr std::size_t far = std::size_t{1} << 20;
-  const HttpFacts facts{probe.method, outcome.target.path, outcome.target.query};
+  const HttpFacts facts{refused_method(probe, outcome.findings), outcome.target.path,
+                        outcome.target.query};
   const std::string& operation = outcome.findings.operation;
   const auto call = refused_call(outcome.findings);
   // A push that the rules refuse is refused for its path, not its refs.
-  const bool is_about_path = operation.empty() || outcome.findings.refusal->message.starts_with(
-                                                      fmt::format("{} /", probe.method));
+  const bool is_about_path =
+      operation.empty() || operation.starts_with('(') ||
+      outcome.findings.refusal->message.starts_with(fmt::format("{} /", probe.method));
   Nearest nearest;
   for (const Endpoint* endpoint : outcome.endpoints) {
     if (!endpoint->path.covers(facts.path)) {

@@ -26,6 +26,11 @@ void Diagnostics::warn(Source source, std::string message) {
   all_.push_back({Diagnostic::Severity::warning, std::move(source), std::move(message)});
 }
 
+void Diagnostics::flaw(Source source, std::string message) {
+  if (is_strict_) return error(std::move(source), std::move(message));
+  warn(std::move(source), std::move(message));
+}
+
 std::vector<Diagnostic> Diagnostics::sorted() const {
   auto sorted = all_;
   const auto place = [](const Diagnostic& one) {

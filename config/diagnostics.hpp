@@ -29,6 +29,9 @@ class Diagnostics {
  public:
   void error(Source source, std::string message);
   void warn(Source source, std::string message);
+  // A mistake that a running server can make safe: an error when strict, and otherwise a warning.
+  void flaw(Source source, std::string message);
+  void be_strict() { is_strict_ = true; }
   std::size_t errors() const { return errors_; }
   // By file, then by position.
   std::vector<Diagnostic> sorted() const;
@@ -40,6 +43,7 @@ class Diagnostics {
  private:
   std::vector<Diagnostic> all_;
   std::size_t errors_ = 0;
+  bool is_strict_ = false;
   std::vector<Input> inputs_;
 };
 

@@ -70,6 +70,10 @@ void Field::warn(std::string_view message) const {
   diagnostics_->warn(source(), fmt::format("{}: {}", name_, message));
 }
 
+void Field::flaw(std::string_view message) const {
+  diagnostics_->flaw(source(), fmt::format("{}: {}", name_, message));
+}
+
 bool Field::expect(Kind kind, std::string_view what) const {
   if (!*this) return false;
   if (node_->kind == kind) return true;

@@ -35,6 +35,8 @@ class Field {
 
   void error(std::string_view message) const;
   void warn(std::string_view message) const;
+  // See Diagnostics::flaw.
+  void flaw(std::string_view message) const;
   // Rises with each error, anywhere. It lets a reader skip checks that would only echo one.
   std::size_t error_count() const { return diagnostics_->errors(); }
 

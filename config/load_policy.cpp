@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "config/dead_rules.hpp"
 #include "config/read_confinement.hpp"
 #include "config/read_endpoint.hpp"
 #include "config/read_middleware.hpp"
@@ -59,6 +60,7 @@ class PolicyReader {
   }
 
   std::shared_ptr<const Policy> finish() {
+    mark_dead_message_rules(parts_.entries, diagnostics_);
     auto policy = std::make_shared<const Policy>(std::move(parts_));
     for (const auto& [earlier, later, key] : find_conflicts(*policy)) {
       diagnostics_.error(

@@ -1,5 +1,7 @@
 sources = files(
   'changes.cpp',
+  'dead_patterns.cpp',
+  'dead_rules.cpp',
   'diagnostics.cpp',
   'field.cpp',
   'inference.cpp',

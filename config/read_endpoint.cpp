@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/dead_patterns.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_options.hpp"
 #include "policy/text.hpp"
@@ -25,7 +26,15 @@ std::optional<Enforcement> read_enforcement(const Field& field) {
 
 std::optional<Protocol> read_protocol(const Field& field) {
   using enum Protocol;
-  if (!field.is_map() && !field.is_list() && iequals(field.text().value_or(""), "sql")) {
+  const std::string word = field.is_map() || field.is_list() ? "" : field.text().value_or("");
+  const bool is_http = list_has("http,https,http1,http/1.1,http2,http/2,h2,grpc", word);
+  if (is_http || list_has("ws,wss", word)) {
+    field.error(fmt::format(
+        "'{}' is not one of rest, graphql, mcp, json-rpc, websocket, tcp; did you mean '{}'?", word,
+        is_http ? "rest" : "websocket"));
+    return std::nullopt;
+  }
+  if (iequals(word, "sql")) {
     field.error("postern cannot inspect sql; 'protocol: tcp' relays it unread");
     return std::nullopt;
   }
@@ -49,8 +58,8 @@ void read_path(const Field& field, Endpoint& endpoint) {
   const auto pattern = field.text().value_or("");
   if (!pattern.empty() && pattern != "**" && !pattern.starts_with('/')) {
     field.error("it must start with '/', or be '**'");
-  } else if (!pattern.empty()) {
-    warn_of_dead_path(field, pattern);
+  } else if (const auto glob = Glob::compile(pattern, Separator::slash); glob && !pattern.empty()) {
+    endpoint.has_dead_path = warn_of_dead_path(field, *glob) && why_no_path(fold_case(*glob), true);
   }
   const Protocol protocol = endpoint.protocol;
   auto selector =

@@ -83,7 +83,7 @@ void read_git(const Field& field, Endpoint& endpoint) {
   const Field push = field["push"];
   if (!push) return;
   if (endpoint.protocol != Protocol::rest) push.error("this needs 'protocol: rest'");
-  push.expect_keys({"refs", "delete"});
+  push.expect_keys({"refs", "delete", "options"});
   GitPush& git =
       endpoint.git_push.emplace(GitPush{.allow_delete = push["delete"].boolean().value_or(false)});
   for (const auto& item : push["refs"].items()) {
@@ -93,6 +93,10 @@ void read_git(const Field& field, Endpoint& endpoint) {
       item.warn("this never matches: a ref is written in full, as in refs/heads/main");
     }
     git.refs.any.push_back(std::move(*glob));
+  }
+  for (const auto& item : push["options"].items()) {
+    if (auto glob = item.required_text() ? item.glob(Separator::none) : std::nullopt)
+      git.options.any.push_back(std::move(*glob));
   }
 }
 

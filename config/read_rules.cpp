@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "policy/target.hpp"
+#include "config/dead_patterns.hpp"
+#include "config/dead_rules.hpp"
 #include "policy/text.hpp"
 #include "policy/verdict.hpp"
 
@@ -39,19 +40,6 @@ Separator name_separator(Side side) {
   return side == Side::deny ? Separator::none : Separator::dot;
 }
 
-// Whether each %XX is one that a canonical path can hold.
-bool has_canonical_escapes(std::string_view pattern) {
-  for (auto at = pattern.find('%'); at != std::string_view::npos; at = pattern.find('%', at + 1)) {
-    const auto digits = pattern.substr(at + 1, 2);
-    if (is_glob(digits)) continue;
-    const auto byte = leading_escape(pattern.substr(at));
-    if (!byte || is_plain_in_path(*byte) ||
-        digits.find_first_of("abcdef") != std::string_view::npos)
-      return false;
-  }
-  return true;
-}
-
 std::vector<NamedMatcher> read_named_matchers(const Field& field, Separator separator) {
   std::vector<NamedMatcher> matchers;
   for (const auto& member : field.members()) {
@@ -67,12 +55,16 @@ std::optional<HttpRule> read_http_rule(const Field& field, Side side) {
                 .path = field["path"].glob(Separator::slash),
                 .query = read_named_matchers(field["query"], name_separator(side))};
   for (char& c : rule.method) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  if (side == Side::deny) {
+    if (rule.path) rule.folded_path = fold_case(*rule.path);
+    return rule;
+  }
   if (std::find(usual.begin(), usual.end(), rule.method) == usual.end()) {
     field["method"].warn(
         fmt::format("'{}' is an unusual method, and is matched literally", rule.method));
   }
-  if (rule.path) warn_of_dead_path(field["path"], rule.path->pattern());
-  if (side == Side::deny || (field["method"] && field["path"])) return rule;
+  if (rule.path) warn_of_dead_path(field["path"], *rule.path);
+  if (field["method"] && field["path"]) return rule;
   field.warn("an allow rule without both 'method' and 'path' matches nothing");
   return std::nullopt;
 }
@@ -188,7 +180,9 @@ Rule read_rule(const Field& field, Side side, const Endpoint& endpoint) {
   if (!is_graphql && has_any(field, graphql_keys))
     field.warn("its GraphQL keys are ignored without 'protocol: graphql'");
   rule.arguments = read_named_matchers(field["arguments"], Separator::none);
-  if (field.error_count() == errors) rule.summary = summarise(field);
+  if (field.error_count() != errors) return rule;
+  rule.summary = summarise(field);
+  if (side == Side::deny) mark_if_dead(field, endpoint, rule);
   return rule;
 }
 
@@ -225,22 +219,10 @@ void check_websocket_rules(const Field& field, Endpoint& endpoint) {
 
 }  // namespace
 
-void warn_of_dead_path(const Field& field, std::string_view pattern) {
-  const auto is_never_sent = [](char c) {
-    return !is_ascii(c) || is_control(c) || contains(" ;#\"<>`|", std::string_view(&c, 1));
-  };
-  if (pattern.find_first_of("/{") != 0 && !pattern.starts_with("**")) {
-    field.warn("this never matches, since a path starts with '/'; '/**' is every path");
-  } else if (std::any_of(pattern.begin(), pattern.end(), is_never_sent)) {
-    field.warn("this never matches: paths are judged percent-encoded, and without ';' parameters");
-  } else if (!has_canonical_escapes(pattern)) {
-    field.warn(
-        "this never matches: escapes are judged in upper case, and only where they are needed");
-  } else if (contains(pattern, "//") || contains(pattern, "/./") || contains(pattern, "/../")) {
-    field.warn("this never matches: paths are judged without repeated slashes and dot segments");
-  } else if (contains(cut(pattern, '?').second, "=")) {
-    field.warn("a path holds no query; put the parameters under 'query'");
-  }
+bool warn_of_dead_path(const Field& field, const Glob& glob) {
+  const WhyDead why = why_no_path(glob, false);
+  if (why) field.warn("this never matches: " + *why);
+  return why.has_value();
 }
 
 std::optional<Access> read_access(const Field& field) {

@@ -8,8 +8,8 @@ namespace postern {
 
 enum class Access : std::uint8_t { read_only, read_write, full };
 
-// For a pattern that no canonical path can match.
-void warn_of_dead_path(const Field& field, std::string_view pattern);
+// For a pattern that no canonical path can match. True if it is one.
+bool warn_of_dead_path(const Field& field, const Glob& glob);
 
 std::optional<Access> read_access(const Field& field);
 std::optional<OperationType> read_operation_type(const Field& field);

@@ -8,16 +8,15 @@ namespace postern {
 struct HopByHop {
   bool wants_close = false;
   bool wants_keep_alive = false;
-  bool offers_websocket = false;
+  std::string upgrade;  // What Upgrade lists, if Connection names it.
 };
 
 // Removes them, and those that Connection names, and says what they asked for. `TE: trailers`
 // stays, because gRPC servers insist on it.
 HopByHop drop_hop_by_hop(Headers& headers);
 
-// RFC 6455, section 4.1.
-inline bool may_upgrade(const Request& request) {
-  return request.method == "GET" && !request.has_body;
-}
+// Makes the request an upgrade to those of the `offered` protocols that are not declined. It stays
+// an ordinary request if all are.
+void take_offers(Request& request, std::string_view offered);
 
 }  // namespace postern

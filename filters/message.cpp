@@ -57,6 +57,8 @@ void Headers::remove(std::string_view name) {
   remove_if([&](Header header) { return iequals(header.name, name); });
 }
 
+bool Head::is_websocket() const { return is_upgrade && list_has(protocols, "websocket"); }
+
 Reply Reply::of(int status, std::string_view content_type, std::string body) {
   Reply reply{.body = std::move(body)};
   reply.head.status = status;

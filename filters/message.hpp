@@ -79,8 +79,11 @@ struct Head {
   bool has_body = false;
   // As declared. The answer to a HEAD request may declare one and have no body.
   std::optional<std::uint64_t> content_length;
-  bool is_upgrade = false;  // To WebSocket; any other offer is dropped.
+  bool is_upgrade = false;
+  std::string protocols;  // Of an upgrade: the list that a request offers, or a response's choice.
 
+  // Whether WebSocket is among them.
+  bool is_websocket() const;
   void set_body_length(std::uint64_t length) {
     content_length = length;
     has_body = length > 0;

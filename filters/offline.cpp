@@ -4,6 +4,7 @@
 
 #include "filters/chain.hpp"
 #include "filters/hop_by_hop.hpp"
+#include "filters/rest/rest.hpp"
 #include "filters/websocket/websocket.hpp"
 #include "policy/text.hpp"
 
@@ -18,11 +19,11 @@ Request request_of(const Probe& probe, const Url& url) {
   request.headers.remove("host");
   request.headers.remove("content-length");
   if (!probe.body.empty()) request.set_body_length(probe.body.size());
-  request.is_upgrade = drop_hop_by_hop(request.headers).offers_websocket && may_upgrade(request);
+  take_offers(request, drop_hop_by_hop(request.headers).upgrade);
   return request;
 }
 
-// The handshake that a text message would have followed.
+// The handshake that a message would have followed.
 Probe handshake_of(Probe probe) {
   probe.method = "GET";
   probe.body.clear();
@@ -33,8 +34,9 @@ Probe handshake_of(Probe probe) {
   return probe;
 }
 
-void decide_text(Call& call, const std::string& text) {
-  Message message{.text = text};
+void decide_after_handshake(Call& call, const Probe& probe) {
+  const bool is_text = iequals(probe.method, websocket_text_method);
+  Message message{.is_text = is_text, .text = is_text ? probe.body : ""};
   decide_message(call, message);
   if (message.findings.refusal || !call.findings.refusal) {
     call.findings = std::move(message.findings);
@@ -49,7 +51,11 @@ std::optional<Refusal> decide_on_known_body(Call& call, std::string_view body, b
     Step step = call.chain->decide();
     if (auto* refusal = std::get_if<Refusal>(&step)) return std::move(*refusal);
     const auto* need = std::get_if<NeedBody>(&step);
-    if (need == nullptr) return std::nullopt;
+    if (need == nullptr) {
+      // In the server, these two wait until the request is being sent.
+      auto refusal = check_upgrade_is_unread(call);
+      return refusal || !is_whole ? refusal : judge_streamed_form(call, body);
+    }
     const auto start = body.substr(0, need->limit);
     call.body_is_whole = is_whole && start.size() == body.size();
     if (!call.body_is_whole && !(need->start_is_enough && start.size() > call.body.size())) {
@@ -73,7 +79,8 @@ Result<Outcome, std::string> decide_offline(const std::shared_ptr<const Snapshot
   Caller caller = probe.caller;
   if (snapshot->settings.identity == IdentityMode::off)
     caller.identity = Caller::Identity::unchecked;
-  const bool is_message = iequals(probe.method, websocket_text_method);
+  const bool is_message = iequals(probe.method, websocket_text_method) ||
+                          iequals(probe.method, websocket_binary_method);
   Request request = is_message ? request_of(handshake_of(probe), *url) : request_of(probe, *url);
   const auto pass =
       narrowed(std::make_shared<const Pass>(Pass::issue(snapshot, workload, std::move(caller),
@@ -93,7 +100,7 @@ Result<Outcome, std::string> decide_offline(const std::shared_ptr<const Snapshot
             decide_on_known_body(call, is_message ? std::string_view() : probe.body, true)) {
       outcome.findings.set_refusal(std::move(*refusal));
     } else if (is_message && chain.reads_messages()) {
-      decide_text(call, probe.body);
+      decide_after_handshake(call, probe);
     }
   }
   outcome.target = std::move(call.target);

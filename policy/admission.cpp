@@ -104,6 +104,11 @@ Result<Admission> admit(const Policy& policy, const Caller& caller, const Author
               return a->entry == b->entry ? a < b : a->entry->key < b->entry->key;
             });
   admission.mode = mode_of(admission.endpoints);
+  for (const Endpoint* endpoint : admission.endpoints) {
+    if (endpoint->is_opaque() && !endpoint->deny.empty() &&
+        endpoint->enforcement == Enforcement::enforce)
+      return Refusal{Reason::deny_rule_matched, describe_dead(endpoint->deny.front())};
+  }
   admission.addresses = AddressRule::of(admission.endpoints);
   admission.middlewares = policy.middlewares_for(authority.host);
   return admission;

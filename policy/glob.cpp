@@ -251,6 +251,48 @@ bool Glob::intersects(const Glob& other) const {
   return false;
 }
 
+bool Glob::intersects(const Chain& chain, const Language& language) const {
+  unsigned start = 0;
+  for (const char c : chain.prefix) {
+    const auto next = language.next(start, c);
+    if (!next) return false;
+    start = *next;
+  }
+  std::set<std::pair<std::uint32_t, unsigned>> seen;
+  std::vector<std::pair<std::uint32_t, unsigned>> pending;
+  const auto reach = [&](std::uint32_t mine, unsigned theirs) {
+    if (seen.contains({mine, theirs})) return;
+    States states;
+    enter(chain, mine, states);
+    for (const auto state : states) {
+      if (seen.emplace(state, theirs).second) pending.emplace_back(state, theirs);
+    }
+  };
+  reach(static_cast<std::uint32_t>(chain.prefix.size()), start);
+  while (!pending.empty()) {
+    const auto [mine, theirs] = pending.back();
+    pending.pop_back();
+    if (mine == chain.steps.size()) {
+      if (language.accepts(theirs)) return true;
+      continue;
+    }
+    const Step step = chain.steps[mine];
+    const bool is_literal = step.kind == Step::Kind::byte;
+    for (unsigned byte = is_literal ? step.value : 0; byte <= (is_literal ? step.value : 255U);
+         ++byte) {
+      if (!accepts(step, static_cast<unsigned char>(byte))) continue;
+      if (const auto next = language.next(theirs, static_cast<char>(byte)))
+        reach(step.repeats() ? mine : mine + 1, *next);
+    }
+  }
+  return false;
+}
+
+bool Glob::intersects(const Language& language) const {
+  return std::ranges::any_of(chains_,
+                             [&](const Chain& chain) { return intersects(chain, language); });
+}
+
 bool Matcher::matches(std::string_view text) const {
   return std::any_of(any.begin(), any.end(), [&](const Glob& glob) { return glob.matches(text); });
 }

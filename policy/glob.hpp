@@ -3,6 +3,8 @@
 
 #include <bitset>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +15,13 @@ namespace postern {
 
 // The character that `*` and `?` do not cross.
 enum class Separator : char { none = 0, slash = '/', dot = '.' };
+
+// A set of texts, as a deterministic automaton that starts in state 0.
+struct Language {
+  // The state after one more byte, or nothing if no text of the set goes on so.
+  std::function<std::optional<unsigned>(unsigned state, char byte)> next;
+  std::function<bool(unsigned state)> accepts;
+};
 
 class Glob {
  public:
@@ -26,6 +35,7 @@ class Glob {
   bool matches(std::string_view text) const;
   // Whether some text matches both.
   bool intersects(const Glob& other) const;
+  bool intersects(const Language& language) const;
   const std::string& pattern() const { return pattern_; }
 
  private:
@@ -55,6 +65,7 @@ class Glob {
   bool accepts(Step step, unsigned char byte) const;
   bool matches(const Chain& chain, std::string_view text) const;
   bool intersects(const Chain& mine, const Glob& other, const Chain& theirs) const;
+  bool intersects(const Chain& chain, const Language& language) const;
   static void enter(const Chain& chain, std::uint32_t state, States& states);
 
   std::string pattern_;

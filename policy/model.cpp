@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 namespace postern {
 
 std::string_view name_of(Protocol protocol) {
@@ -15,6 +17,12 @@ std::string_view name_of(Protocol protocol) {
     case Protocol::websocket: return "websocket";
   }
   __builtin_unreachable();
+}
+
+std::string describe_dead(const Rule& rule) {
+  return fmt::format(
+      "the deny rule '{:.200}' at {}:{} can never match ({}), so its endpoint refuses everything",
+      rule.summary, *rule.source.file, rule.source.line, rule.why_dead);
 }
 
 bool Endpoint::fits_host(std::string_view name) const {

@@ -38,7 +38,8 @@ struct HttpRule {
   std::string method = "*";  // Upper case.
   std::optional<Glob> path;  // None fits every path.
   std::vector<NamedMatcher> query;
-  bool fits_upgrade = true;
+  bool fits_upgrade = true;         // A handshake on a websocket endpoint.
+  std::optional<Glob> folded_path;  // In a deny rule: `path` in lower case.
 };
 
 struct GraphqlRule {
@@ -62,7 +63,12 @@ struct Rule {
   std::optional<GraphqlRule> graphql;
   std::optional<RpcRule> rpc;
   std::vector<NamedMatcher> arguments;  // Named by dotted path.
+  // Why this deny rule can never match, if so. It then denies everything.
+  std::string why_dead;
 };
+
+// For a refusal: which rule it is, and what is wrong with it.
+std::string describe_dead(const Rule& rule);
 
 struct PersistedQuery {
   OperationType type = OperationType::query;
@@ -86,6 +92,7 @@ struct McpOptions {
 struct GitPush {
   Matcher refs;
   bool allow_delete = false;
+  Matcher options;
 };
 
 struct CredentialOptions {
@@ -109,6 +116,7 @@ struct Endpoint {
   std::optional<Glob> host_glob;
   std::vector<std::uint16_t> ports;
   PathSelector path;
+  bool has_dead_path = false;  // No request has that path, so its deny rules count for all.
   Protocol protocol = Protocol::none;
   bool skip_tls = false;
   Enforcement enforcement = Enforcement::enforce;

@@ -34,6 +34,7 @@ Result<PathSelector, std::string> PathSelector::compile(std::string_view pattern
       pattern.size() - static_cast<std::size_t>(std::count(pattern.begin(), pattern.end(), '*'));
   auto covering = Glob::compile(pattern, Separator::slash);
   if (!covering) return covering.error();
+  selector.folded_ = fold_case(*covering);
   selector.covering_ = std::move(*covering);
   if (pattern == "**" || pattern == "/**") return selector;
   auto selecting = Glob::compile(selecting_pattern(pattern), Separator::none);

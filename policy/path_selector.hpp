@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "policy/glob.hpp"
+#include "policy/path_spelling.hpp"
 
 namespace postern {
 
@@ -19,6 +20,8 @@ class PathSelector {
 
   bool selects(std::string_view path) const { return fits(selecting_, path); }
   bool covers(std::string_view path) const { return fits(covering_, path); }
+  // For deny rules, which reach every spelling of a path.
+  bool covers_one_of(const PathSpellings& path) const { return !folded_ || path.match(*folded_); }
   // Of the endpoints that select a path, the one with the highest rank parses the request.
   std::size_t rank() const { return rank_; }
   bool intersects(const PathSelector& other) const;
@@ -29,6 +32,7 @@ class PathSelector {
 
   std::optional<Glob> selecting_;
   std::optional<Glob> covering_;
+  std::optional<Glob> folded_;
   std::size_t rank_ = 0;
   bool trailing_slash_ = false;
 };

@@ -72,25 +72,6 @@ std::optional<Refusal> read_path(std::string_view raw, Target& target) {
   return std::nullopt;
 }
 
-std::optional<std::string> decode_form_text(std::string_view encoded) {
-  std::string spaced(encoded);
-  std::replace(spaced.begin(), spaced.end(), '+', ' ');
-  auto decoded = percent_decode(spaced);
-  return decoded && is_utf8(*decoded) ? decoded : std::nullopt;
-}
-
-std::optional<Refusal> read_query(std::string_view raw, Target& target) {
-  if (raw.empty()) return std::nullopt;
-  for (const auto pair : split(raw, '&')) {
-    if (pair.empty()) continue;
-    auto name = decode_form_text(cut(pair, '=').first);
-    auto value = decode_form_text(cut(pair, '=').second);
-    if (!name || !value) return malformed("the query holds a bad percent escape or invalid UTF-8");
-    target.query.push_back({std::move(*name), std::move(*value)});
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 bool is_plain_in_path(char c) {
@@ -98,20 +79,18 @@ bool is_plain_in_path(char c) {
 }
 
 Result<Target> Target::parse(std::string_view text) {
-  const auto is_legal = [](char c) {
-    return is_ascii(c) && !is_control(c) && c != ' ' && c != '#';
-  };
-  if (!std::all_of(text.begin(), text.end(), is_legal)) {
-    return malformed("the target holds a space, '#', or a control or non-ASCII byte");
-  }
+  const auto is_legal = [](char c) { return !is_control(c) && c != ' ' && c != '#'; };
   const auto [path, query] = cut(text, '?');
+  if (!std::ranges::all_of(text, is_legal))
+    return malformed("the target holds a space, '#', or a control byte");
+  if (!std::ranges::all_of(path, is_ascii)) return malformed("the path holds a non-ASCII byte");
   if (!path.starts_with('/')) return malformed("the target is not a path");
   if (path.size() > max_path_length) {
     return malformed(fmt::format("the path is over {} bytes long", max_path_length));
   }
   Target target;
   if (auto refusal = read_path(path, target)) return std::move(*refusal);
-  if (auto refusal = read_query(query, target)) return std::move(*refusal);
+  target.query = parse_query(query);
   return target;
 }
 

@@ -6,14 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/query.hpp"
 #include "policy/refusal.hpp"
 
 namespace postern {
-
-struct QueryParameter {
-  std::string name;
-  std::string value;
-};
 
 struct Target {
   static constexpr std::size_t max_path_length = 4096;

@@ -16,6 +16,8 @@ struct Selection {
   const Endpoint* endpoint = nullptr;
   // Those whose rules count, selected or not.
   boost::container::small_vector<const Endpoint*, 4> covering;
+  // Those that cover only another spelling of the path. Their deny rules count.
+  boost::container::small_vector<const Endpoint*, 2> denying;
 
   bool operator==(const Selection&) const = default;
 };
@@ -37,10 +39,17 @@ struct Verdict {
 template <class Fits>
 Verdict judge(const Selection& selection, const Fits& fits) {
   Verdict verdict{.endpoint = selection.endpoint};
-  for (const Endpoint* endpoint : selection.covering) {
-    for (const Rule& rule : endpoint->deny) {
-      if (fits(*endpoint, rule, Side::deny)) return {Verdict::Kind::denied, endpoint, &rule};
+  const auto denial = [&](const Endpoint& endpoint) -> const Rule* {
+    for (const Rule& rule : endpoint.deny) {
+      if (!rule.why_dead.empty() || fits(endpoint, rule, Side::deny)) return &rule;
     }
+    return nullptr;
+  };
+  for (const Endpoint* endpoint : selection.denying) {
+    if (const Rule* rule = denial(*endpoint)) return {Verdict::Kind::denied, endpoint, rule};
+  }
+  for (const Endpoint* endpoint : selection.covering) {
+    if (const Rule* rule = denial(*endpoint)) return {Verdict::Kind::denied, endpoint, rule};
     for (const Rule& rule : endpoint->allow) {
       if (verdict.passes()) break;
       if (fits(*endpoint, rule, Side::allow)) verdict = {Verdict::Kind::allowed, endpoint, &rule};
@@ -51,14 +60,19 @@ Verdict judge(const Selection& selection, const Fits& fits) {
 
 // What method and path rules look at.
 struct HttpFacts {
-  std::string_view method;
+  std::string_view method;  // Empty for one that could be any.
   std::string_view path;
   std::span<const QueryParameter> query;
-  bool is_upgrade = false;
+  bool is_upgrade = false;  // It is a handshake on a websocket endpoint.
+  PathSpellings spellings{path};
 };
 
 bool fits_method(const HttpRule& rule, std::string_view method);
 bool fits(const HttpRule& rule, const HttpFacts& facts, Side side);
 Verdict judge_http(const Selection& selection, const HttpFacts& facts);
+
+// The name under a rule's `query` that could not be read, if a failing verdict rests on that.
+std::optional<std::string_view> unreadable_name(const Selection& selection, const HttpFacts& facts,
+                                                const Verdict& verdict);
 
 }  // namespace postern

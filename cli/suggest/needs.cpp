@@ -4,6 +4,7 @@
 
 #include "cli/suggest/literal.hpp"
 #include "filters/message.hpp"
+#include "policy/methods.hpp"
 #include "policy/text.hpp"
 
 namespace postern::suggest {
@@ -52,6 +53,17 @@ bool read_rpc(std::string_view text, Service& service) {
     if (needs_name) names.insert(name);
   }
   return true;
+}
+
+// Its own, and those that "(upgrade)" and "(as DELETE)" in its operation stand for.
+std::vector<std::string_view> methods_needed_by(const AuditRecord& record) {
+  std::vector<std::string_view> methods{record.method};
+  for (const auto item : split(record.operation, ',')) {
+    if (trim(item) == "(upgrade)") methods.emplace_back("POST");
+    const auto [word, method] = cut(cut(trim(item), ')').first, ' ');
+    if (word == "(as" && is_known_method(method)) methods.push_back(method);
+  }
+  return methods;
 }
 
 bool has_deny_rules(const Result<Admission>& listed) {
@@ -109,8 +121,11 @@ std::optional<std::string> Needs::add_request(const AuditRecord& record, const K
     return "a method or path that no rule can name";
   }
   const Selection selection = listed ? select_endpoint(*listed, target->path, false) : Selection();
-  if (judge_http(selection, {record.method, target->path}).kind == Verdict::Kind::denied)
-    return "requests that a deny rule covers";
+  const auto methods = methods_needed_by(record);
+  for (const std::string_view method : methods) {
+    if (judge_http(selection, {method, target->path}).kind == Verdict::Kind::denied)
+      return "requests that a deny rule covers";
+  }
 
   if (const auto protocol = service_protocol(record.protocol)) {
     if (has_glob_syntax(target->path)) return "a method or path that no rule can name";
@@ -126,12 +141,14 @@ std::optional<std::string> Needs::add_request(const AuditRecord& record, const K
         target->path, name_of(selection.endpoint->protocol), selection.endpoint->entry->key);
   }
   const auto limits_pushes = [](const Endpoint* one) { return one->git_push.has_value(); };
-  if (target->path.ends_with("/git-receive-pack") &&
-      std::any_of(selection.covering.begin(), selection.covering.end(), limits_pushes)) {
+  if (lowercase(target->path).ends_with("/git-receive-pack") &&
+      (std::ranges::any_of(selection.covering, limits_pushes) ||
+       std::ranges::any_of(selection.denying, limits_pushes))) {
     return "a push, whose refs belong under git.push";
   }
   // Another entry's deny rules would not bind a new one, so its rules stay exact.
-  needs_[key].paths[std::string(record.method)].add(target->path, !has_deny_rules(listed));
+  for (const std::string_view method : methods)
+    needs_[key].paths[std::string(method)].add(target->path, !has_deny_rules(listed));
   return std::nullopt;
 }
 
@@ -141,7 +158,11 @@ std::optional<std::string> Needs::add_calls(const AuditRecord& record, Service& 
     return fmt::format("{:.200}, which a rule limits by values that the log lacks",
                        record.operation);
   }
+  if (contains(record.message, " is no event stream "))
+    return fmt::format("GET {:.200}, which is not MCP and needs a rest endpoint", record.path);
   Service read{service.protocol};
+  // The cure is an endpoint for that very path. It needs a rule, and every session began with this.
+  if (contains(record.message, " ends a session only ")) read.calls["initialize"];
   if (service.protocol == Protocol::websocket && record.operation.empty()) {
     read.calls[record.method == "GET" ? "GET" : "WEBSOCKET_TEXT"];
   } else if (!(service.protocol == Protocol::mcp || service.protocol == Protocol::json_rpc

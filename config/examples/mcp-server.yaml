@@ -23,6 +23,15 @@ network_policies:
               arguments: {owner: acme, repo: {any: [app, "docs-*"]}}
           - allow: {method: resources/list}
           - allow: {method: resources/read, uri: "repo://acme/*"}
+          - allow: {method: subscriptions/listen, uri: "repo://acme/*"}
+
+          # A long call becomes a task, which the client then follows.
+          - allow: {method: tasks/get}
+          - allow: {method: tasks/result}
+          - allow: {method: tasks/list}
+          - allow: {method: tasks/update}
+          - allow: {method: tasks/cancel}
+          - allow: {method: notifications/tasks/status}
         deny_rules:
           - {method: tools/call, tool: "*secret*"}
     binaries: [/usr/bin/node]

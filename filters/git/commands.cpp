@@ -32,7 +32,11 @@ std::optional<Refusal> CommandReader::read(std::string_view start) {
     std::size_t length = 0;
     const bool is_number =
         std::from_chars(digits.begin(), digits.end(), length, 16).ptr == digits.end();
-    if (is_number && length == 0 && state_ == State::commands) {
+    if (is_number && length == 0 && state_ == State::commands && has_capability("push-options")) {
+      state_ = State::options;
+      offset_ += length_digits;
+    } else if (is_number && length == 0 &&
+               (state_ == State::commands || state_ == State::options)) {
       state_ = State::complete;
     } else if (!is_number || length <= length_digits || length > max_packet_bytes) {
       return malformed("the push does not start with git's packet lines");
@@ -48,6 +52,10 @@ std::optional<Refusal> CommandReader::read(std::string_view start) {
 }
 
 bool CommandReader::read_line(std::string_view line) {
+  if (state_ == State::options) {
+    options_.emplace_back(line.substr(0, line.find_first_of({"\n\0", 2})));
+    return true;
+  }
   if (state_ != State::commands) return read_certificate_line(line);
   if (line.ends_with('\n')) line.remove_suffix(1);
   if (line.starts_with("shallow ")) return is_object_id(cut(line, ' ').second);

@@ -24,6 +24,7 @@ class CommandReader {
 
   bool is_complete() const { return state_ == State::complete; }
   const std::vector<Command>& commands() const { return commands_; }
+  const std::vector<std::string>& options() const { return options_; }
   bool has_capability(std::string_view name) const;
 
  private:
@@ -33,6 +34,7 @@ class CommandReader {
     certificate_header,
     certificate_commands,
     signature,
+    options,
     complete
   };
 
@@ -43,6 +45,7 @@ class CommandReader {
   std::size_t offset_ = 0;
   State state_ = State::commands;
   std::vector<Command> commands_;
+  std::vector<std::string> options_;
   std::string capabilities_;
 };
 

@@ -30,8 +30,15 @@ bool is_sent_by_git(const Request& request) {
   return request.headers.get("content-type") == "application/x-git-receive-pack-request";
 }
 
+// The push options with which GitLab and Gerrit merge into another ref, and Gitea publishes.
+bool reaches_past_refs(std::string_view option) {
+  const std::string name = lowercase(trim(cut(option, '=').first));
+  return name.ends_with(".merge_when_pipeline_succeeds") || name.ends_with(".auto_merge") ||
+         name == "submit" || name == "repo.private" || name == "repo.template";
+}
+
 HttpFacts facts_of(const Call& call) {
-  return {call.request.method, call.target.path, call.target.query, call.request.is_upgrade};
+  return {call.request.method, call.target.path, call.target.query};
 }
 
 // The endpoints whose `git.push` holds: those whose own rules allow the request. If there are none,
@@ -43,6 +50,9 @@ std::vector<const Endpoint*> guards_of(const Call& call) {
     if (!endpoint->git_push) continue;
     all.push_back(endpoint);
     if (judge_http({endpoint, {endpoint}}, facts_of(call)).passes()) allowing.push_back(endpoint);
+  }
+  for (const Endpoint* endpoint : call.selection.denying) {
+    if (endpoint->git_push) all.push_back(endpoint);
   }
   return allowing.empty() ? all : allowing;
 }
@@ -130,6 +140,14 @@ class Git : public Filter {
             call, {.endpoint = guard},
             fmt::format("{} {:.200} (git.push.{})", command.deletes ? "deleting" : "a push to",
                         command.ref, is_listed ? "delete" : "refs"));
+      }
+    }
+    for (const std::string& option : reader_.options()) {
+      for (const Endpoint* guard : guards_) {
+        if (!reaches_past_refs(option) || guard->git_push->options.matches(option)) continue;
+        return enforce(
+            call, {.endpoint = guard},
+            fmt::format("the push option {:.100} (git.push.options)", cut(option, '=').first));
       }
     }
     return GoOn{};

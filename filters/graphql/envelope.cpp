@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <openssl/sha.h>
 
 #include "filters/credentials/escape.hpp"
 #include "filters/json/charset.hpp"
@@ -12,8 +13,8 @@
 namespace postern::graphql {
 namespace {
 
-constexpr std::string_view keys[] = {"query", "operationName", "variables", "extensions",
-                                     "id",    "documentId",    "queryId"};
+constexpr std::string_view keys[] = {"query",      "operationName", "variables", "extensions", "id",
+                                     "documentId", "queryId",       "doc_id",    "operationId"};
 enum Key : std::uint8_t { document, operation_name, variables, extensions, first_id };
 
 // A request's values, in the order of `keys`.
@@ -33,35 +34,50 @@ std::optional<std::size_t> key_meant_by(std::string_view name) {
   return std::nullopt;
 }
 
-Result<std::string_view> persisted_hash(json::Value extensions) {
+// Apollo's hash, and the other two that Hot Chocolate reads.
+Result<std::vector<std::string>> persisted_hashes(json::Value extensions) {
   if (!extensions.text().empty()) return malformed("'extensions' is not a JSON object");
   const auto persisted = extensions.find("persistedQuery");
   if (!persisted) return persisted.error();
-  const auto hash = persisted->find("sha256Hash");
-  if (!hash) return hash.error();
-  if (*hash && hash->text().empty()) return malformed("'sha256Hash' is not a hash");
-  return hash->text();
+  const auto hashes = persisted->find_all({"sha256Hash", "sha1Hash", "md5Hash"});
+  if (!hashes) return hashes.error();
+  std::vector<std::string> texts;
+  for (const json::Value hash : *hashes) {
+    if (!hash) continue;
+    if (hash.text().empty()) return malformed("'sha256Hash' is not a hash");
+    texts.emplace_back(hash.text());
+  }
+  return texts;
+}
+
+std::string sha256_of(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 Result<Envelope> assemble(const Texts& texts, json::Value variables, json::Value extensions) {
-  Envelope envelope{texts[document].value_or(""), texts[operation_name].value_or(""), variables};
+  auto hashes = persisted_hashes(extensions);
+  if (!hashes) return hashes.error();
+  Envelope envelope{texts[document].value_or(""), texts[operation_name].value_or(""), variables,
+                    std::move(*hashes)};
   bool has_id = false;
   for (const auto& id : std::span(texts).subspan(first_id)) {
     if (!id) continue;
     if (has_id) return malformed("the request has more than one of id, documentId and queryId");
     has_id = true;
-    envelope.persisted_key = *id;
+    if (!id->empty()) envelope.persisted_keys.emplace_back(*id);
   }
-  if (envelope.document.find_first_not_of(" \t\r\n") != std::string_view::npos) {
-    envelope.persisted_key = {};
-    return envelope;
+  if (envelope.document.find_first_not_of(" \t\r\n") == std::string_view::npos) {
+    envelope.document = {};
+    if (envelope.persisted_keys.empty())
+      return malformed("the request has no GraphQL query, and names no persisted one");
+  } else if (!envelope.persisted_keys.empty()) {
+    const std::string own = sha256_of(envelope.document);
+    std::erase_if(envelope.persisted_keys, [&](const std::string& key) {
+      return iequals(key, own) || iequals(key, "sha256:" + own);
+    });
   }
-  envelope.document = {};
-  const auto hash = persisted_hash(extensions);
-  if (!hash) return hash.error();
-  if (!hash->empty()) envelope.persisted_key = *hash;
-  if (envelope.persisted_key.empty())
-    return malformed("the request has no GraphQL query, and names no persisted one");
   return envelope;
 }
 
@@ -72,14 +88,18 @@ std::optional<Refusal> check_content_type(const Headers& headers) {
   return json::check_charset(headers);
 }
 
-std::optional<Refusal> check_separators(const Request& request) {
-  if (!contains(cut(request.target, '?').second, ";")) return std::nullopt;
-  return malformed("some servers split a query string at ';', so it must be written as %3B");
-}
-
 std::optional<std::string_view> key_in(std::span<const QueryParameter> query) {
   for (const auto& parameter : query) {
     if (const auto key = key_meant_by(parameter.name)) return keys[*key];
+  }
+  return std::nullopt;
+}
+
+// A `;` matters only in a pair where either way of splitting finds a GraphQL key.
+std::optional<Refusal> check_separators(const Request& request) {
+  for (const std::string_view pair : split(cut(request.target, '?').second, '&')) {
+    if (contains(pair, ";") && key_in(parse_query_at_semicolons(pair)))
+      return malformed("some servers split a query string at ';', so it must be written as %3B");
   }
   return std::nullopt;
 }
@@ -91,12 +111,14 @@ Result<Envelope> read_envelope(json::Value object) {
   const auto values = object.find_all(keys);
   if (!values) return values.error();
   Texts texts;
+  std::array<std::string, std::size(keys)> spelled;  // An id may be a number.
   for (std::size_t key = 0; key < texts.size(); ++key) {
     const json::Value value = (*values)[key];
     if (!value || value.is_null() || key == variables || key == extensions) continue;
     if (!value.is_string() && key < first_id)
       return malformed(fmt::format("'{}' is not a string", keys[key]));
-    texts[key] = value.text();
+    if (!value.is_string()) spelled[key] = value.json();
+    texts[key] = value.is_string() ? value.text() : std::string_view(spelled[key]);
   }
   return assemble(texts, (*values)[variables], (*values)[extensions]);
 }
@@ -109,6 +131,10 @@ Result<Envelope> read_envelope(std::span<const QueryParameter> query,
   for (const auto& [name, value] : query) {
     const auto key = key_meant_by(name);
     if (!key) continue;
+    if (!value.is_readable) {
+      return malformed(fmt::format(
+          "the parameter '{}' holds a bad percent escape, a NUL or invalid UTF-8", keys[*key]));
+    }
     if (texts[*key] || name != keys[*key]) {
       return malformed(
           fmt::format("the parameter '{}' is repeated, or written in another way", keys[*key]));
@@ -127,6 +153,8 @@ Result<Envelope> read_envelope(std::span<const QueryParameter> query,
 
 std::optional<Refusal> check_head(const Call& call) {
   const Request& request = call.request;
+  if (request.is_upgrade && !request.is_websocket())
+    return malformed("GraphQL cannot be judged after an upgrade to another protocol");
   if (request.is_upgrade)
     return malformed("GraphQL over a WebSocket needs an endpoint with 'protocol: websocket'");
   if (auto refusal = check_separators(request)) return refusal;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,12 +11,12 @@
 
 namespace postern::graphql {
 
-// It has a document, or else the key of a persisted one.
+// It has a document, the keys of persisted ones, or both. A server may run any of them.
 struct Envelope {
   std::string_view document;
   std::string_view operation_name;
   json::Value variables;
-  std::string_view persisted_key;
+  std::vector<std::string> persisted_keys;  // Without the hash of `document` itself.
 };
 
 Result<Envelope> read_envelope(json::Value object);

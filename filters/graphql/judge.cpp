@@ -73,10 +73,15 @@ Verdict judge_at(const Endpoint& endpoint, const Operation& operation,
   });
 }
 
+// A stored document may hold further operations, which its description says nothing about.
+bool is_named(const Operation& described, std::string_view name) {
+  return name.empty() || described.name.empty() || name == described.name;
+}
+
 // Only the server knows the document, so its arguments are taken to be the worst.
-Verdict judge_persisted(const Endpoint& endpoint, std::string_view key) {
+Verdict judge_persisted(const Endpoint& endpoint, std::string_view key, std::string_view name) {
   const auto operation = registered(endpoint, key);
-  if (!operation) return {.endpoint = &endpoint};
+  if (!operation || !is_named(*operation, name)) return {.endpoint = &endpoint};
   return judge_at(endpoint, *operation,
                   [](const Rule&, const RootField&, Side side) { return side == Side::deny; });
 }
@@ -87,6 +92,11 @@ int severity(const Verdict& verdict) { return static_cast<int>(verdict.kind); }
 template <class JudgeOne>
 Verdict judge_everywhere(const Selection& selection, const JudgeOne& judge_one) {
   std::optional<Verdict> worst;
+  for (const Endpoint* endpoint : selection.denying) {
+    if (endpoint->protocol != selection.endpoint->protocol) continue;
+    if (const Verdict verdict = judge_one(*endpoint); verdict.kind == Verdict::Kind::denied)
+      return verdict;
+  }
   for (const Endpoint* endpoint : selection.covering) {
     if (endpoint->protocol != selection.endpoint->protocol) continue;
     if (endpoint->protocol == Protocol::websocket && !endpoint->graphql.over_websocket) continue;
@@ -99,15 +109,34 @@ Verdict judge_everywhere(const Selection& selection, const JudgeOne& judge_one) 
 }  // namespace
 
 std::optional<Refusal> Judge::add(const Envelope& envelope) {
-  const Selection& selection = call_.selection;
-  if (const auto key = envelope.persisted_key; !key.empty()) {
-    const auto operation = registered(*selection.endpoint, key);
-    auto description = operation ? describe(*operation) : describe_unregistered(key);
-    note(judge_everywhere(selection, [&](const Endpoint& at) { return judge_persisted(at, key); }),
-         operation ? description : description + ", which is not registered,");
-    log(std::move(description));
-    return std::nullopt;
+  if (!envelope.document.empty()) {
+    if (auto refusal = add_document(envelope)) return refusal;
   }
+  for (const std::string& key : envelope.persisted_keys) add_persisted(key, envelope);
+  return std::nullopt;
+}
+
+void Judge::add_persisted(std::string_view key, const Envelope& envelope) {
+  const Selection& selection = call_.selection;
+  const auto operation = registered(*selection.endpoint, key);
+  auto description = operation ? describe(*operation) : describe_unregistered(key);
+  std::string_view remark;
+  if (!operation) {
+    remark = envelope.document.empty()
+                 ? ", which is not registered,"
+                 : ", which is neither the document's hash nor in graphql_persisted_queries,";
+  } else if (!is_named(*operation, envelope.operation_name)) {
+    remark = " with another operationName than in graphql_persisted_queries";
+  }
+  note(judge_everywhere(
+           selection,
+           [&](const Endpoint& at) { return judge_persisted(at, key, envelope.operation_name); }),
+       description + std::string(remark));
+  log(std::move(description));
+}
+
+std::optional<Refusal> Judge::add_document(const Envelope& envelope) {
+  const Selection& selection = call_.selection;
   const auto operation = choose_operation(envelope.document, envelope.operation_name);
   if (!operation) return operation.error();
   Arguments arguments(*operation, envelope.variables);

@@ -22,6 +22,8 @@ class Judge {
   std::optional<Refusal> conclude(Findings& findings);
 
  private:
+  std::optional<Refusal> add_document(const Envelope& envelope);
+  void add_persisted(std::string_view key, const Envelope& envelope);
   void note(const Verdict& verdict, std::string subject);
   void log(std::string description);
 

@@ -50,7 +50,9 @@ Result<Batch> Batch::parse(std::string_view text) {
 
 Step read_body(const Call& call, WholeBody& body) {
   if (call.request.is_upgrade)
-    return malformed("JSON-RPC over a WebSocket cannot be judged, so the upgrade is refused");
+    return malformed(
+        "JSON-RPC over a WebSocket or another protocol cannot be judged, so the upgrade is "
+        "refused");
   if (auto refusal = json::check_charset(call.request.headers)) return std::move(*refusal);
   const Endpoint& endpoint = *call.selection.endpoint;
   return body.read(call, {endpoint.max_body_bytes, endpoint.protocol == Protocol::mcp

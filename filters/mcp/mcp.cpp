@@ -9,6 +9,7 @@
 #include "filters/jsonrpc/rules.hpp"
 #include "filters/mcp/headers.hpp"
 #include "filters/mcp/hide_tools.hpp"
+#include "filters/mcp/own_path.hpp"
 #include "filters/mcp/rules.hpp"
 #include "filters/operation.hpp"
 #include "policy/text.hpp"
@@ -47,6 +48,7 @@ bool is_answered_on_stream(const Call& call) {
 // What the rest of the exchange needs to know about a request.
 struct Notes {
   bool may_list_tools = false;
+  bool needs_event_stream = false;
   // A client tries an older revision only after an HTTP error.
   bool needs_http_error = false;
 };
@@ -71,10 +73,11 @@ class Judge {
     auto headers = MirroredHeaders::read(call_.request.headers);
     if (!headers) return as_http_error(headers.error());
     headers_ = std::move(*headers);
-    if (text.empty() && call_.request.method == "DELETE") return add_no_call("end");
+    if (text.empty() && call_.request.method == "DELETE") return add_end();
     if (text.empty() && jsonrpc::opens_stream(call_.request)) {
       // A reply may arrive on a stream that is resumed, and in 2024-11-05 all of them do.
       notes_.may_list_tools = true;
+      notes_.needs_event_stream = !is_own_path(call_.selection);
       return add_no_call("stream");
     }
     const auto batch = jsonrpc::Batch::parse(text);
@@ -86,6 +89,18 @@ class Judge {
       if (refusal) return refusal;
     }
     return std::nullopt;
+  }
+
+  std::optional<Refusal> add_end() {
+    if (!is_own_path(call_.selection)) {
+      tally_.add({.endpoint = call_.selection.endpoint}, [&] {
+        return fmt::format(
+            "DELETE {}, which ends a session only where the mcp endpoint has a 'path' without "
+            "'**',",
+            call_.target.path);
+      });
+    }
+    return add_no_call("end");
   }
 
   std::optional<Refusal> add_no_call(std::string_view word) {
@@ -153,6 +168,9 @@ class Mcp : public Filter {
 
   ResponseStep on_response(Call& call, Attempt& /*attempt*/, Response& response,
                            BodyPipe& body) override {
+    if (notes_.needs_event_stream) {
+      if (auto refusal = keep_to_event_stream(call, response, body)) return std::move(*refusal);
+    }
     if (!hides_tools(call)) return GoOn{};
     if (auto refusal = hide_tools(call, response, body)) return std::move(*refusal);
     return GoOn{};

@@ -3,6 +3,7 @@ sources += files(
   'headers.cpp',
   'hide_tools.cpp',
   'mcp.cpp',
+  'own_path.cpp',
   'rules.cpp',
   'tool_list.cpp',
   'uri.cpp',

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "filters/credentials/placeholder.hpp"
+#include "filters/rest/rest.hpp"
 #include "policy/text.hpp"
 
 namespace postern {
@@ -43,9 +44,8 @@ std::optional<Refusal> settle_authority(Call& call) {
 
 // Whether a server that takes `//` and `;` literally would still serve something that is allowed.
 bool literal_reading_passes(const Call& call, std::string_view path) {
-  const HttpFacts facts{call.request.method, path, call.target.query, call.request.is_upgrade};
   return select_endpoint(call.admission, path, call.secure) == call.selection &&
-         judge_http(call.selection, facts).passes();
+         head_passes_at(call, path);
 }
 
 Step read_inspected_target(Call& call) {

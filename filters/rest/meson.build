@@ -1,3 +1,4 @@
 sources += files(
+  'overrides.cpp',
   'rest.cpp',
 )

@@ -28,7 +28,7 @@ std::optional<Refusal> check_handshake(const Request& request) {
   const auto only = [&](std::string_view name) {
     return request.headers.count(name) == 1 ? *request.headers.get(name) : std::string_view();
   };
-  if (!request.is_upgrade)
+  if (!request.is_websocket())
     return malformed("this is a websocket endpoint, and the request is not a WebSocket upgrade");
   if (only("sec-websocket-version") != "13") return malformed("Sec-WebSocket-Version must be 13");
   if (!is_key(only("sec-websocket-key"))) return malformed("Sec-WebSocket-Key is not valid");
@@ -69,8 +69,10 @@ class WebSocket : public Filter {
   MessageStep decide_message(Call& call, Message& message) override {
     const bool is_left_to_graphql =
         call.selection.endpoint->graphql.over_websocket && text_.kind != Verdict::Kind::denied;
-    if (!message.is_text || is_left_to_graphql) return GoOn{};
-    const auto what = text_.passes() ? "" : fmt::format("a text message to {}", call.target.path);
+    if (is_left_to_graphql) return GoOn{};
+    const std::string_view kind =
+        message.is_text ? "a text message" : "a binary message (method: WEBSOCKET_TEXT)";
+    const auto what = text_.passes() ? "" : fmt::format("{} to {}", kind, call.target.path);
     if (auto refusal = enforce(call, message.findings, text_, what))
       return Close{std::move(*refusal)};
     return GoOn{};
@@ -80,15 +82,33 @@ class WebSocket : public Filter {
 };
 
 class Frames : public Filter {
-  // Compressed messages could not be read.
+  // A body, as with Docker's `Upgrade: tcp`, must have ended before the other protocol begins.
+  Step decide(Call& call) override {
+    if (!call.request.has_body) return GoOn{};
+    if (!call.body_is_whole)
+      return NeedBody{Endpoint::default_max_body_bytes, "the body of an upgrade"};
+    call.request.set_body_length(call.body.size());
+    call.request.headers.remove("trailer");
+    return GoOn{};
+  }
+
   Step prepare(Call& call, Attempt& attempt) override {
-    if (call.chain->reads_messages()) attempt.edit_head().headers.remove(extensions_header);
+    if (auto refusal = check_upgrade_is_unread(call)) return std::move(*refusal);
+    if (!call.chain->reads_messages()) return GoOn{};
+    // Neither another protocol nor compressed messages could be read.
+    attempt.edit_head().protocols = "websocket";
+    attempt.edit_head().headers.remove(extensions_header);
     return GoOn{};
   }
 
   ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override {
     if (!response.is_upgrade) return GoOn{};
+    // RFC 9110, section 7.8.
+    if (!list_has(attempt.head().protocols, response.protocols))
+      return Refusal{Reason::upstream_protocol,
+                     "the origin upgraded to a protocol that was not offered"};
+    if (!response.is_websocket()) return GoOn{};
     const bool is_read = call.chain->reads_messages();
     if (is_read && response.headers.has(extensions_header)) {
       return Refusal{Reason::upstream_protocol,
@@ -136,11 +156,28 @@ std::unique_ptr<Filter> make_frames_filter(const Call& call) {
   return call.request.is_upgrade ? std::make_unique<Frames>() : nullptr;
 }
 
+std::optional<Refusal> check_upgrade_is_unread(const Call& call) {
+  if (!call.request.is_upgrade || call.request.is_websocket() || !call.chain->reads_messages())
+    return std::nullopt;
+  constexpr std::string_view what = "an upgrade to a protocol other than WebSocket";
+  if (const auto& stages = call.admission.middlewares; !stages.empty()) {
+    return malformed(
+        fmt::format("the middleware '{}' cannot read {}; list the host under its endpoints.exclude",
+                    stages.front()->key, what));
+  }
+  const Endpoint* endpoint = call.selection.endpoint;
+  if (endpoint != nullptr && endpoint->credentials.rewrite_websocket)
+    return malformed(fmt::format("websocket_credential_rewrite cannot read {}", what));
+  return Refusal{
+      Reason::credential_misuse,
+      fmt::format("a credential is bound here, so {} needs allow_uninspected_credentials", what)};
+}
+
 Findings findings_for_message(const Call& call, bool is_text) {
   Findings findings;
   findings.verdict = {.endpoint = call.findings.verdict.endpoint};
   findings.protocol = call.findings.protocol;
-  findings.method = is_text ? websocket_text_method : "WEBSOCKET_BINARY";
+  findings.method = is_text ? websocket_text_method : websocket_binary_method;
   findings.path = call.findings.path;
   return findings;
 }

@@ -234,14 +234,15 @@ class BeastEngine final : public Http1Parser::Engine,
       if (hosts_ > 1 || (host_.empty() && version >= 11))
         return malformed("the request must have exactly one Host");
       message_.authority = host_;
-      message_.is_upgrade = connection.offers_websocket && version >= 11 && may_upgrade(message_);
+      if (version >= 11) take_offers(message_, connection.upgrade);
     } else {
       if (message_.status < 100) return malformed("the status is below 100");
       // RFC 9110, section 8.6. Some origins declare one all the same, and clients then choke on it.
       if (message_.status < 200 || message_.status == 204) message_.content_length.reset();
-      message_.is_upgrade = message_.status == 101 && connection.offers_websocket;
-      if (message_.status == 101 && !message_.is_upgrade)
-        return malformed("the upgrade is not to WebSocket");
+      message_.is_upgrade = message_.status == 101;
+      if (message_.is_upgrade) message_.protocols = connection.upgrade;
+      if (message_.is_upgrade && message_.protocols.empty())
+        return malformed("the upgrade names no protocol");
     }
     return std::nullopt;
   }

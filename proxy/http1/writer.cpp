@@ -22,9 +22,8 @@ void append_fields(std::string& out, const Headers& headers) {
 }
 
 void append_framing(std::string& out, const Head& head, Framing framing) {
-  if (head.is_upgrade) {
-    out += "Connection: Upgrade\r\nUpgrade: websocket\r\n";
-  } else if (framing == Framing::chunked) {
+  if (head.is_upgrade) append(out, "Connection: Upgrade\r\nUpgrade: ", head.protocols, "\r\n");
+  if (framing == Framing::chunked) {
     out += "Transfer-Encoding: chunked\r\n";
   } else if (head.content_length) {
     append(out, "Content-Length: ", std::to_string(*head.content_length), "\r\n");
@@ -56,7 +55,7 @@ std::string write_request_head(const Request& request, Framing framing) {
   append_fields(out, request.headers);
   // RFC 9110, section 10.1.4.
   if (request.headers.has("te")) out += "Connection: TE\r\n";
-  if (must_be_last(request)) out += "Connection: close\r\n";
+  if (must_be_last(request) && !request.is_upgrade) out += "Connection: close\r\n";
   append_framing(out, request, framing);
   if (framing == Framing::none && !request.content_length && expects_content(request.method))
     out += "Content-Length: 0\r\n";

@@ -93,7 +93,7 @@ def test_each_mistake_in_an_endpoint_gets_one_error_that_names_its_field():
 
 
 def test_a_rule_that_cannot_do_what_it_seems_to_gets_a_warning():
-    denies = "host: a.test, access: full, deny_rules: [{path: '%s'}]"
+    allows = "host: a.test, rules: [{allow: {method: GET, path: '%s'}}]"
     rows = [
         ("host: 'https://a.test'", "never matches"),
         ("host: '*.a.test:443'", "never matches"),
@@ -103,9 +103,9 @@ def test_a_rule_that_cannot_do_what_it_seems_to_gets_a_warning():
         ("host: a.test, rules: [{allow: {method: GET}}]", "matches nothing"),
         ("host: a.test, rules: [{allow: {method: GTE, path: /}}]", "unusual method"),
         ("host: a.test, access: read-only, path: '/a b/**'", "never matches"),
-        (denies % "/a?b=c", "under 'query'"),
+        (allows % "/a?b=c", "under 'query'"),
         *(
-            (denies % path, "never matches")
+            (allows % path, "never matches")
             for path in ("admin/**", "/café", "/a%2fb", "/%61", "/100%", "/a//b", "/a/../b", "/a|b")
         ),
     ]

@@ -159,3 +159,16 @@ def test_a_compressed_push_is_read(lab, serve):
     body = gzip.compress(commands(*own) + bytes(PAST_THE_BODY_LIMIT))
     assert post(lab, body, headers=zipped, url=url).body == "ok"
     assert origin.requests[0].body == body
+
+
+@pytest.mark.parametrize("options", [[], ["merge_request.*"]])
+def test_a_push_option_that_merges_must_be_listed(lab, serve, options):
+    bare = GitOrigin(lab).create()
+    bare.must("config", "receive.advertisePushOptions", "true")
+    serve(policy(endpoint(rules=PUSHING, git={"push": {**AGENT["push"], "options": options}})))
+    work = clone(lab, bare.url)
+    work.commit()
+    work.must("push", "-o", "ci.skip", "-o", "merge_request.create", "origin", "HEAD:agent/x")
+    result = work.run("push", "-o", "a", "-o", "merge_request.auto_merge", "origin", "HEAD:agent/y")
+    assert ("refs/heads/agent/y" in bare.refs()) == bool(options)
+    assert options or "(git.push.options)" in rejections(result)[0]

@@ -30,7 +30,7 @@ std::string meaning_of(const Headers& headers) {
 }
 
 std::string start_of(const Request& head) {
-  return fmt::format("{} {} {} {}", head.method, head.target, head.authority, head.is_upgrade);
+  return fmt::format("{} {} {} {}", head.method, head.target, head.authority, head.protocols);
 }
 std::string start_of(const Response& head) { return std::to_string(head.status); }
 

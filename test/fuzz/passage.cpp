@@ -125,12 +125,13 @@ Sent upgrade_to(std::string_view target, std::string frames) {
   Sent sent = Sent::parse(fmt::format("GET {}\nSec-WebSocket-Version: 13\nSec-WebSocket-Key: {}",
                                       target, base64(std::string(16, 'k'))));
   sent.head.is_upgrade = true;
+  sent.head.protocols = "websocket";
   sent.body = std::move(frames);
   return sent;
 }
 
 Response switching_protocols() {
-  Response response{{.is_upgrade = true}, 101};
+  Response response{{.is_upgrade = true, .protocols = "websocket"}, 101};
   response.headers.add("Sec-WebSocket-Accept", "fWqaG1+MrNNJFCD8bf/FloL+yTY=");
   return response;
 }

@@ -168,13 +168,19 @@ TEST(Target, HasOneCanonicalPath) {
 
 TEST(Target, RefusesWhatCannotBeJudged) {
   EXPECT_TRUE(Target::parse(std::string(Target::max_path_length, '/')));
-  for (const auto& raw :
-       Texts{"",         "*",         "a",          "/..",
-             "/a/../..", "/%",        "/%g0",       "/%+1",
-             "/%00",     "/%0a",      "/%7f",       "/a b",
-             "/a#b",     "/\xc3\xa9", "/a/..%2fb",  "/a%2F.",
-             "/?a=%",    "/?%ff=1",   "/?a=%c0%af", std::string(Target::max_path_length + 1, '/')})
+  for (const auto& raw : Texts{"", "*", "a", "/..", "/a/../..", "/%", "/%g0", "/%+1", "/%00",
+                               "/%0a", "/%7f", "/a b", "/a#b", "/\xc3\xa9", "/a/..%2fb", "/a%2F.",
+                               "/?a b", "/?a#b", std::string(Target::max_path_length + 1, '/')})
     EXPECT_FALSE(Target::parse(raw)) << raw;
+}
+
+TEST(Target, MarksTheParametersThatServersReadInDifferentWays) {
+  for (const auto* raw : {"/?a=%", "/?a%ff=1", "/?a=%c0%af", "/?a=\xe9", "/?a=%00", "/?%u0061=1"}) {
+    const auto target = must(Target::parse(raw));
+    EXPECT_EQ(target.query.at(0).name, "a") << raw;
+    EXPECT_FALSE(target.query.at(0).value.is_readable) << raw;
+  }
+  EXPECT_TRUE(must(Target::parse("/?a=\xc3\xa9%25")).query.at(0).value.is_readable);
 }
 
 TEST(Target, SplitsTheQueryOnlyAtAmpersands) {
