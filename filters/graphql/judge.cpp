@@ -73,15 +73,10 @@ Verdict judge_at(const Endpoint& endpoint, const Operation& operation,
   });
 }
 
-// A stored document may hold further operations, which its description says nothing about.
-bool is_named(const Operation& described, std::string_view name) {
-  return name.empty() || described.name.empty() || name == described.name;
-}
-
 // Only the server knows the document, so its arguments are taken to be the worst.
-Verdict judge_persisted(const Endpoint& endpoint, std::string_view key, std::string_view name) {
+Verdict judge_persisted(const Endpoint& endpoint, std::string_view key) {
   const auto operation = registered(endpoint, key);
-  if (!operation || !is_named(*operation, name)) return {.endpoint = &endpoint};
+  if (!operation) return {.endpoint = &endpoint};
   return judge_at(endpoint, *operation,
                   [](const Rule&, const RootField&, Side side) { return side == Side::deny; });
 }
@@ -125,12 +120,8 @@ void Judge::add_persisted(std::string_view key, const Envelope& envelope) {
     remark = envelope.document.empty()
                  ? ", which is not registered,"
                  : ", which is neither the document's hash nor in graphql_persisted_queries,";
-  } else if (!is_named(*operation, envelope.operation_name)) {
-    remark = " with another operationName than in graphql_persisted_queries";
   }
-  note(judge_everywhere(
-           selection,
-           [&](const Endpoint& at) { return judge_persisted(at, key, envelope.operation_name); }),
+  note(judge_everywhere(selection, [&](const Endpoint& at) { return judge_persisted(at, key); }),
        description + std::string(remark));
   log(std::move(description));
 }

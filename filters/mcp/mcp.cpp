@@ -12,6 +12,7 @@
 #include "filters/mcp/own_path.hpp"
 #include "filters/mcp/rules.hpp"
 #include "filters/operation.hpp"
+#include "filters/refusal_reply.hpp"
 #include "policy/text.hpp"
 
 namespace postern {
@@ -177,6 +178,14 @@ class Mcp : public Filter {
   }
 
   std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
+    // The specification's way to say that a client may not end its session. Clients accept it.
+    if (call.request.method == "DELETE" && call.request.headers.has("mcp-session-id") &&
+        refusal.reason == Reason::no_rule_matched && !is_own_path(call.selection)) {
+      Reply reply = refusal_reply(call.request, refusal, call.findings.policy(), call.id);
+      reply.head.status = 405;
+      reply.head.headers.add("Allow", "GET, POST");
+      return reply;
+    }
     if (notes_.needs_http_error) return jsonrpc::error_reply(call, refusal, 400);
     return jsonrpc::error_reply(call, refusal,
                                 is_answered_on_stream(call) ? status_of(refusal.reason) : 200);

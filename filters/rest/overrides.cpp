@@ -29,6 +29,7 @@ std::string as_method(std::string_view value) { return std::string(is_token(valu
 bool names_override_part(std::string_view line) {
   const auto [header, parameters] = cut(line, ':');
   if (!iequals(trim(header), "content-disposition")) return false;
+  if (line.size() == max_held_bytes) return true;  // Its name could lie in what was not kept.
   return std::ranges::any_of(split(parameters, ';'), [](std::string_view parameter) {
     auto [key, name] = cut(parameter, '=');
     name = trim(name);

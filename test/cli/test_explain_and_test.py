@@ -50,7 +50,7 @@ def explain(words):
         (f"--binary /bin/x --ancestor /usr/bin/curl {API}/repos/a", "allow", "entry issues"),
         ("-X PUT https://open.example.test/", "allow", "the endpoint is not inspected"),
         ("-X PUT https://trial.example.test/", "audit (no_rule_matched)", "nearest access: read-"),
-        (f"{UPGRADE} https://trial.example.test/", "audit (no_rule_matched)", "WebSocket upgrade"),
+        (f"{UPGRADE} https://trial.example.test/", "audit (no_rule_matched)", "'method: POST'"),
         (f"{API}/repos/a/x/../keys", "deny (deny_rule_matched)", "/repos/*/keys, at p.yaml:11"),
         (f"-X PUT {API}/repos/a", "deny (no_rule_matched)", "p.yaml:8: the method differs"),
         (f"{API}/repo/a", "deny (no_rule_matched)", "p.yaml:8: the path differs"),

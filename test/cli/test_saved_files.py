@@ -108,7 +108,8 @@ def test_a_tab_behind_a_dash_is_named():
 
 def test_a_pasted_value_that_would_never_match_gets_a_warning():
     rules = "rules: [allow: {method: tools/call}], deny_rules: [{method: tools/call, tool: %s}]"
-    endpoint = f"{{host: a.test, port: 443, protocol: mcp, {rules}}}"
+    any_name = "strict_tool_names: false"
+    endpoint = f"{{host: a.test, port: 443, protocol: mcp, mcp: {{{any_name}}}, {rules}}}"
     for tool, cause in [
         ("\u201cwipe\u201d", "typographic quote"),
         ("wipe\u00a0", "no-break space"),

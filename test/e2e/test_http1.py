@@ -242,7 +242,7 @@ def test_a_refused_upload_is_never_asked_for(lab, serve):
 
 def test_requests_after_a_declined_upgrade_are_still_judged(lab, serve):
     origin = Origin(lab)
-    serve(policy(endpoint(rules=[allow("GET", "/socket")])))
+    serve(policy(endpoint(rules=[allow("GET", "/socket"), allow("POST", "/socket")])))
     client = connect(lab)
     client.request("GET", "/socket", {"connection": "upgrade", "upgrade": "websocket"})
     client.request("DELETE", "/things")

@@ -85,6 +85,9 @@ def test_a_session_works_and_outlives_its_refusals(lab, serve, transport, path):
 
     refused = postern.record(operation="tools/call get-env", decision="deny", protocol="mcp")
     assert refused["id"] in str(got["other tool"])
-    for operation in ["(stream)", "(response)"] + ["(end)"] * (path == "/mcp"):
+    for operation in "(stream)", "(response)":
         assert postern.record(operation=operation)["decision"] == "allow"
-    assert postern.metric("postern_requests_total", protocol="mcp", decision="deny") == 5
+    # The endpoint has no `path`, so the session is not ended, and the client does not mind.
+    if ends := path == "/mcp":
+        assert postern.record(operation="(end)", decision="deny")["status"] == 405
+    assert postern.metric("postern_requests_total", protocol="mcp", decision="deny") == 5 + ends

@@ -21,8 +21,9 @@ def test_a_query_that_no_rule_reads_arrives_as_it_was_sent(lab, serve, version):
     origin = Origin(lab)
     serve(policy(rest(deny_rules=[{"query": {"action": "wipe"}}])))
     targets = ["/?q=100%", "/?q=%zz&%=1", "/?q=%E9", "/?q=größe", "/?q=%00", '/?q={"a"|^`}']
+    flag = "--http2" if version == H2 else "--http1.1"
     for target in targets:
-        assert curl(lab, "-g", "--http2" if version == H2 else "--http1.1", URL + target).body == "ok"
+        assert curl(lab, "-g", flag, URL + target).body == "ok"
     assert [seen.target.encode("latin-1").decode() for seen in origin.requests] == targets
     assert curl(lab, f"{URL}/?action=wipe%00").reason == "malformed_request"
 

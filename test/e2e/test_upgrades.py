@@ -88,7 +88,7 @@ def test_an_upgrade_needs_post_and_suggest_adds_it(lab, serve):
     assert (status, reason) == (403, "no_rule_matched") and b"method: POST" in text
     assert origin.requests == []
     assert ws.Client(lab, "/open/a").status == 101
-    assert "POST /open/**" in explain(postern, "websocket", "GET", "/open").split("nearest")[1]
+    assert "the method differs" in explain(postern, "websocket", "GET", "/feed")
 
     postern.record(path="/feed")
     postern.policy.write_text(run("suggest", "--policy", postern.policy, postern.audit_log).stdout)

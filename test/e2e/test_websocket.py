@@ -147,7 +147,7 @@ def test_only_a_valid_handshake_without_compression_opens(lab, serve):
 
 def test_nothing_is_read_after_an_upgrade_on_a_rest_endpoint(lab, serve):
     origin = Origin(lab, echo)
-    serve(policy(endpoint(protocol="rest", rules=[allow("GET")])))
+    serve(policy(endpoint(protocol="rest", rules=[allow("GET"), allow("POST")])))
     client = Client(lab)
     client.send(frame(TEXT, b"\xff", False, reserved=4))
     assert client.receive() == Frame(TEXT, b"\xff", False)
