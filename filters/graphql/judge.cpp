@@ -87,6 +87,11 @@ int severity(const Verdict& verdict) { return static_cast<int>(verdict.kind); }
 template <class JudgeOne>
 Verdict judge_everywhere(const Selection& selection, const JudgeOne& judge_one) {
   std::optional<Verdict> worst;
+  for (const Endpoint* endpoint : selection.denying) {
+    if (endpoint->protocol != selection.endpoint->protocol) continue;
+    if (const Verdict verdict = judge_one(*endpoint); verdict.kind == Verdict::Kind::denied)
+      return verdict;
+  }
   for (const Endpoint* endpoint : selection.covering) {
     if (endpoint->protocol != selection.endpoint->protocol) continue;
     if (endpoint->protocol == Protocol::websocket && !endpoint->graphql.over_websocket) continue;
@@ -99,15 +104,30 @@ Verdict judge_everywhere(const Selection& selection, const JudgeOne& judge_one) 
 }  // namespace
 
 std::optional<Refusal> Judge::add(const Envelope& envelope) {
-  const Selection& selection = call_.selection;
-  if (const auto key = envelope.persisted_key; !key.empty()) {
-    const auto operation = registered(*selection.endpoint, key);
-    auto description = operation ? describe(*operation) : describe_unregistered(key);
-    note(judge_everywhere(selection, [&](const Endpoint& at) { return judge_persisted(at, key); }),
-         operation ? description : description + ", which is not registered,");
-    log(std::move(description));
-    return std::nullopt;
+  if (!envelope.document.empty()) {
+    if (auto refusal = add_document(envelope)) return refusal;
   }
+  for (const std::string& key : envelope.persisted_keys) add_persisted(key, envelope);
+  return std::nullopt;
+}
+
+void Judge::add_persisted(std::string_view key, const Envelope& envelope) {
+  const Selection& selection = call_.selection;
+  const auto operation = registered(*selection.endpoint, key);
+  auto description = operation ? describe(*operation) : describe_unregistered(key);
+  std::string_view remark;
+  if (!operation) {
+    remark = envelope.document.empty()
+                 ? ", which is not registered,"
+                 : ", which is neither the document's hash nor in graphql_persisted_queries,";
+  }
+  note(judge_everywhere(selection, [&](const Endpoint& at) { return judge_persisted(at, key); }),
+       description + std::string(remark));
+  log(std::move(description));
+}
+
+std::optional<Refusal> Judge::add_document(const Envelope& envelope) {
+  const Selection& selection = call_.selection;
   const auto operation = choose_operation(envelope.document, envelope.operation_name);
   if (!operation) return operation.error();
   Arguments arguments(*operation, envelope.variables);

@@ -9,8 +9,10 @@
 #include "filters/jsonrpc/rules.hpp"
 #include "filters/mcp/headers.hpp"
 #include "filters/mcp/hide_tools.hpp"
+#include "filters/mcp/own_path.hpp"
 #include "filters/mcp/rules.hpp"
 #include "filters/operation.hpp"
+#include "filters/refusal_reply.hpp"
 #include "policy/text.hpp"
 
 namespace postern {
@@ -47,6 +49,7 @@ bool is_answered_on_stream(const Call& call) {
 // What the rest of the exchange needs to know about a request.
 struct Notes {
   bool may_list_tools = false;
+  bool needs_event_stream = false;
   // A client tries an older revision only after an HTTP error.
   bool needs_http_error = false;
 };
@@ -71,10 +74,11 @@ class Judge {
     auto headers = MirroredHeaders::read(call_.request.headers);
     if (!headers) return as_http_error(headers.error());
     headers_ = std::move(*headers);
-    if (text.empty() && call_.request.method == "DELETE") return add_no_call("end");
+    if (text.empty() && call_.request.method == "DELETE") return add_end();
     if (text.empty() && jsonrpc::opens_stream(call_.request)) {
       // A reply may arrive on a stream that is resumed, and in 2024-11-05 all of them do.
       notes_.may_list_tools = true;
+      notes_.needs_event_stream = !is_own_path(call_.selection);
       return add_no_call("stream");
     }
     const auto batch = jsonrpc::Batch::parse(text);
@@ -86,6 +90,18 @@ class Judge {
       if (refusal) return refusal;
     }
     return std::nullopt;
+  }
+
+  std::optional<Refusal> add_end() {
+    if (!is_own_path(call_.selection)) {
+      tally_.add({.endpoint = call_.selection.endpoint}, [&] {
+        return fmt::format(
+            "DELETE {}, which ends a session only where the mcp endpoint has a 'path' without "
+            "'**',",
+            call_.target.path);
+      });
+    }
+    return add_no_call("end");
   }
 
   std::optional<Refusal> add_no_call(std::string_view word) {
@@ -153,12 +169,23 @@ class Mcp : public Filter {
 
   ResponseStep on_response(Call& call, Attempt& /*attempt*/, Response& response,
                            BodyPipe& body) override {
+    if (notes_.needs_event_stream) {
+      if (auto refusal = keep_to_event_stream(call, response, body)) return std::move(*refusal);
+    }
     if (!hides_tools(call)) return GoOn{};
     if (auto refusal = hide_tools(call, response, body)) return std::move(*refusal);
     return GoOn{};
   }
 
   std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
+    // The specification's way to say that a client may not end its session. Clients accept it.
+    if (call.request.method == "DELETE" && call.request.headers.has("mcp-session-id") &&
+        refusal.reason == Reason::no_rule_matched && !is_own_path(call.selection)) {
+      Reply reply = refusal_reply(call.request, refusal, call.findings.policy(), call.id);
+      reply.head.status = 405;
+      reply.head.headers.add("Allow", "GET, POST");
+      return reply;
+    }
     if (notes_.needs_http_error) return jsonrpc::error_reply(call, refusal, 400);
     return jsonrpc::error_reply(call, refusal,
                                 is_answered_on_stream(call) ? status_of(refusal.reason) : 200);
