@@ -7,7 +7,11 @@
 namespace postern::json {
 namespace {
 
-bool fits_scalar(const Matcher& matcher, Value value, Side side) {
+Result<bool> fits_scalar(const Matcher& matcher, Value value, Side side) {
+  if (!value.is_exact()) {
+    return malformed(value.is_number() ? "a rule reads a number that does not fit 64 bits"
+                                       : "a rule reads a string that has half a surrogate pair");
+  }
   if (value.is_string()) return matcher.matches(value.text());
   if (!value.is_number() && value.kind() != Kind::boolean) return false;
   const std::string text = value.json();

@@ -1,57 +1,25 @@
 #include "filters/json/json.hpp"
 
-#include <bit>
+#include <charconv>
+#include <new>
 #include <type_traits>
 #include <utility>
 
 #include <fmt/core.h>
-#include <simdjson.h>
 
+#include "filters/json/tree.hpp"
 #include "policy/text.hpp"
 
 namespace postern::json {
 namespace {
 
-namespace dom = simdjson::dom;
+constexpr std::string_view replacement_character = "\uFFFD";
 
-// Up to this size a thread keeps its buffers for the next text.
-constexpr std::size_t reused_bytes = std::size_t{64} << 10;
+const Node& node_at(Position position) { return (*position.tree)[position.index]; }
 
-template <class Item>
-using Cursor =
-    std::conditional_t<std::is_same_v<Item, Member>, dom::object::iterator, dom::array::iterator>;
-
-dom::element element_at(Position position) { return std::bit_cast<dom::element>(position); }
-Position position_of(auto cursor) { return std::bit_cast<Position>(cursor); }
-
-Kind kind_of(dom::element element) {
-  switch (element.type()) {
-    case dom::element_type::NULL_VALUE: return Kind::null;
-    case dom::element_type::BOOL: return Kind::boolean;
-    case dom::element_type::STRING: return Kind::string;
-    case dom::element_type::ARRAY: return Kind::array;
-    case dom::element_type::OBJECT: return Kind::object;
-    default: return Kind::number;
-  }
-}
-
-std::string_view fault_in(std::string_view text, simdjson::error_code error) {
-  if (text.starts_with(byte_order_mark)) return "it starts with a byte order mark";
-  switch (error) {
-    case simdjson::EMPTY: return "it is empty";
-    case simdjson::UTF8_ERROR: return "it is not UTF-8";
-    case simdjson::DEPTH_ERROR: return "it nests more than 1024 deep";
-    case simdjson::NUMBER_ERROR:
-    case simdjson::NUMBER_OUT_OF_RANGE: return "a number is malformed, or does not fit 64 bits";
-    case simdjson::STRING_ERROR: return "a string has a bad escape, or half a surrogate pair";
-    case simdjson::UNESCAPED_CHARS: return "a string holds a raw control character";
-    case simdjson::UNCLOSED_STRING: return "a string is not closed";
-    case simdjson::TAPE_ERROR: return "a comma, colon or bracket is missing or out of place";
-    case simdjson::T_ATOM_ERROR:
-    case simdjson::F_ATOM_ERROR:
-    case simdjson::N_ATOM_ERROR: return "it holds a bare word other than true, false and null";
-    default: return simdjson::error_message(error);
-  }
+std::unique_ptr<Tree>& spare_tree() {
+  thread_local std::unique_ptr<Tree> tree;
+  return tree;
 }
 
 // Takes one letter off `text`, in lower case. Go, Java and .NET fold these four to ASCII.
@@ -74,57 +42,79 @@ char take_folded(std::string_view& text) {
 
 bool could_mean(std::string_view written, std::string_view key) {
   while (!written.empty() && !key.empty()) {
-    if (take_folded(written) != take_folded(key)) return false;
+    // Some parsers drop a lone surrogate.
+    if (!is_ascii(written.front()) && written.starts_with(replacement_character) &&
+        !key.starts_with(replacement_character)) {
+      written.remove_prefix(replacement_character.size());
+    } else if (take_folded(written) != take_folded(key)) {
+      return false;
+    }
   }
-  // Parsers written in C end a key at its first NUL.
-  return key.empty() && (written.empty() || written.front() == '\0');
+  // Others end a key there, and those written in C at its first NUL.
+  return key.empty() &&
+         (written.empty() || written.front() == '\0' || written.starts_with(replacement_character));
 }
 
-Value::Value(Position position) : position_(position), kind_(kind_of(element_at(position))) {}
+Value::Value(Position position) : position_(position), kind_(node_at(position).kind) {}
 
 bool Value::is_integer() const {
-  return is_number() && element_at(position_).type() != dom::element_type::DOUBLE;
+  return is_number() && source().find_first_of(".eE") == std::string_view::npos;
 }
 
-bool Value::is_true() const {
-  return kind_ == Kind::boolean && element_at(position_).get_bool().value_unsafe();
+bool Value::is_true() const { return kind_ == Kind::boolean && source().front() == 't'; }
+
+bool Value::is_exact() const {
+  if (is_number()) return integer() || canonical(source());
+  return !is_string() || !node_at(position_).has_lone_surrogate;
 }
 
 std::string_view Value::text() const {
-  return is_string() ? element_at(position_).get_string().value_unsafe() : std::string_view{};
+  return is_string() ? position_.tree->text(node_at(position_)) : std::string_view{};
 }
 
 std::optional<std::int64_t> Value::integer() const {
+  if (!is_number()) return std::nullopt;
+  const std::string_view digits = source();
   std::int64_t number = 0;
-  if (!is_number() || element_at(position_).get(number) != simdjson::SUCCESS) return std::nullopt;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
   return number;
 }
 
-std::string Value::json() const { return *this ? simdjson::minify(element_at(position_)) : ""; }
+std::string Value::json() const {
+  if (!*this) return {};
+  if (const auto number = integer()) return std::to_string(*number);
+  auto text = canonical(source());
+  return text ? std::move(*text) : minified(source());
+}
+
+std::string_view Value::source() const {
+  return *this ? position_.tree->source(node_at(position_)) : std::string_view{};
+}
+
+std::size_t Value::offset() const { return *this ? node_at(position_).start : 0; }
 
 Range<Value> Value::items() const {
   if (!is_array()) return {};
-  const dom::array array = element_at(position_).get_array().value_unsafe();
-  return {position_of(array.begin()), position_of(array.end())};
+  const auto [tree, index] = position_;
+  return {{tree, index + 1}, {tree, tree->after(index)}};
 }
 
 Range<Member> Value::members() const {
   if (!is_object()) return {};
-  const dom::object object = element_at(position_).get_object().value_unsafe();
-  return {position_of(object.begin()), position_of(object.end())};
+  const auto [tree, index] = position_;
+  return {{tree, index + 1}, {tree, tree->after(index)}};
 }
 
 std::optional<Refusal> Value::find_into(std::span<const std::string_view> keys,
                                         std::span<Value> values) const {
-  if (!is_object()) return std::nullopt;
-  const dom::object object = element_at(position_).get_object().value_unsafe();
-  for (const auto [written, element] : object) {
+  for (const auto [written, value] : members()) {
     for (std::size_t i = 0; i < keys.size(); ++i) {
       if (written == keys[i]) {
         if (values[i]) return malformed(fmt::format("the JSON key '{}' is repeated", keys[i]));
-        values[i] = Value(position_of(element));
+        values[i] = value;
       } else if (could_mean(written, keys[i])) {
-        return malformed(fmt::format("the JSON key '{}' is a case variant of '{}'",
+        return malformed(fmt::format("the JSON key '{:.100}' is a case variant of '{}'",
                                      printable(cut(written, '\0').first), keys[i]));
       }
     }
@@ -147,55 +137,38 @@ Value Value::operator[](std::string_view key) const {
 
 template <class Item>
 Item Range<Item>::item_at(Position position) {
-  const auto cursor = std::bit_cast<Cursor<Item>>(position);
   if constexpr (std::is_same_v<Item, Member>) {
-    return {cursor.key(), Value(position_of(cursor.value()))};
+    return {position.tree->text(node_at(position)),
+            Value(Position{position.tree, position.index + 1})};
   } else {
-    return Value(position_of(*cursor));
+    return Value(position);
   }
 }
 
 template <class Item>
 Position Range<Item>::after(Position position) {
-  auto cursor = std::bit_cast<Cursor<Item>>(position);
-  return position_of(++cursor);
+  const std::uint32_t keys = std::is_same_v<Item, Member> ? 1 : 0;
+  return {position.tree, position.tree->after(position.index + keys)};
 }
 
 template class Range<Value>;
 template class Range<Member>;
 
-struct Document::Storage {
-  dom::document document;
-};
-
-std::unique_ptr<Document::Storage>& Document::spare() {
-  thread_local std::unique_ptr<Storage> storage;
-  return storage;
-}
-
-void Document::Recycle::operator()(Storage* storage) const {
-  std::unique_ptr<Storage> owned(storage);
-  if (owned->document.capacity() <= reused_bytes) spare() = std::move(owned);
+void Document::Recycle::operator()(Tree* tree) const {
+  std::unique_ptr<Tree> owned(tree);
+  if (owned->capacity() <= reused_bytes) spare_tree() = std::move(owned);
 }
 
 Result<Document> Document::parse(std::string_view text, std::string_view what) {
-  thread_local dom::parser reused;
-  dom::parser for_once;
-  dom::parser& parser = text.size() <= reused_bytes ? reused : for_once;
-
   Document parsed;
-  parsed.storage_.reset((spare() ? std::move(spare()) : std::make_unique<Storage>()).release());
-  dom::element root;
-  const auto error =
-      text.empty() ? simdjson::EMPTY
-                   : parser.parse_into_document(parsed.storage_->document, text.data(), text.size())
-                         .get(root);
-  if (error == simdjson::MEMALLOC)
+  parsed.tree_.reset((spare_tree() ? std::move(spare_tree()) : std::make_unique<Tree>()).release());
+  try {
+    if (const auto fault = parsed.tree_->parse(text))
+      return malformed(fmt::format("{} is not valid JSON: {}", what, *fault));
+  } catch (const std::bad_alloc&) {
     return Refusal{Reason::overloaded, fmt::format("there is no memory to read {}", what)};
-  if (error != simdjson::SUCCESS) {
-    return malformed(fmt::format("{} is not valid JSON: {}", what, fault_in(text, error)));
   }
-  parsed.root_ = Value(position_of(root));
+  parsed.root_ = Value(Position{parsed.tree_.get(), 0});
   return parsed;
 }
 

@@ -9,18 +9,21 @@
 #include <string>
 #include <string_view>
 
+#include "filters/json/kind.hpp"
 #include "policy/refusal.hpp"
 
 namespace postern::json {
 
-enum class Kind : std::uint8_t { absent, null, boolean, number, string, array, object };
-
+class Tree;
 struct Member;
 template <class Item>
 class Range;
 
-// Where simdjson stands in a document.
-using Position = std::array<std::uintptr_t, 2>;
+struct Position {
+  const Tree* tree = nullptr;
+  std::uint32_t index = 0;
+  bool operator==(const Position&) const = default;
+};
 
 // Cheap to copy, and valid while its Document lives. Asking a value for what its kind does not
 // have gives an empty answer, so look-ups can be chained.
@@ -37,11 +40,18 @@ class Value {
   bool is_object() const { return kind_ == Kind::object; }
   bool is_integer() const;  // Written without a fraction or an exponent.
   bool is_true() const;
+  // False for a scalar that servers read in different ways, and so no rule may: a number that does
+  // not fit 64 bits, or a string with a lone surrogate.
+  bool is_exact() const;
 
-  std::string_view text() const;  // A string's, unescaped.
+  std::string_view text() const;  // A string's, unescaped. A lone surrogate is U+FFFD.
   std::optional<std::int64_t> integer() const;
-  // Without white space, and with numbers respelled: 1e2 is 100.0, and 1.50 is 1.5.
+  // Without white space, and with numbers respelled: 1e2 is 100.0, and 1.50 is 1.5. If anything
+  // in it is not exact, nothing is respelled.
   std::string json() const;
+  // As it is written, and where that starts in the text that was parsed.
+  std::string_view source() const;
+  std::size_t offset() const;
 
   Range<Value> items() const;
   Range<Member> members() const;  // In order, repeats included.
@@ -110,21 +120,19 @@ extern template class Range<Member>;
 // Owns all that its values refer to: they outlast the text, a move, a suspension and other parses.
 class Document {
  public:
-  // Refuses as malformed anything but one whole JSON value in UTF-8. The message calls the text
-  // `what`, and never quotes it.
+  // Refuses as malformed anything but one whole JSON value in UTF-8, nested up to 1,024 deep. The
+  // message calls the text `what`, and never quotes it.
   static Result<Document> parse(std::string_view text, std::string_view what = "the body");
   Value root() const { return root_; }
 
  private:
-  struct Storage;
   struct Recycle {
-    void operator()(Storage* storage) const;
+    void operator()(Tree* tree) const;
   };
 
   Document() = default;
-  static std::unique_ptr<Storage>& spare();
 
-  std::unique_ptr<Storage, Recycle> storage_;
+  std::unique_ptr<Tree, Recycle> tree_;
   Value root_;
 };
 

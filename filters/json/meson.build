@@ -2,4 +2,6 @@ sources += files(
   'arguments.cpp',
   'charset.cpp',
   'json.cpp',
+  'scanner.cpp',
+  'tree.cpp',
 )

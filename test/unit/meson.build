@@ -2,6 +2,7 @@ sources = files(
   'certs/leaf_cache_test.cpp',
   'filters/events_test.cpp',
   'filters/inference_test.cpp',
+  'filters/json_test.cpp',
   'filters/masking_test.cpp',
   'policy/destinations_test.cpp',
   'policy/patterns_test.cpp',
