@@ -90,6 +90,20 @@ struct Injection {
   std::string after;
 };
 
+// A pattern of `in.path`.
+struct SecretPath {
+  PathSelector marked;  // With `placeholder_prefix` for the secret.
+  PathSelector with_any_secret;
+};
+
+// `in`: where a placeholder is replaced, beside the usual headers.
+struct Places {
+  std::vector<std::string> headers;  // In lower case.
+  std::vector<std::string> cookies;
+  std::vector<std::string> query;
+  std::vector<SecretPath> paths;
+};
+
 struct Credential {
   static constexpr std::size_t max_name_length = 128;
 
@@ -99,6 +113,7 @@ struct Credential {
   // With none, a policy's `credential_binding` says where it goes.
   std::vector<Binding> bindings;
   std::optional<Injection> inject;
+  Places places;
   bool exclusive = false;
   bool mask = true;
   // Stands under `credentials`, so that a workload can be given it.
@@ -110,6 +125,7 @@ struct Credential {
 };
 
 constexpr std::string_view placeholder_prefix = "postern-secret-";
+constexpr std::string_view secret_slot = "{secret}";  // In `inject.value` and `in.path`.
 
 // Whether the endpoint's `credential_binding` is what sends this grant there.
 inline bool is_bound_by(const Endpoint& endpoint, const Grants::value_type& grant) {

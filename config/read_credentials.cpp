@@ -58,26 +58,78 @@ Binding read_binding(const Field& field) {
   return binding;
 }
 
-std::optional<Injection> read_injection(const Field& field) {
-  constexpr std::string_view slot = "{secret}";
+void check_header(const Field& field, std::string_view name) {
   constexpr auto framing = "host, content-length, transfer-encoding, connection, upgrade, te";
+  if (name.empty() || !is_alnum_or(name, "-_.") || list_has(framing, name))
+    field.error("expected the name of a header that can hold a credential");
+}
+
+std::optional<Injection> read_injection(const Field& field) {
   field.expect_keys({"header", "value"});
   if (!field.is_map()) return std::nullopt;
   const auto header = field["header"].required_text();
-  if (header && (!is_plain_name(*header) || list_has(framing, *header)))
-    field["header"].error("expected the name of a header that can hold a credential");
+  if (header) check_header(field["header"], *header);
   if (field["value"].is_map()) {
     field["value"].error("put it in quotes, or YAML reads {secret} as a mapping");
     return std::nullopt;
   }
-  const auto value = field["value"].text().value_or(std::string(slot));
-  const auto at = value.find(slot);
-  if (at == std::string::npos || at != value.rfind(slot) ||
+  const auto value = field["value"].text().value_or(std::string(secret_slot));
+  const auto at = value.find(secret_slot);
+  if (at == std::string::npos || at != value.rfind(secret_slot) ||
       std::ranges::any_of(value, is_control)) {
     field["value"].error("expected one line that holds {secret} once, as in \"Bearer {secret}\"");
     return std::nullopt;
   }
-  return Injection{header.value_or(""), value.substr(0, at), value.substr(at + slot.size())};
+  return Injection{header.value_or(""), value.substr(0, at), value.substr(at + secret_slot.size())};
+}
+
+std::vector<std::string> read_names(const Field& field) {
+  std::vector<std::string> names;
+  for (const auto& item : field.one_or_more()) {
+    const auto name = item.required_text();
+    if (!name) continue;
+    if (name->find_first_of("=;&,* ") != std::string::npos ||
+        std::ranges::any_of(*name, is_control))
+      item.error("expected one exact name, such as 'key'");
+    names.push_back(*name);
+  }
+  return names;
+}
+
+std::optional<SecretPath> read_secret_path(const Field& field) {
+  const auto pattern = field.required_text();
+  if (!pattern) return std::nullopt;
+  const auto at = pattern->find(secret_slot);
+  if (!pattern->starts_with('/') || at == std::string::npos || at != pattern->rfind(secret_slot) ||
+      contains(*pattern, placeholder_prefix)) {
+    field.error("expected a path that holds {secret} once, as in \"/bot{secret}/**\"");
+    return std::nullopt;
+  }
+  const auto compile = [&](std::string_view secret) {
+    return PathSelector::compile(std::string(*pattern).replace(at, secret_slot.size(), secret),
+                                 false);
+  };
+  auto marked = compile(placeholder_prefix);
+  auto with_any_secret = compile("?*");
+  if (marked && with_any_secret) return SecretPath{std::move(*marked), std::move(*with_any_secret)};
+  field.error(marked ? with_any_secret.error() : marked.error());
+  return std::nullopt;
+}
+
+Places read_places(const Field& field) {
+  field.expect_keys({"headers", "cookies", "query", "path"});
+  if (!field.is_map()) return {};
+  Places places{.cookies = read_names(field["cookies"]), .query = read_names(field["query"])};
+  for (const auto& item : field["headers"].one_or_more()) {
+    const auto name = item.required_text();
+    if (!name) continue;
+    check_header(item, *name);
+    places.headers.push_back(lowercase(*name));
+  }
+  for (const auto& item : field["path"].one_or_more()) {
+    if (auto path = read_secret_path(item)) places.paths.push_back(std::move(*path));
+  }
+  return places;
 }
 
 Credential read_credential(const Field& field) {
@@ -88,15 +140,18 @@ Credential read_credential(const Field& field) {
     field.error("expected a mapping with 'from' and 'endpoints'; no secret is written here");
     return credential;
   }
-  field.expect_keys({"from", "endpoints", "inject", "exclusive", "mask"});
+  field.expect_keys({"from", "endpoints", "inject", "in", "exclusive", "mask"});
   credential.from = read_secret_source(field["from"]);
   for (const auto& item : field["endpoints"].one_or_more())
     credential.bindings.push_back(read_binding(item));
   credential.inject = read_injection(field["inject"]);
+  credential.places = read_places(field["in"]);
   credential.exclusive = field["exclusive"].boolean().value_or(false);
   credential.mask = field["mask"].boolean().value_or(true);
-  if (credential.inject && credential.is_aws())
-    field["inject"].error("an AWS credential signs requests, and is never sent");
+  for (const std::string_view key : {"inject", "in"}) {
+    if (field[key] && credential.is_aws())
+      field[key].error("an AWS credential signs requests, and is never sent");
+  }
   return credential;
 }
 

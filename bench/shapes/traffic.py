@@ -145,7 +145,7 @@ CALL = '{"jsonrpc":"2.0","id":1,"method":"a","params":%s}'
 TOOL = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":%s}}'
 LIST = request("/mcp", '{"jsonrpc":"2.0","id":1,"method":"tools/list"}')
 TOOLS = '{"jsonrpc":"2.0","id":1,"result":{"tools":[%s]}}'
-KEYED = request("/rest/a", fields=f"X-Key: {PLACEHOLDER}\r\n")
+KEYED = request("/rest/a", fields=f"Api-Key: {PLACEHOLDER}\r\n")
 ASK = request("/v1/chat/completions", '{"model":"a","stream":true}', host="inference.local")
 ZIPPED = "Content-Encoding: gzip\r\n"
 NESTED = "[" * 500 + "1" + "]" * 500
@@ -158,7 +158,7 @@ SHAPES = {
         lambda n: request("/rest/a", fields=fill(n, "X@: a\r\nConnection: Y@\r\n"))
     ),
     "head: placeholders": head(
-        lambda n: request("/rest/a", fields=fill(n, f"X@: {PLACEHOLDER}\r\n")), 3000
+        lambda n: request("/rest/a", fields=fill(n, f"Api-Key: {PLACEHOLDER}\r\n")), 3000
     ),
     "head: HTTP/2 cookies": head(http2_head, heard=b"{}"),
     "head: byte by byte": Shape(

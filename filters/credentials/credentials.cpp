@@ -8,6 +8,7 @@
 #include "filters/coding/whole_body.hpp"
 #include "filters/credentials/binding.hpp"
 #include "filters/credentials/exclusive.hpp"
+#include "filters/credentials/places.hpp"
 #include "filters/credentials/substitution.hpp"
 #include "filters/masking/masking.hpp"
 #include "filters/sigv4/resigner.hpp"
@@ -87,14 +88,19 @@ class Credentials : public Filter {
   }
 
   std::optional<Refusal> check_head(const Call& call) {
+    const Grants& grants = call.workload.credentials;
+    if (holds_placeholder(call.request.method, Place::text))
+      return Refusal{Reason::credential_misuse, "a placeholder cannot be a method"};
     for (const Header header : call.request.headers) {
       if (!is_filled(header)) continue;
       fills_headers_ = true;
       if (auto refusal = uses_.add_from(call, header)) return refusal;
+      if (auto refusal = check_places(header, grants)) return refusal;
     }
     fills_target_ = holds_placeholder(call.request.target, Place::query);
     if (fills_target_) {
       if (auto refusal = uses_.add_from(call, call.request.target, Place::query)) return refusal;
+      if (auto refusal = check_places(call.request.target, grants)) return refusal;
     }
     for (const Bound& bound : bound_) {
       if (!is_injected(call, bound)) continue;
@@ -114,8 +120,13 @@ class Credentials : public Filter {
   std::optional<Refusal> check_exclusive(const Call& call) const {
     const Bound* owner = exclusive();
     if (owner == nullptr) return std::nullopt;
-    const auto where = find_foreign_credential(call.request, call.workload.credentials,
-                                               resigner_ && resigner_->was_asked_for());
+    const Grants& grants = call.workload.credentials;
+    auto where =
+        find_foreign_credential(call.request, grants, resigner_ && resigner_->was_asked_for());
+    for (const Bound& bound : bound_) {
+      if (!where && bound.credential().exclusive)
+        where = find_foreign_in_places(call.request, bound.credential(), grants);
+    }
     if (!where) return std::nullopt;
     return Refusal{
         Reason::credential_misuse,
@@ -199,7 +210,7 @@ class Credentials : public Filter {
   }
 
   // S3 serves an object in the coding that it was stored with, and clients check those very bytes.
-  // Signing never puts a key into an object, so there is no need to decode it.
+  // Signing never puts a key into an object, so it needs no search, and any range of it may pass.
   ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
                            BodyPipe& /*body*/) override {
     if (resigner_ && resigner_->is_for_s3() && response.status / 100 == 2 &&

@@ -6,7 +6,8 @@
 #include <fmt/core.h>
 
 #include "filters/credentials/escape.hpp"
-#include "filters/credentials/placeholder.hpp"
+#include "filters/credentials/places.hpp"
+#include "filters/credentials/substitution.hpp"
 #include "filters/sigv4/resigner.hpp"
 #include "policy/text.hpp"
 
@@ -66,6 +67,20 @@ bool is_ours(std::string_view value, const Grants& grants) {
   return is_only_placeholder(rest.empty() ? value : trim(rest), Place::header, grants);
 }
 
+// `is_for_credentials` gets a folded name.
+std::optional<std::string> find_foreign_parameter(const Request& request, const Grants& grants,
+                                                  const auto& is_for_credentials) {
+  std::string query(cut(request.target, '?').second);
+  std::ranges::replace(query, ';', '&');  // Some servers split there too.
+  for (const std::string_view pair : split(query, '&')) {
+    const auto [written, value] = cut(pair, '=');
+    if (is_for_credentials(folded(percent_decode_leniently(written))) &&
+        !is_only_placeholder(value, Place::query, grants))
+      return fmt::format("the query's '{}'", written);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> find_foreign_credential(const Request& request, const Grants& grants,
@@ -75,16 +90,29 @@ std::optional<std::string> find_foreign_credential(const Request& request, const
     if (carries_credentials(name, grants) && !is_ours(value, grants))
       return fmt::format("the {:.60} header", name);
   }
-  std::string query(cut(request.target, '?').second);
-  std::ranges::replace(query, ';', '&');  // Some servers split there too.
-  for (const std::string_view pair : split(query, '&')) {
-    const auto [written, value] = cut(pair, '=');
-    const std::string name = folded(percent_decode_leniently(written));
-    if (std::ranges::count(parameters, name) > 0 &&
-        !is_only_placeholder(value, Place::query, grants))
-      return fmt::format("the query's '{}'", written);
+  return find_foreign_parameter(request, grants, [](const std::string& name) {
+    return std::ranges::count(parameters, name) > 0;
+  });
+}
+
+std::optional<std::string> find_foreign_in_places(const Request& request,
+                                                  const Credential& credential,
+                                                  const Grants& grants) {
+  const auto is_among = [](const std::vector<std::string>& names, const std::string& name) {
+    return std::ranges::any_of(names, [&](const std::string& one) { return folded(one) == name; });
+  };
+  const Places& places = credential.places;
+  for (const Header header : request.headers) {
+    // Foreign cookies are dropped instead.
+    if (!iequals(header.name, "cookie") && is_among(places.headers, folded(header.name)) &&
+        !header.value.empty() && !holds_placeholder(header)) {
+      return fmt::format("the {:.60} header", header.name);
+    }
   }
-  return std::nullopt;
+  if (has_foreign_secret(cut(request.target, '?').first, credential, grants)) return "the path";
+  if (places.query.empty()) return std::nullopt;
+  return find_foreign_parameter(
+      request, grants, [&](const std::string& name) { return is_among(places.query, name); });
 }
 
 void drop_foreign_cookies(Headers& headers, const Grants& grants) {

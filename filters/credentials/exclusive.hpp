@@ -14,6 +14,11 @@ namespace postern {
 std::optional<std::string> find_foreign_credential(const Request& request, const Grants& grants,
                                                    bool is_signed_anew);
 
+// The same for the places that this credential's `in` names.
+std::optional<std::string> find_foreign_in_places(const Request& request,
+                                                  const Credential& credential,
+                                                  const Grants& grants);
+
 // A session is a credential too. Clients send back whatever cookies a CDN has set, so refusing
 // those would break them.
 void drop_foreign_cookies(Headers& headers, const Grants& grants);

@@ -4,6 +4,7 @@ sources += files(
   'escape.cpp',
   'exclusive.cpp',
   'placeholder.cpp',
+  'places.cpp',
   'secrets.cpp',
   'substitution.cpp',
 )

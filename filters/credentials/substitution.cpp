@@ -20,7 +20,8 @@ bool holds_placeholder(const Request& request) {
   for (const Header header : request.headers) {
     if (holds_placeholder(header)) return true;
   }
-  return holds_placeholder(request.target, Place::query);
+  return holds_placeholder(request.target, Place::query) ||
+         holds_placeholder(request.method, Place::text);
 }
 
 std::optional<Refusal> Substitution::add(const Call& call, std::string_view name) {

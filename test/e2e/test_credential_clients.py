@@ -100,6 +100,7 @@ def test_real_clients_authenticate_and_no_secret_shows_anywhere(lab, serve):
         for name, host in HOSTS.items()
     }
     credentials["GIT_TOKEN"]["endpoints"][0]["path"] = "/acme/**"
+    credentials["OPENAI_API_KEY"]["in"] = {"query": ["key"]}
     credentials["AWS"] = credential(AWS_SOURCE, endpoints=[{"host": S3}], exclusive=True)
     secrets = {**SECRETS, **AWS_ENV}
     text = policy(*map(rest, (*HOSTS.values(), S3)))
@@ -115,7 +116,7 @@ def test_real_clients_authenticate_and_no_secret_shows_anywhere(lab, serve):
     shown += [use_git(lab, git), use_the_others(lab)]
     assert b"postern-secret-OPENAI_API_KEY" in origin.requests[-2].body
 
-    explain = ("explain", "--binary=/bin/x", f"https://{MODELS}/?k=postern-secret-OPENAI_API_KEY")
+    explain = ("explain", "--binary=/bin/x", f"https://{MODELS}/?key=postern-secret-OPENAI_API_KEY")
     shown += [command("check"), command(*explain), command("reload"), postern.admin("/metrics")]
     for name in credentials:
         postern.record(credentials=[name], status=200)

@@ -13,6 +13,7 @@ from support.credentials import (
     PLACEHOLDER,
     SECRET,
     URL,
+    also_in,
     basic,
     credential,
     rest,
@@ -33,7 +34,8 @@ def outcome(lab, *words, **options):
 
 def test_every_form_of_placeholder_is_replaced_in_a_header(lab, serve):
     origin = Origin(lab)
-    postern = serve_token(serve)
+    names = [f"X-{number}" for number in range(5)]
+    postern = serve_token(serve, **also_in(headers=[*names, "cookie"]))
     forms = [
         PLACEHOLDER,
         OPENSHELL,
@@ -57,7 +59,8 @@ def test_a_placeholder_is_found_in_basic_auth_the_query_and_the_path(lab, serve)
     origin = Origin(lab)
     secret = SECRET.replace(":", " ")
     rules = [allow(path="/"), allow(path=r"/bot\[CREDENTIAL\]/send")]
-    postern = serve_token(serve, endpoint(protocol="rest", rules=rules), secret=secret)
+    places = also_in(query=["key"], path="/bot{secret}/**")
+    postern = serve_token(serve, endpoint(protocol="rest", rules=rules), secret=secret, **places)
 
     def sent(*words):
         assert curl(lab, *words).status == 200
@@ -75,7 +78,7 @@ def test_a_placeholder_is_found_in_basic_auth_the_query_and_the_path(lab, serve)
 
 def test_a_secret_that_would_change_the_path_is_not_put_there(lab, serve):
     origin = Origin(lab)
-    serve_token(serve, secret="../../admin")
+    serve_token(serve, secret="../../admin", **also_in(path="/{secret}/x"))
     assert outcome(lab, f"{URL}/{PLACEHOLDER}/x") == MISUSE
     assert origin.connections == 0
 
@@ -232,7 +235,8 @@ def test_two_teams_each_have_their_own_token_under_one_name(lab, serve):
     for last in (2, 3):
         assert curl(lab, "--interface", f"10.77.0.{last}", *BEARER, URL).status == 200
     assert outcome(lab, "--interface", "10.77.0.4", *BEARER, URL) == MISUSE
-    assert outcome(lab, "--interface", "10.77.0.2", "-HX: postern-secret-ci-token", URL) == MISUSE
+    theirs = "-HX-Api-Key: postern-secret-ci-token"
+    assert outcome(lab, "--interface", "10.77.0.2", theirs, URL) == MISUSE
     tokens = [seen.headers["Authorization"] for seen in origin.requests]
     assert tokens == [f"Bearer {SECRET}", "Bearer the-ci-secret"]
     assert postern.record(workload="ci")["credentials"] == ["ci-token"]
@@ -241,7 +245,8 @@ def test_two_teams_each_have_their_own_token_under_one_name(lab, serve):
 def test_exclusive_refuses_a_strangers_credential_anywhere_on_the_host(lab, serve):
     origin = Origin(lab, names=(HOST, OTHER))
     bound = [{"host": HOST, "path": "/acme/**"}]
-    serve_token(serve, rest(), rest(OTHER), exclusive=True, endpoints=bound)
+    places = also_in(query=["access_token"])
+    serve_token(serve, rest(), rest(OTHER), exclusive=True, endpoints=bound, **places)
     theirs, url = "tok_of_a_stranger_0123456789", f"{URL}/acme/a"
     for words in (
         (f"-HAuthorization: Bearer {theirs}", url),
@@ -274,7 +279,7 @@ def test_a_policy_binds_a_credential_that_has_no_endpoints_of_its_own(lab, serve
     config = {"credentials": {"TOKEN": credential(endpoints=[]), "OWN": credential()}}
     serve(text, config=config, env={"TOKEN": SECRET})
     assert outcome(lab, *BEARER, f"https://{OTHER}/") == MISUSE
-    assert outcome(lab, "-HX: postern-secret-OWN", f"https://{OTHER}/") == MISUSE
+    assert outcome(lab, "-HX-Api-Key: postern-secret-OWN", f"https://{OTHER}/") == MISUSE
     assert outcome(lab, *BEARER, URL) == (200, None)
     assert [seen.headers["Authorization"] for seen in origin.requests] == [f"Bearer {SECRET}"]
 
@@ -299,7 +304,7 @@ def test_offline_commands_judge_a_binding_without_the_secret(tmp_path):
     config = {"policy": "policy.yaml", "credentials": {"my-token": credential(source)}}
     (tmp_path / "postern.yaml").write_text(json.dumps({**config, "state_dir": "state"}))
     flags = ("--config", tmp_path / "postern.yaml")
-    explain = ("explain", *flags, "--binary", "/bin/x", "-H", "X: postern-secret-my-token")
+    explain = ("explain", *flags, "--binary", "/bin/x", "-H", "Api-Key: postern-secret-my-token")
     assert run("check", *flags).returncode == 0
     assert run(*explain, URL).returncode == 0
     assert "credential_misuse" in run(*explain, f"https://{OTHER}/").stdout
@@ -326,6 +331,13 @@ def test_mistakes_in_the_configuration_are_named_and_a_pasted_secret_is_not_show
         ({**env, "endpoints": [{"host": HOST, "path": "acme"}]}, "start with '/'"),
         ({**env, "inject": {"header": "a", "value": "Bearer"}}, "{secret} once"),
         ({**env, "inject": {"header": "Host"}}, "name of a header"),
+        ({**env, **also_in(header=["a"])}, "did you mean 'headers'"),
+        ({**env, **also_in(headers=["x-*"])}, "name of a header"),
+        ({**env, **also_in(query=["a, b"])}, "one exact name"),
+        ({**env, **also_in(path="/bot/**")}, "{secret} once"),
+        ({**env, **also_in(path="{secret}/**")}, "{secret} once"),
+        ({**env, "in": ["headers"]}, "mapping"),
+        ({"from": {"aws": {"command": ["a"]}}, **also_in(query="k")}, "is never sent"),
     ]
     credentials = {f"C{number}": keys for number, (keys, _) in enumerate(mistakes)}
     workloads = {"w": {"sources": "10.0.0.1", "credentials": ["MISSING"]}}

@@ -30,7 +30,7 @@ def ask(lab, version, name, *request):
 
 
 def test_no_request_is_lost_or_misjudged_while_shared_state_changes(lab, serve):
-    Origin(lab, lambda request: request.reply(request.headers["X-Key"]))
+    Origin(lab, lambda request: request.reply(request.headers["Api-Key"]))
     Backend(lab)
     token = lab.folder / "token"
     token.write_text("secret-number-0000")
@@ -46,7 +46,7 @@ def test_no_request_is_lost_or_misjudged_while_shared_state_changes(lab, serve):
         version = (H1, H2)[client % 2]
         for number in range(ROUNDS):
             stranger = f"host{number}.denied.test"
-            echo = ask(lab, version, HOST, "GET", "/", {"x-key": PLACEHOLDER})
+            echo = ask(lab, version, HOST, "GET", "/", {"api-key": PLACEHOLDER})
             assert echo == (200, None, b"*" * len("secret-number-0000"))
             chat = ask(lab, version, "inference.local", "POST", "/v1/chat/completions", {}, CHAT)
             assert chat[0] == 200

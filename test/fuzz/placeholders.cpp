@@ -21,6 +21,11 @@ Grants::value_type grant(const char* name, std::string_view secret, const char* 
   Credential credential{.name = name, .from = PlainSource(FromText{Secret(std::string(secret))})};
   credential.bindings.push_back(
       {{.host = host, .ports = {443}, .path = *PathSelector::compile("/v1/**", false)}});
+  credential.places = {.headers = {"x-key"}, .cookies = {"a"}, .query = {"a", "b"}};
+  for (const auto* start : {"/v1/*", "/v1/**/*"}) {
+    const auto pattern = fmt::format("{}{}/**", start, placeholder_prefix);
+    credential.places.paths.push_back({*PathSelector::compile(pattern, false)});
+  }
   return {name, std::make_shared<const Credential>(std::move(credential))};
 }
 
@@ -118,6 +123,12 @@ const FuzzTarget placeholders("placeholders", [](std::string_view input) {
   const std::string all = spelled_out(head, body);
   require(!contains(all, foreign_mark), "no secret goes to another host");
   if (!contains(all, bound_mark)) return;
+  for (const auto [name, value] : head.headers) {
+    require(!contains(value, bound_mark) || iequals(name, "cookie") ||
+                contains(lowercase(name), "key") || contains(lowercase(name), "token") ||
+                iequals(name, "authorization"),
+            "no secret goes into a header that is not meant for one");
+  }
   for (const std::string& path : paths_read_in(head.target))
     require(path == "/v1" || path.starts_with("/v1/"), "no secret goes to another path");
   const std::string received = received_echo(sent, all, Split::anywhere);

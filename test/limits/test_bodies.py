@@ -198,7 +198,7 @@ def test_a_grpc_message_that_is_masked(lab, serve, most):
     listener = Listener(lab, H2)
     postern = serve_token(serve)
     client = connect(lab, H2)
-    grpc = {"content-type": "application/grpc", "x-key": "postern-secret-TOKEN"}
+    grpc = {"content-type": "application/grpc", "api-key": "postern-secret-TOKEN"}
     client.request("POST", headers=grpc)
     origin = listener.accept()
     origin.read_head()

@@ -32,6 +32,11 @@ def credential(source=None, **keys):
     return {"from": source or {"env": "TOKEN"}, "endpoints": [{"host": HOST}], **keys}
 
 
+def also_in(**places):
+    """The key `in`, which Python cannot write as an argument."""
+    return {"in": places}
+
+
 def serve_token(serve, *endpoints, secret=SECRET, **keys):
     """With the one credential TOKEN, which has these keys."""
     config = {"credentials": {"TOKEN": credential(**keys)}}
