@@ -31,6 +31,13 @@ class Zlib final : public Decoder {
       if (input.empty()) return State::unfinished;
       if (inflateInit2(&stream_, window_bits(input.front())) != Z_OK) throw std::bad_alloc();
     }
+    // tar pads a file with zeros to whole blocks, and gzip ignores them.
+    if (is_gzip_ && is_complete() && (is_padded_ || input.starts_with('\0'))) {
+      is_padded_ = true;
+      const bool is_all_zeros = input.find_first_not_of('\0') == std::string_view::npos;
+      input.remove_prefix(input.size());
+      return is_all_zeros ? State::complete : State::damaged;
+    }
     // RFC 1952, section 2.2: a gzip file is a series of members.
     if (is_complete() && (!is_gzip_ || inflateReset(&stream_) != Z_OK)) return State::damaged;
     constexpr std::size_t most = std::numeric_limits<uInt>::max();
@@ -46,6 +53,7 @@ class Zlib final : public Decoder {
   }
 
   bool is_gzip_;
+  bool is_padded_ = false;
   z_stream stream_{};
 };
 
@@ -81,19 +89,26 @@ class Zstd final : public Decoder {
     ZSTD_DCtx_setParameter(context_, ZSTD_d_windowLogMax, 23);
   }
   ~Zstd() override { ZSTD_freeDCtx(context_); }
+  std::size_t undecoded() const override { return undecoded_; }
 
  private:
   State step(std::string_view& input, std::span<char>& output) override {
-    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_inBuffer in{input.data(), std::min(input.size(), wanted_), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_, &out, &in);
     input.remove_prefix(in.pos);
     output = output.subspan(out.pos);
     if (ZSTD_isError(status) != 0) return State::damaged;
+    undecoded_ = out.pos > 0 || status == 0 ? 0 : undecoded_ + in.pos;
+    wanted_ = output.empty() && status != 0 ? 0 : std::max<std::size_t>(status, 1);
     return status == 0 ? State::complete : State::unfinished;
   }
 
   ZSTD_DCtx* context_ = ZSTD_createDCtx();
+  // A block comes out only once it is whole. A step reads no further than the library's hint, which
+  // is that block's end, so any output means that all the input so far has been decoded.
+  std::size_t wanted_ = 1;
+  std::size_t undecoded_ = 0;
 };
 
 }  // namespace
@@ -107,18 +122,23 @@ std::optional<Coding> coding_named(std::string_view name) {
   return std::nullopt;
 }
 
-std::optional<Coding> coding_of(const Headers& headers) {
-  Coding found = Coding::identity;
+std::optional<std::vector<Coding>> codings_of(const Headers& headers) {
+  std::vector<Coding> found;
   for (const auto [name, value] : headers) {
     if (!iequals(name, "content-encoding")) continue;
     for (const std::string_view item : split(value, ',')) {
       const auto coding = coding_named(trim(item));
-      if (coding == Coding::identity) continue;
-      if (!coding || found != Coding::identity) return std::nullopt;
-      found = *coding;
+      if (!coding) return std::nullopt;
+      if (coding != Coding::identity) found.push_back(*coding);
     }
   }
   return found;
+}
+
+std::optional<Coding> coding_of(const Headers& headers) {
+  const auto codings = codings_of(headers);
+  if (!codings || codings->size() > 1) return std::nullopt;
+  return codings->empty() ? Coding::identity : codings->front();
 }
 
 std::unique_ptr<Decoder> Decoder::of(Coding coding) {

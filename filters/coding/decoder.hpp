@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "filters/message.hpp"
 
@@ -14,7 +15,10 @@ namespace postern {
 enum class Coding : std::uint8_t { identity, gzip, deflate, brotli, zstd };
 
 std::optional<Coding> coding_named(std::string_view name);
-// What Content-Encoding says. Nothing for a coding that is unknown, or for one on top of another.
+// What Content-Encoding says, in the order applied and without `identity`. Nothing if one is
+// unknown.
+std::optional<std::vector<Coding>> codings_of(const Headers& headers);
+// The same, and nothing for one coding on top of another.
 std::optional<Coding> coding_of(const Headers& headers);
 
 class Decoder {
@@ -33,6 +37,9 @@ class Decoder {
   std::optional<std::size_t> decode(std::string_view& input, std::span<char> output);
   // Whether the input so far is complete.
   bool is_complete() const { return is_complete_; }
+  // How many of the last bytes of input may hold content that has not come out yet, once `decode`
+  // has left room in its output.
+  virtual std::size_t undecoded() const { return 0; }
 
  protected:
   enum class State : std::uint8_t { damaged, unfinished, complete };

@@ -1,5 +1,6 @@
 sources += files(
   'decoder.cpp',
+  'negotiation.cpp',
   'response.cpp',
   'whole_body.cpp',
 )

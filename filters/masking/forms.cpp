@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/hex.hpp>
 #include <boost/algorithm/string/replace.hpp>
+#include <fmt/core.h>
 
 #include "filters/credentials/escape.hpp"
 #include "policy/text.hpp"
@@ -29,6 +31,42 @@ std::string with_lower_case_escapes(std::string text) {
   return text;
 }
 
+// Writes each of the `special` characters by `format`, which gets its code.
+std::string with_codes(std::string_view text, std::string_view special, std::string_view format) {
+  std::string coded;
+  for (const char c : text) {
+    coded += contains(special, {&c, 1}) ? fmt::format(fmt::runtime(format), static_cast<int>(c))
+                                        : std::string(1, c);
+  }
+  return coded;
+}
+
+// The zeros between the letters, which both byte orders have.
+std::string in_utf16(std::string_view secret) {
+  std::string text;
+  for (const char c : secret) text.append({c, '\0'});
+  text.pop_back();
+  return text;
+}
+
+// As the usual encoders of JSON and HTML write it.
+void add_escaped_forms(std::string_view secret, std::vector<std::string>& forms) {
+  const std::string json = json_escape(secret);
+  forms.push_back(with_codes(json, "<>&", "\\u{:04x}"));     // Go and Rails.
+  forms.push_back(with_codes(json, "<>&='", "\\u{:04x}"));   // Gson.
+  forms.push_back(with_codes(json, "<>&+'`", "\\u{:04X}"));  // .NET.
+  std::string html(secret);
+  for (const auto& [plain, entity] :
+       {std::pair("&", "&amp;"), std::pair("<", "&lt;"), std::pair(">", "&gt;")})
+    boost::algorithm::replace_all(html, plain, entity);
+  forms.push_back(with_codes(html, "\"'", "&#{};"));   // Jinja.
+  forms.push_back(with_codes(html, "\"'+", "&#{};"));  // Go.
+  boost::algorithm::replace_all(html, "\"", "&quot;");
+  forms.push_back(with_codes(html, "'", "&#x{:X};"));    // Python and React.
+  forms.push_back(with_codes(html, "'+", "&#x{:X};"));   // .NET.
+  forms.push_back(with_codes(html, "'=`", "&#x{:X};"));  // Handlebars.
+}
+
 std::vector<std::string> forms_of(std::string_view secret) {
   const std::string encoded = percent_encode(secret);
   const std::string escaped = json_escape(secret);
@@ -41,6 +79,12 @@ std::vector<std::string> forms_of(std::string_view secret) {
                                  percent_encode(secret, plain_in_segment),
                                  escaped,
                                  replace_all_copy(escaped, "/", "\\/")};
+  add_escaped_forms(secret, forms);
+  if (secret.size() >= least_base64_length) {
+    forms.push_back(boost::algorithm::hex(std::string(secret)));
+    forms.push_back(lowercase(forms.back()));
+    forms.push_back(in_utf16(secret));
+  }
   for (std::size_t offset = 0; offset < 3; ++offset) {
     const std::string core = base64_core(secret, offset);
     if (core.size() < least_base64_length) continue;

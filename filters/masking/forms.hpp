@@ -8,8 +8,8 @@
 
 namespace postern {
 
-// Each secret as it is, percent-encoded, escaped for JSON, and at any offset in base64. Empty
-// secrets are skipped, and one must not be.
+// Each secret as it is, percent-encoded, escaped for JSON and HTML, in hex and UTF-16, and at any
+// offset in base64. Empty secrets are skipped, and one must not be.
 std::shared_ptr<const Needles> echoes_of(std::span<const Secret> secrets);
 
 }  // namespace postern

@@ -9,6 +9,7 @@ namespace {
 
 // Frames without payload could otherwise pile up behind a byte that is held back.
 constexpr std::size_t max_queued_frames = 32768;
+constexpr std::size_t max_passed_early = 3;
 constexpr std::size_t grpc_prefix_bytes = 5;
 // What gRPC's own libraries accept by default.
 constexpr std::size_t max_compressed_message_bytes = std::size_t{4} << 20;
@@ -31,6 +32,21 @@ Result<Piece> MaskedBody::take() {
     taken_ += piece->bytes.size();
     const std::string_view ready = masker_.feed(piece->bytes, has_ended_ || taken_ == length_);
     if (!ready.empty()) return Piece::of(ready);
+  }
+  return Piece::end();
+}
+
+Result<Piece> MaskedStream::take() {
+  while (!has_ended_) {
+    auto piece = source_.take();
+    if (!piece || piece->kind == Piece::Kind::none_yet) return piece;
+    has_ended_ = piece->is_end();
+    output_ = masker_.feed(piece->bytes, has_ended_);
+    const std::size_t ready = output_.size();
+    if (masker_.held() <= max_passed_early) output_ += masker_.held_text();
+    const std::size_t passed = passed_early_;
+    passed_early_ = std::max(passed, output_.size()) - ready;
+    if (output_.size() > passed) return Piece::of(std::string_view(output_).substr(passed));
   }
   return Piece::end();
 }

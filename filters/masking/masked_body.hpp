@@ -26,6 +26,21 @@ class MaskedBody final : public Body {
   bool has_ended_ = false;
 };
 
+// For an upgrade to a protocol whose messages are unknown. Its peer may wait for an answer to any
+// byte, so an end that only has a needle's first few letters is not held back.
+class MaskedStream final : public Body {
+ public:
+  MaskedStream(Body& source, const Masks& masks) : source_(source), masker_(masks) {}
+  Result<Piece> take() override;
+
+ private:
+  Body& source_;
+  Masker masker_;
+  std::size_t passed_early_ = 0;  // Of what the masker holds.
+  std::string output_;
+  bool has_ended_ = false;
+};
+
 // A frame's head does not hide a needle that it splits.
 class MaskedWebSocket final : public Body {
  public:

@@ -48,6 +48,7 @@ std::string_view Masker::feed(std::string_view bytes, bool is_last) {
   overwrite_ = 0;
   if (matches.empty()) return text.substr(0, ready);
 
+  has_masked_ = true;
   for (const auto [start, end] : matches) {
     if (start <= ready && end > ready) overwrite_ = std::max(overwrite_, end - ready);
   }
@@ -55,6 +56,12 @@ std::string_view Masker::feed(std::string_view bytes, bool is_last) {
   output_.resize(ready);
   overwrite(output_, matches);
   return output_;
+}
+
+std::string Masker::held_text() const {
+  std::string text = masked(masks_, held_).value_or(held_);
+  overwrite(text, {{0, overwrite_}});
+  return text;
 }
 
 }  // namespace postern

@@ -24,12 +24,16 @@ class Masker {
   // next call, while `bytes` is.
   std::string_view feed(std::string_view bytes, bool is_last = false);
   std::size_t held() const { return held_.size(); }
+  // What is held back, as it would be passed on if the stream ended here.
+  std::string held_text() const;
+  bool has_masked() const { return has_masked_; }
 
  private:
   const Masks& masks_;
   std::string held_;           // As it arrived.
   std::size_t overwrite_ = 0;  // How much of it belongs to a needle that began earlier.
   std::string output_;
+  bool has_masked_ = false;
 };
 
 }  // namespace postern

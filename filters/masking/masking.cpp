@@ -2,12 +2,23 @@
 
 #include <algorithm>
 
+#include "filters/coding/negotiation.hpp"
 #include "filters/coding/response.hpp"
 #include "filters/masking/masked_body.hpp"
+#include "filters/masking/scanned_body.hpp"
 #include "policy/text.hpp"
 
 namespace postern {
 namespace {
+
+constexpr std::size_t max_stacked_codings = 2;
+// Servers put these in Content-Encoding by mistake, for a body that is not coded at all.
+constexpr std::string_view not_codings = "none, utf-8, utf8, binary, 8bit, 7bit, aws-chunked";
+
+// The codecs keep the Upgrade header of a WebSocket handshake to themselves.
+bool is_websocket(const Response& response) {
+  return iequals(response.headers.get("upgrade").value_or("websocket"), "websocket");
+}
 
 bool is_grpc(const Head& head) {
   const auto type = head.headers.get("content-type").value_or("");
@@ -22,24 +33,61 @@ void mask_fields(const Masks& masks, Headers& headers) {
   headers.remove_if([&](Header header) { return masked(masks, header.name).has_value(); });
 }
 
+Refusal unsearchable(std::string_view why) {
+  return {Reason::upstream_protocol,
+          "the response cannot be searched for a secret: " + std::string(why) +
+              "; `mask: false` on the credential would let it pass"};
+}
+
+std::optional<std::vector<Coding>> real_codings_of(const Headers& headers) {
+  const bool is_mislabelled = headers.count("content-encoding") == 1 &&
+                              list_has(not_codings, headers.get("content-encoding").value_or(""));
+  return is_mislabelled ? std::vector<Coding>() : codings_of(headers);
+}
+
+bool starts_at_first_byte(const Response& response) {
+  return response.status != 206 ||
+         lowercase(response.headers.get("content-range").value_or("")).starts_with("bytes 0-");
+}
+
+std::optional<Refusal> mask_body(const Request& request, Response& response, BodyPipe& body,
+                                 const Masks& masks) {
+  if (is_grpc(response)) {
+    if (auto refusal = decode_response(response, body)) return refusal;
+    response.content_length.reset();
+    body.add<MaskedGrpc>(masks, coding_named(response.headers.get("grpc-encoding").value_or("")));
+    return std::nullopt;
+  }
+  const auto codings = real_codings_of(response.headers);
+  if (!codings || codings->size() > max_stacked_codings)
+    return unsearchable("its Content-Encoding is not one or two of gzip, deflate, br and zstd");
+  if (codings->size() == 1 && client_would_decode(request, response, codings->front())) {
+    if (auto refusal = decode_response(response, body)) return refusal;
+  } else if (!codings->empty()) {
+    if (!starts_at_first_byte(response))
+      return unsearchable("it is a range of a compressed body that lacks the start");
+    response.headers.remove("accept-ranges");
+    body.add<ScannedBody>(masks, *codings, response.content_length);
+    return std::nullopt;
+  }
+  body.add<MaskedBody>(masks, response.content_length);
+  return std::nullopt;
+}
+
 class Masking : public Filter {
-  ResponseStep on_response(Call& /*call*/, Attempt& attempt, Response& response,
+  ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override {
     masks_ = &attempt.masks();
     if (masks_->empty()) return GoOn{};
     mask_fields(*masks_, response.headers);
     if (masked(*masks_, response.phrase)) response.phrase.clear();
-    if (response.is_upgrade) {
+    if (response.is_upgrade && is_websocket(response)) {
       body.add<MaskedWebSocket>(*masks_);
+    } else if (response.is_upgrade) {
+      body.add<MaskedStream>(*masks_);
     } else if (response.has_body && !response.is_interim()) {
-      if (auto refusal = decode_response(response, body)) return std::move(*refusal);
-      if (is_grpc(response)) {
-        response.content_length.reset();
-        body.add<MaskedGrpc>(*masks_,
-                             coding_named(response.headers.get("grpc-encoding").value_or("")));
-      } else {
-        body.add<MaskedBody>(*masks_, response.content_length);
-      }
+      if (auto refusal = mask_body(call.request, response, body, *masks_))
+        return std::move(*refusal);
     }
     return GoOn{};
   }

@@ -4,4 +4,5 @@ sources += files(
   'masker.cpp',
   'masking.cpp',
   'needles.cpp',
+  'scanned_body.cpp',
 )

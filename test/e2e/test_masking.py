@@ -1,6 +1,7 @@
 """A secret that an origin echoes does not reach the workload."""
 
 import gzip
+import html
 import json
 import os
 import subprocess
@@ -18,6 +19,7 @@ from support.credentials import (
     PLACEHOLDER,
     SECRET,
     URL,
+    also_in,
     assert_no_trace,
     credential,
     rest,
@@ -45,7 +47,7 @@ def test_an_echo_is_masked_in_every_part_of_a_response_and_across_chunks(lab, se
         request.wfile.write(f"0\r\nX-Trailer: {token}\r\n\r\n".encode())
 
     Origin(lab, echo)
-    serve_token(serve)
+    serve_token(serve, **also_in(path="/{secret}", query="k"))
     for version in ("--http1.1", "--http2"):
         answer = curl(lab, version, "-i", *BEARER, f"{URL}/{PLACEHOLDER}?k={PLACEHOLDER}")
         assert_no_trace(SECRET, answer.body)
@@ -100,10 +102,28 @@ def test_a_stored_secret_is_masked_without_a_placeholder_and_after_it_has_change
     assert curl(lab, f"{URL}/read").json() == [STARS, "the/next/value", shown]
     file.write_text("the/next/value")
     wait_for(lambda: "TOKEN was refreshed" in postern.stderr(), "the new value")
-    answer = curl(lab, "-HX: postern-secret-SHOWN", f"{URL}/read")
+    answer = curl(lab, "-HApi-Key: postern-secret-SHOWN", f"{URL}/read")
     assert answer.json() == [STARS, "*" * 16, shown]
     assert answer.headers["content-length"] == str(len(stored))
-    assert origin.requests[-1].headers["X"] == shown
+    assert origin.requests[-1].headers["Api-Key"] == shown
+
+
+def test_an_echo_is_masked_in_hex_html_utf16_and_unicode_escapes(lab, serve):
+    forms = [
+        SECRET.encode().hex(),
+        SECRET.encode().hex().upper(),
+        html.escape(SECRET),
+        html.escape(SECRET).replace("+", "&#43;"),
+        SECRET.replace("&", r"\u0026"),
+        SECRET.replace("&", r"\u0026").replace("=", r"\u003d"),
+        SECRET.replace("&", r"\u0026").replace("+", r"\u002B"),
+        SECRET.encode("utf-16-le").decode(),
+        SECRET.encode("utf-16-be").decode(),
+    ]
+    Origin(lab, lambda request: request.reply("\n".join(forms)))
+    serve_token(serve)
+    lines = curl(lab, URL).body.split("\n")
+    assert [set(line.strip("\0")) for line in lines] == [{"*"}] * len(forms)
 
 
 def test_events_flow_on_arrival_even_when_compressed(lab, serve):
@@ -155,7 +175,7 @@ def test_grpc_messages_compressed_or_not_are_masked_and_never_held_back(lab, ser
     was_read = threading.Event()
 
     def talk(_, context):
-        token = dict(context.invocation_metadata())["x-key"].encode()
+        token = dict(context.invocation_metadata())["api-key"].encode()
         yield token * 20
         yield b"." * 1000
         context.disable_next_message_compression()
@@ -177,7 +197,7 @@ def test_grpc_messages_compressed_or_not_are_masked_and_never_held_back(lab, ser
         import grpc
         trust = grpc.ssl_channel_credentials(open("{postern.ca}", "rb").read())
         talk = grpc.secure_channel("{HOST}:443", trust).unary_stream("/s/Talk")
-        call = talk(b"", metadata=[("x-key", "{PLACEHOLDER}")], timeout=30)
+        call = talk(b"", metadata=[("api-key", "{PLACEHOLDER}")], timeout=30)
         for _ in range(3):
             print(next(call).decode(), flush=True)
         print(call.details())"""

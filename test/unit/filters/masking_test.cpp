@@ -181,5 +181,24 @@ TEST(Masking, FindsASecretAtAnyOffsetInBase64) {
   }
 }
 
+TEST(MaskedStream, ShowsAtMostANeedlesFirstLettersAndHoldsNoLoneLetterBack) {
+  const Masks masks = masks_of({"secret"});
+  const std::string text = "a secret, a sec, ssecret";
+  for (std::size_t size = 1; size <= text.size(); ++size) {
+    Texts pieces;
+    for (std::size_t at = 0; at < text.size(); at += size) pieces.push_back(text.substr(at, size));
+    Pieces source(pieces);
+    MaskedStream stream(source, masks);
+    const std::string received = drain(stream);
+    ASSERT_EQ(received.size(), text.size());
+    EXPECT_EQ(received.substr(5, 13), "***, a sec, s");
+    EXPECT_EQ(received.substr(21), "***");
+  }
+  Pieces typed({"ls", "\n"});
+  MaskedStream stream(typed, masks);
+  stream.take();
+  EXPECT_EQ(stream.take()->bytes, "ls");
+}
+
 }  // namespace
 }  // namespace postern
