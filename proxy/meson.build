@@ -58,6 +58,7 @@ sources = files(
   'state/rest_table.cpp',
   'state/secret_command.cpp',
   'state/secret_oauth2.cpp',
+  'state/secret_refresh_token.cpp',
   'state/secret_source.cpp',
   'state/secret_store.cpp',
   'telemetry/audit_log.cpp',

@@ -7,7 +7,14 @@ namespace postern {
 
 class Pool;
 
-// The pool belongs to the current loop, and outlives the fetcher.
-std::unique_ptr<Fetcher> make_oauth2_fetcher(const FromOauth2& source, Pool& pool);
+// What the fetchers of one loop share. It outlives them.
+struct Oauth2Context {
+  Pool& pool;
+  std::filesystem::path state_dir;
+  // Refresh tokens that were sent, and whose replacements are lost if nobody waits for the answer.
+  int open_refreshes = 0;
+};
+
+std::unique_ptr<Fetcher> make_oauth2_fetcher(const FromOauth2& source, Oauth2Context& context);
 
 }  // namespace postern

@@ -22,6 +22,8 @@ constexpr Metric refresh_failures{"postern_credential_refresh_failures_total",
                                   "Tries at fetching a credential's value again that failed."};
 constexpr Duration first_retry = 250ms;
 constexpr Duration longest_retry = 30s;
+// How long a stop waits for a refresh token's replacement.
+constexpr Duration last_answer_timeout = 5s;
 // How soon a jump of the wall clock is noticed.
 constexpr Duration longest_sleep = 1s;
 
@@ -82,6 +84,9 @@ class SecretStore::Thread {
       Jobs jobs;
       jobs_ = &jobs;
       co_await stopping_;
+      const Deadline limit = Clock::now() + last_answer_timeout;
+      while (oauth2_ && oauth2_->open_refreshes > 0 && Clock::now() < limit)
+        co_await wait_until(Clock::now() + tick);
     }
     pool_.reset();
     outside_.reset();
@@ -96,8 +101,9 @@ class SecretStore::Thread {
     if (!pool_) {
       outside_ = std::make_unique<Outside>(store_.settings_);
       pool_ = std::make_unique<Pool>(store_.settings_, *outside_);
+      oauth2_.emplace(Oauth2Context{*pool_, store_.settings_.state_dir});
     }
-    return make_oauth2_fetcher(std::get<FromOauth2>(source), *pool_);
+    return make_oauth2_fetcher(std::get<FromOauth2>(source), *oauth2_);
   }
 
   bool is_in_use(const std::weak_ptr<Slot>& slot) const {
@@ -164,6 +170,7 @@ class SecretStore::Thread {
   // Its own resolver, because the workers' would outlive this loop and still post to it.
   std::unique_ptr<Outside> outside_;
   std::unique_ptr<Pool> pool_;
+  std::optional<Oauth2Context> oauth2_;
   std::jthread thread_;
 };
 

@@ -2,21 +2,28 @@
 
 import json
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import parse_qsl
 
 import pytest
 import requests
 from support import postern as run
 from support.clients import curl
-from support.credentials import BEARER, PLACEHOLDER, URL, basic, credential, rest, serve_token
+from support.credentials import (
+    BEARER,
+    PLACEHOLDER,
+    URL,
+    also_in,
+    basic,
+    credential,
+    rest,
+    serve_token,
+)
+from support.oauth2 import TokenServer, oauth2
 from support.origin import Origin
 from support.policies import policy
 
 from lab.namespace import wait_for
 
-LOGIN = "login.example.test"
 NO_CAPABILITIES = ("setpriv", "--bounding-set=-all", "--inh-caps=-all")
 
 
@@ -73,13 +80,13 @@ def test_a_source_that_fails_at_the_start_stops_the_server_and_names_the_credent
 
 
 def test_one_connection_follows_twenty_changes_of_a_file(lab, serve):
-    origin = Origin(lab, lambda request: request.reply(request.headers["X-Key"][::-1]))
+    origin = Origin(lab, lambda request: request.reply(request.headers["Api-Key"][::-1]))
     file = lab.folder / "token"
     file.write_text("value-0\n")
     postern = serve_token(serve, source={"file": file})
     session = requests.Session()
     session.trust_env, session.verify = False, str(postern.ca)
-    session.headers["X-Key"] = PLACEHOLDER
+    session.headers["Api-Key"] = PLACEHOLDER
     with lab.workload.entered():
         for number in range(1, 21):
             value = f"value-{number}"
@@ -118,8 +125,8 @@ def test_a_failing_command_keeps_its_value_until_that_expires_and_may_recover(la
     file.unlink()
     wait_for_value(lab, origin, "credential_unavailable")
     assert "TOKEN" in curl(lab, *BEARER, URL).json()["error"]
-    assert curl(lab, "-HX: postern-secret-LONG", URL).status == 200
-    assert origin.requests[-1].headers["X"] == "first-value"
+    assert curl(lab, "-HApi-Key: postern-secret-LONG", URL).status == 200
+    assert origin.requests[-1].headers["Api-Key"] == "first-value"
     assert not any("postern-secret" in str(seen.headers) for seen in origin.requests)
     replace(file, "second-value")
     wait_for_value(lab, origin, "second-value")
@@ -133,7 +140,10 @@ def test_a_command_gets_no_shell_and_none_of_the_servers_signals_or_descriptors(
         "Ignored": ["grep", "SigIgn", "/proc/self/status"],
         "Open": ["ls", "-m", "/proc/self/fd"],
     }
-    credentials = {name: credential({"command": words}) for name, words in commands.items()}
+    credentials = {
+        name: credential({"command": words}, **also_in(headers=[name]))
+        for name, words in commands.items()
+    }
     serve(policy(rest()), config={"credentials": credentials})
     curl(lab, *(f"-H{name}: postern-secret-{name}" for name in commands), URL)
     seen = origin.requests[0].headers
@@ -141,28 +151,6 @@ def test_a_command_gets_no_shell_and_none_of_the_servers_signals_or_descriptors(
     standard_signals = (1 << 31) - 1
     masks = [int(seen[name].split()[1], 16) & standard_signals for name in ("Blocked", "Ignored")]
     assert masks == [0, 0]
-
-
-class TokenServer(Origin):
-    """Issues access-1, access-2 and so on, while `is_open` is set."""
-
-    def __init__(self, lab, lifetime):
-        self.is_open, self.error, self.lifetime = threading.Event(), None, lifetime
-        self.is_open.set()
-        super().__init__(lab, self._answer, names=(LOGIN,), port=8443)
-
-    def _answer(self, request):
-        request.seen.form = dict(parse_qsl(request.read_body().decode()))
-        number = len(self.requests)
-        self.is_open.wait(60)
-        if self.error:
-            return request.reply(json.dumps(self.error), 400)
-        tokens = {"access_token": f"access-{number}", "refresh_token": f"refresh-{number}"}
-        request.reply(json.dumps({**tokens, "expires_in": self.lifetime}))
-
-
-def oauth2(**keys):
-    return {"oauth2": {"token_url": f"https://{LOGIN}:8443/token", "client_id": "app", **keys}}
 
 
 def test_client_credentials_are_fetched_once_for_all_the_requests_that_wait(lab, serve):
