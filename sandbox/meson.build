@@ -1,4 +1,5 @@
 sources = files(
+  'docker_daemon.cpp',
   'docker_dns.cpp',
   'environment.cpp',
   'firewall.cpp',

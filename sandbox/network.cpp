@@ -37,6 +37,48 @@ bool is_true(const Json& json) {
   return json.get(value) == simdjson::SUCCESS && value;
 }
 
+IpAddress address_in(const sockaddr* address) {
+  return address->sa_family == AF_INET
+             ? IpAddress::from_v4(&reinterpret_cast<const sockaddr_in*>(address)->sin_addr)
+             : IpAddress::from_v6(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
+}
+
+IpRange subnet_of(IpAddress address, const IpAddress& mask) {
+  unsigned prefix = address.is_v4() ? 96 : 0;
+  for (std::size_t index = prefix / 8; index < mask.bytes.size(); ++index) {
+    address.bytes[index] &= mask.bytes[index];
+    prefix += std::popcount(mask.bytes[index]);
+  }
+  return {address, prefix};
+}
+
+// With their subnets, and without loopback and link-local ones.
+std::vector<std::pair<IpAddress, IpRange>> addresses_of(const std::string& interface) {
+  std::vector<std::pair<IpAddress, IpRange>> addresses;
+  ifaddrs* first = nullptr;
+  getifaddrs(&first);
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
+    const int family = item->ifa_addr != nullptr ? item->ifa_addr->sa_family : AF_UNSPEC;
+    if (item->ifa_name != interface || (family != AF_INET && family != AF_INET6)) continue;
+    const IpAddress address = address_in(item->ifa_addr);
+    if (classify(address) != AddressClass::forbidden)
+      addresses.emplace_back(address, subnet_of(address, address_in(item->ifa_netmask)));
+  }
+  return addresses;
+}
+
+// Docker does not report a gateway that it chose itself, so its bridge is asked. It takes the first
+// free address of --ip-range, or else of the subnet.
+IpAddress chosen_gateway(const std::string& bridge, const IpRange& subnet, const IpRange& pool) {
+  for (const auto& [address, its_subnet] : addresses_of(bridge)) {
+    if (subnet.contains(address)) return address;
+  }
+  IpAddress first = pool.first;
+  if (first == subnet.first) first.bytes.back() |= 1;
+  return first;
+}
+
 void add_subnets(Network& network, const Json& list, const char* subnet_key,
                  const char* gateway_key) {
   simdjson::dom::array items;
@@ -44,12 +86,12 @@ void add_subnets(Network& network, const Json& list, const char* subnet_key,
   for (const auto item : items) {
     const auto subnet = IpRange::parse(text_of(item[subnet_key]));
     if (!subnet) continue;
-    // Docker leaves out a gateway that it chose itself, and may add a prefix length to one.
-    IpAddress first_host = subnet->first;
-    first_host.bytes.back() |= 1;
-    const auto gateway = text_of(item[gateway_key]);
+    // Docker may add a prefix length.
+    const auto gateway = IpAddress::parse(cut(text_of(item[gateway_key]), '/').first);
+    const IpRange pool = IpRange::parse(text_of(item["IPRange"])).value_or(*subnet);
     network.subnets.push_back(*subnet);
-    network.gateways.push_back(IpAddress::parse(cut(gateway, '/').first).value_or(first_host));
+    network.gateways.push_back(gateway ? *gateway
+                                       : chosen_gateway(network.interface, *subnet, pool));
   }
 }
 
@@ -110,33 +152,11 @@ Network ask_engines(const std::string& name) {
                   join(answers, "; "), wanted.empty() ? "docker" : wanted, bare));
 }
 
-IpAddress address_in(const sockaddr* address) {
-  return address->sa_family == AF_INET
-             ? IpAddress::from_v4(&reinterpret_cast<const sockaddr_in*>(address)->sin_addr)
-             : IpAddress::from_v6(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
-}
-
-IpRange subnet_of(IpAddress address, const IpAddress& mask) {
-  unsigned prefix = address.is_v4() ? 96 : 0;
-  for (std::size_t index = prefix / 8; index < mask.bytes.size(); ++index) {
-    address.bytes[index] &= mask.bytes[index];
-    prefix += std::popcount(mask.bytes[index]);
-  }
-  return {address, prefix};
-}
-
 Network ask_kernel(const std::string& name) {
   Network network{.name = name, .interface = std::string(parts_of(name).second)};
-  ifaddrs* first = nullptr;
-  getifaddrs(&first);
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
-  for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
-    const int family = item->ifa_addr != nullptr ? item->ifa_addr->sa_family : AF_UNSPEC;
-    if (item->ifa_name != network.interface || (family != AF_INET && family != AF_INET6)) continue;
-    const IpAddress address = address_in(item->ifa_addr);
-    if (classify(address) == AddressClass::forbidden) continue;  // Loopback and link-local.
+  for (const auto& [address, subnet] : addresses_of(network.interface)) {
     network.gateways.push_back(address);
-    network.subnets.push_back(subnet_of(address, address_in(item->ifa_netmask)));
+    network.subnets.push_back(subnet);
   }
   if (!network.gateways.empty()) return network;
   throw std::runtime_error(fmt::format(

@@ -1,5 +1,6 @@
 """A network of a real engine behind `serve --network`, with the commands of the manual."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -11,7 +12,7 @@ from support.policies import HOST
 
 from lab.machine import child_of
 from lab.namespace import wait_for
-from lab.network import ORIGIN
+from lab.network import ORIGIN, ORIGIN6
 
 ENGINES = {"docker": "docker", "podman": "sudo podman"}
 ALL_WAYS = (
@@ -135,6 +136,54 @@ def test_dockers_resolver_is_no_way_out(lab):
     # The hole is real, for a container without the flag.
     site.run("docker run --rm --network agents my-agent curl -m1 http://marker.leak.test/")
     site.traps.expect("marker")
+
+
+def test_newer_dockers_need_resolvers_that_the_running_daemon_has_read(lab):
+    site = Site(lab, "docker")
+    site.must("docker network create agents")
+    real, wrapper = site.must("command -v docker").strip(), site.path("/usr/local/bin/docker")
+    settings = site.path("/etc/docker/daemon.json")
+
+    def complaint(version):
+        wrapper.write_text(f'#!/bin/sh\n[ $1 = version ] && exec echo {version}\nexec {real} "$@"')
+        wrapper.chmod(0o755)
+        results = [
+            site.run(f"{user} postern redirect print --network agents") for user in ("sudo", "")
+        ]
+        assert {one.returncode for one in results} == {2 if results[0].stderr else 0}
+        return results[0].stderr
+
+    def restart(flags=""):
+        site.must("sudo kill $(cat /run/docker.pid)")
+        wait_for(lambda: not site.path("/run/docker.pid").exists(), "Docker to stop", 60)
+        site.machine.start(f"sudo dockerd {flags}", ready="API listen on")
+
+    assert complaint("25.0.5") == ""
+    for version in ("26.0.0", "26.1.5+dfsg1", "27.5.1", "28.0.0", "dev"):
+        assert 'put "dns"' in complaint(version)
+    settings.write_text(json.dumps({"dns": [ORIGIN, ORIGIN6]}))
+    os.utime(settings, (0, 0))
+    assert "has not read /etc/docker/daemon.json" in complaint("28.0.0")
+    site.path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\n")
+    assert "has not read" in complaint("20.10.24")
+    restart()
+    assert complaint("28.0.0") == "" and "only IPv4" in complaint("27.5.1")
+
+    site.path("/etc/docker/other.json").write_text("{}")
+    restart("--config-file /etc/docker/other.json")
+    assert "in /etc/docker/other.json" in complaint("28.0.0")
+    restart(f"--config-file /etc/docker/other.json --dns={ORIGIN}")
+    assert complaint("27.5.1") == ""
+
+
+def test_a_gateway_that_docker_chose_from_an_ip_range_is_found(lab):
+    site = Site(lab, "docker")
+    site.must("docker network create --subnet 10.81.0.0/24 --ip-range 10.81.0.128/25 agents")
+    _, log = site.machine.start(
+        "sudo postern serve --policy policy.yaml --network agents", ready="ready:"
+    )
+    assert "behind 10.81.0.128" in log.read_text()
+    assert site.must(shell(site), input=f"curl -sS https://{HOST}/open/1") == "ok"
 
 
 def test_resolvers_that_docker_was_given_are_asked_through_postern(lab):
