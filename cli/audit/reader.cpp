@@ -41,11 +41,15 @@ class Parser {
   }
 
   void add_line(std::string_view line) {
-    ++number_;
+    if (++number_ == 1) require_plain_text(line);
     line = without_byte_order_mark(line);
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) return;
     const auto document = json::Document::parse(line);
     const json::Value root = document ? document->root() : json::Value();
+    if (root["event"].is_string() && !root["decision"]) {
+      has_records_ = true;
+      return;
+    }
     if (!root["decision"].is_string() || (root["port"] && !root["port"].is_integer())) {
       if (++warnings_ <= max_warnings)
         fmt::print(stderr, "{}:{}: warning: skipped a line that is not a whole audit record\n",
@@ -54,6 +58,7 @@ class Parser {
         fmt::print(stderr, "further such lines are skipped without a warning\n");
       return;
     }
+    has_records_ = true;
     const auto text = [&](std::string_view key) { return root[key].text(); };
     const auto number = [&](std::string_view key) { return root[key].integer().value_or(0); };
     if (workload_ && *workload_ != text("workload")) return;
@@ -64,13 +69,28 @@ class Parser {
                 number("bytes_sent") > 0 || number("bytes_received") > 0});
   }
 
+  void finish() const {
+    if (warnings_ > 0 && !has_records_) fail("none of its lines is an audit record");
+  }
+
  private:
+  [[noreturn]] void fail(std::string_view why) const {
+    throw std::runtime_error(fmt::format("cannot read {}: {}", printable(name_), why));
+  }
+
+  void require_plain_text(std::string_view start) const {
+    if (start.starts_with("\x1f\x8b")) fail("it is compressed; pipe it through zcat, and give -");
+    if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
+      fail("it is in UTF-16; save it as UTF-8");
+  }
+
   std::string name_;
   std::optional<std::string> workload_;
   const std::function<void(const AuditRecord&)>& on_record_;
   std::string pending_;
   std::size_t number_ = 0;
   std::size_t warnings_ = 0;
+  bool has_records_ = false;
 };
 
 Descriptor open_log(const std::string& path) {
@@ -125,6 +145,7 @@ void read_audit(const Arguments& arguments,
     ask_server(control_dir_of(arguments), follow ? "follow" : "log",
                [&](std::string_view line) { parser.add_line(line); });
   }
+  parser.finish();
 }
 
 }  // namespace postern

@@ -22,7 +22,9 @@ struct AuditRecord {
 // The log file, --workload, and the flags that find a server.
 std::vector<Option> audit_source_options();
 
-// A damaged line is skipped with a warning. With --follow it returns only if the server stops.
+// Records of events are passed over, and a damaged line is skipped with a warning. Throws
+// std::runtime_error if there are only damaged lines. With --follow it returns only if the server
+// stops.
 void read_audit(const Arguments& arguments,
                 const std::function<void(const AuditRecord&)>& on_record);
 
