@@ -15,17 +15,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array agents{
-    Agent{"claude", "anthropic", "api.anthropic.com", "anthropic_messages", "ANTHROPIC_API_KEY",
-          "ANTHROPIC_API_KEY", ".claude/settings.json",
-          R"({"env": {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}})"
-          "\n"},
-    Agent{"codex", "openai", "api.openai.com", "openai_responses", "OPENAI_API_KEY",
-          "CODEX_API_KEY", ".codex/config.toml",
-          "# postern is the sandbox, and no other can be made inside it.\n"
-          "sandbox_mode = \"danger-full-access\"\n"
-          "# The configuration's deny_tools refuses a call that offers this.\n"
-          "web_search = \"disabled\"\n"}};
+constexpr std::array agents{Agent{"claude", "anthropic", "api.anthropic.com", "anthropic_messages",
+                                  "ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY", ".claude/settings.json",
+                                  R"({"env": {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}})"
+                                  "\n"},
+                            Agent{"codex", "openai", "api.openai.com", "openai_responses",
+                                  "OPENAI_API_KEY", "CODEX_API_KEY", ".codex/config.toml",
+                                  "# postern is the sandbox, and no other can be made inside it.\n"
+                                  "sandbox_mode = \"danger-full-access\"\n"}};
 
 // Without --agent, the first that is installed.
 const Agent* chosen_agent(const Arguments& arguments) {

@@ -48,7 +48,7 @@ Flags flags_for(const Arguments& arguments, const Project& project) {
   if (settings.audit_log == "-") flags["--audit-log"] = {new_audit_log(settings.state_dir)};
   if (settings.workers == 0) flags["--workers"] = {"1"};
   flags["--identity"] = {"proc"};
-
+  flags["--project"] = {project.folder};
   return flags;
 }
 

@@ -29,7 +29,16 @@ enum class ModelApi : std::uint8_t {
 };
 std::string_view name_of(ModelApi api);
 
-enum class Provider : std::uint8_t { other, openai, nvidia, deepinfra, anthropic, vertex, bedrock };
+enum class Provider : std::uint8_t {
+  other,
+  openai,
+  nvidia,
+  deepinfra,
+  anthropic,
+  vertex,
+  bedrock,
+  azure
+};
 
 struct Backend {
   bool is_mock = false;
@@ -38,6 +47,11 @@ struct Backend {
   std::string path;  // Without a final slash.
   std::string query;
 };
+
+// Whether a local server, such as an Ollama that is signed in, would pass this name on to its
+// cloud.
+bool is_cloud_model(std::string_view name);
+bool is_plain_name(const Glob& glob);
 
 struct Route {
   std::string name;
@@ -49,9 +63,15 @@ struct Route {
   Provider provider = Provider::other;
   std::shared_ptr<const Credential> key;  // Null for a backend that needs none.
   std::string region;                     // For an AWS credential.
+  std::optional<bool> strip_v1;           // None to go by the endpoint.
+  std::vector<std::pair<std::string, std::string>> headers;
 
   bool speaks(ModelApi api) const;
-  bool serves(std::string_view requested) const { return !models || models->matches(requested); }
+  // Whether `models` has this very name, and not just a glob that matches it.
+  bool names(std::string_view name) const;
+  // Whether a workload may have this name sent to the backend.
+  bool fits(std::string_view name) const;
+  bool serves(std::string_view requested) const;
   std::string_view model_for(std::string_view requested) const {
     return model.empty() ? requested : model;
   }
@@ -63,14 +83,21 @@ struct Budget {
   Duration per{};
 };
 
+struct ToolRules {
+  Matcher allow;  // In lower case, as `deny` is.
+  Matcher deny;
+  bool removes_others = false;
+};
+
 struct InferenceSettings {
   // `hosts` and `binaries` as a policy of one entry, so that callers are admitted by the same code.
   std::shared_ptr<const Policy> gate;
   std::vector<Route> routes;
-  Matcher deny_tools;  // In lower case.
+  ToolRules tools;
   std::optional<Budget> budget;
   Duration cooldown = std::chrono::seconds(10);
   std::size_t max_body_bytes = std::size_t{32} << 20;
+  std::string project;  // Its folder, under `postern run`.
 
   const Entry& entry() const { return gate->entries().front(); }
   bool takes_over(const Authority& authority) const;

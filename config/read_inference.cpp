@@ -53,7 +53,7 @@ std::shared_ptr<const Policy> read_gate(const Field& hosts, const Field& binarie
   return std::make_shared<const Policy>(PolicyParts{.entries = {std::move(entry)}});
 }
 
-Matcher read_denied_tools(const Field& field) {
+Matcher read_tools(const Field& field) {
   Matcher tools;
   for (const auto& item : field.one_or_more()) {
     const auto text = item.required_text();
@@ -61,6 +61,12 @@ Matcher read_denied_tools(const Field& field) {
       tools.any.push_back(std::move(*glob));
   }
   return tools;
+}
+
+ToolRules read_tool_rules(const Field& field) {
+  return {
+      read_tools(field["allow_tools"]), read_tools(field["deny_tools"]),
+      field["other_tools"].keyword<bool>({{"refuse", false}, {"remove", true}}).value_or(false)};
 }
 
 std::optional<Budget> read_budget(const Field& field) {
@@ -86,7 +92,7 @@ std::vector<Route> read_routes(const Field& field, Settings& settings) {
 }
 
 InferenceSettings read_all_but_routes(const Field& field) {
-  InferenceSettings inference{.deny_tools = read_denied_tools(field["deny_tools"]),
+  InferenceSettings inference{.tools = read_tool_rules(field),
                               .budget = read_budget(field["budget"])};
   inference.cooldown = field["cooldown"].duration().value_or(inference.cooldown);
   inference.max_body_bytes = field["max_body_bytes"].size().value_or(inference.max_body_bytes);
@@ -112,8 +118,8 @@ void load_routes_file(const std::string& path, Settings& settings, Diagnostics& 
 }  // namespace
 
 void read_inference(const Field& field, Settings& settings) {
-  field.expect_keys(
-      {"hosts", "binaries", "deny_tools", "budget", "cooldown", "max_body_bytes", "routes"});
+  field.expect_keys({"hosts", "binaries", "allow_tools", "deny_tools", "other_tools", "budget",
+                     "cooldown", "max_body_bytes", "routes"});
   InferenceSettings inference = read_all_but_routes(field);
   inference.routes = read_routes(field["routes"], settings);
   settings.inference = std::make_shared<const InferenceSettings>(std::move(inference));
@@ -122,6 +128,11 @@ void read_inference(const Field& field, Settings& settings) {
 void settle_routes(const Flags& flags, Settings& settings, Diagnostics& diagnostics) {
   if (const auto file = flags.find("--inference-routes"); file != flags.end())
     load_routes_file(file->second.back(), settings, diagnostics);
+  if (const auto project = flags.find("--project"); project != flags.end() && settings.inference) {
+    auto inference = std::make_shared<InferenceSettings>(*settings.inference);
+    inference->project = project->second.back();
+    settings.inference = std::move(inference);
+  }
   std::vector<std::string_view> names;
   if (settings.inference) {
     for (const Route& route : settings.inference->routes) names.push_back(route.name);

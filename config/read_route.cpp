@@ -63,9 +63,11 @@ std::optional<Matcher> read_models(const Field& field) {
 // OpenShell takes any word here, so an unknown one is no error.
 Provider read_provider(const Field& field) {
   using enum Provider;
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"openai", "nvidia", "deepinfra", "anthropic", "google-vertex-ai", "aws-bedrock"});
-  static constexpr std::array providers{openai, nvidia, deepinfra, anthropic, vertex, bedrock};
+  static constexpr auto names =
+      std::to_array<std::string_view>({"openai", "nvidia", "deepinfra", "anthropic",
+                                       "google-vertex-ai", "aws-bedrock", "azure-openai", "azure"});
+  static constexpr std::array providers{openai, nvidia,  deepinfra, anthropic,
+                                        vertex, bedrock, azure,     azure};
   const auto text = field.text();
   if (!text) return other;
   const auto* found = std::ranges::find(names, lowercase(trim(*text)));
@@ -73,6 +75,25 @@ Provider read_provider(const Field& field) {
   field.warn(fmt::format("'{:.60}' is not a known provider, so its key is sent as a bearer token{}",
                          *text, did_you_mean(*text, names)));
   return other;
+}
+
+std::vector<std::pair<std::string, std::string>> read_headers(const Field& field) {
+  static constexpr auto reserved = std::to_array<std::string_view>(
+      {"authorization", "x-api-key", "api-key", "host", "connection", "keep-alive", "te", "trailer",
+       "transfer-encoding", "upgrade", "expect", "accept-encoding"});
+  std::vector<std::pair<std::string, std::string>> headers;
+  for (const Field& header : field.members()) {
+    const std::string name = lowercase(header.key());
+    const std::string value(trim(header.required_text().value_or("")));
+    if (name.empty() || !is_alnum_or(name, "-_") || printable(value) != value) {
+      header.error("expected a header's name, and one line of text");
+    } else if (std::ranges::count(reserved, name) > 0 || name.starts_with("content-") ||
+               name.starts_with("proxy-")) {
+      header.error("postern sets this header itself; a key goes in api_key_env or credential");
+    }
+    headers.emplace_back(header.key(), value);
+  }
+  return headers;
 }
 
 void check_credential(const Field& field, const Credential& credential, const Route& route) {
@@ -119,14 +140,16 @@ Route read_route(const Field& field, const Grants& listed, Settings& settings) {
     return {};
   }
   field.expect_keys({"name", "endpoint", "protocols", "models", "model", "provider_type", "api_key",
-                     "api_key_env", "credential", "region"});
+                     "api_key_env", "credential", "region", "strip_v1", "headers"});
   Route route{.name = field["name"].required_text().value_or(""),
               .backend = read_backend(field["endpoint"]),
               .apis = read_apis(field["protocols"]),
               .models = read_models(field["models"]),
               .model = field["model"].text().value_or(""),
               .provider = read_provider(field["provider_type"]),
-              .region = field["region"].text().value_or("")};
+              .region = field["region"].text().value_or(""),
+              .strip_v1 = field["strip_v1"].boolean(),
+              .headers = read_headers(field["headers"])};
   if (printable(route.model) != route.model) field["model"].error("expected one line of text");
   if (!is_alnum_or(route.region, "-"))
     field["region"].error("expected a region, such as us-east-1");

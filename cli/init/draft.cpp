@@ -70,8 +70,9 @@ constexpr std::string_view model_route = R"(
 inference:
   hosts: [{host}]
   binaries: {binaries}
-  # The provider would run these, where no network rule sees them.
-  deny_tools: ["web_search*", "web_fetch*", "mcp*"]
+  # No network rule sees a tool that the provider runs, so those not named here are taken out.
+  # allow_tools: ["web_search*"]
+  other_tools: remove
   # budget: {{tokens: 5000000, per: 24h}}
   routes:
     - name: {provider}

@@ -15,14 +15,31 @@ constexpr milliseconds time_per_unseen_token{50};
 
 }  // namespace
 
+class Bill::Watched final : public Body {
+ public:
+  Watched(Body& source, Bill& bill) : source_(source), bill_(bill) {}
+
+  Result<Piece> take() override {
+    if (!std::exchange(has_begun_, true)) bill_.started_ = steady_clock::now();
+    return source_.take();
+  }
+
+ private:
+  Body& source_;
+  Bill& bill_;
+  bool has_begun_ = false;
+};
+
 class Bill::Metered final : public Body {
  public:
-  Metered(Body& source, Bill& bill, Meter& meter) : source_(source), bill_(bill), meter_(meter) {}
+  Metered(Body& source, Bill& bill, Meter& meter, OnResponseId on_id)
+      : source_(source), bill_(bill), meter_(meter), on_id_(std::move(on_id)) {}
 
   Result<Piece> take() override {
     auto piece = source_.take();
     if (!piece) return piece;
     if (piece->has_bytes()) meter_.read(piece->bytes);
+    if (on_id_ && !meter_.response_id().empty()) std::exchange(on_id_, {})(meter_.response_id());
     if (piece->is_end()) {
       meter_.finish();
       // The SDKs take a clean end for a whole answer, and a backend's close can look like one.
@@ -38,6 +55,7 @@ class Bill::Metered final : public Body {
   Body& source_;
   Bill& bill_;
   Meter& meter_;
+  OnResponseId on_id_;
 };
 
 Bill::Bill(Call& call, const Prompt& prompt, bool generates)
@@ -45,15 +63,28 @@ Bill::Bill(Call& call, const Prompt& prompt, bool generates)
       estimated_input_(prompt.estimated_tokens),
       max_output_(generates ? prompt.max_output_tokens : 0) {}
 
-std::optional<Budgets::Shortage> Bill::draw_on(Budgets& budgets, const Budget& budget) {
-  held_ = estimated_input_ + max_output_.value_or(usual_output_tokens);
-  const auto shortage = budgets.begin_call(call_.workload.name, budget, held_);
-  if (!shortage) budgets_ = &budgets;
-  return shortage;
+Wait Bill::reserve(Budgets& budgets, std::string account, const Budget& budget) {
+  reservation_ = std::make_shared<Budgets::Reservation>(Budgets::Reservation{
+      std::move(account), budget, estimated_input_, max_output_.value_or(usual_output_tokens)});
+  return {[this, &budgets](std::function<void()> resume) {
+    budgets_ = &budgets;
+    budgets.reserve(reservation_, std::move(resume));
+  }};
 }
 
-void Bill::meter(const Response& response, BodyPipe& body) {
-  body.add<Metered>(*this, meter_.emplace(response.headers));
+std::optional<Budgets::Shortage> Bill::shortage() const {
+  return reservation_ ? reservation_->shortage : std::nullopt;
+}
+
+void Bill::watch(BodyPipe& request_body) {
+  // An attempt that is repeated without having failed was not processed.
+  waive();
+  request_body.add<Watched>(*this);
+}
+
+void Bill::meter(const Response& response, BodyPipe& body, OnResponseId on_id) {
+  if (!started_) started_ = steady_clock::now();
+  body.add<Metered>(*this, meter_.emplace(response.headers), std::move(on_id));
 }
 
 Tokens Bill::count(bool is_complete, steady_clock::duration elapsed) const {
@@ -69,14 +100,20 @@ Tokens Bill::count(bool is_complete, steady_clock::duration elapsed) const {
   return tokens;
 }
 
+void Bill::add_attempt(bool is_complete) {
+  const auto started = std::exchange(started_, std::nullopt);
+  if (!started) return;
+  const Tokens tokens = count(is_complete, steady_clock::now() - *started);
+  spent_.input += tokens.input;
+  spent_.output += tokens.output;
+  spent_.is_estimate |= tokens.is_estimate;
+  call_.findings.inference.tokens = spent_;
+}
+
 void Bill::settle(bool is_complete) {
-  Tokens tokens;
-  if (const auto started = std::exchange(started_, std::nullopt)) {
-    tokens = count(is_complete, steady_clock::now() - *started);
-    call_.findings.inference.tokens = tokens;
-  }
+  add_attempt(is_complete);
   if (Budgets* budgets = std::exchange(budgets_, nullptr))
-    budgets->settle(call_.workload.name, held_, tokens.input + tokens.output);
+    budgets->settle(reservation_, spent_.input + spent_.output);
 }
 
 }  // namespace postern::inference

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <memory>
 #include <optional>
 
-#include "filters/call.hpp"
+#include "filters/filter.hpp"
 #include "filters/inference/meter.hpp"
 #include "filters/inference/prompt.hpp"
 #include "filters/inference/state.hpp"
@@ -13,22 +15,32 @@ namespace postern::inference {
 
 class Bill {
  public:
+  using OnResponseId = std::function<void(std::string_view id)>;
+
   Bill(Call& call, const Prompt& prompt, bool generates);
   Bill(const Bill&) = delete;
   Bill& operator=(const Bill&) = delete;
   ~Bill() { settle(false); }
 
-  std::optional<Budgets::Shortage> draw_on(Budgets& budgets, const Budget& budget);
-  // From now on a backend may be working, whether or not the client waits for it.
-  void start() { started_ = std::chrono::steady_clock::now(); }
-  // The backend has failed or refused.
+  // After the wait, `shortage` says whether the call may go on.
+  Wait reserve(Budgets& budgets, std::string account, const Budget& budget);
+  std::optional<Budgets::Shortage> shortage() const;
+
+  // Once this attempt's body is on its way, a backend may be working, whoever waits for it.
+  void watch(BodyPipe& request_body);
+  // The backend has refused, and so has done nothing.
   void waive() { started_.reset(); }
-  // Counts the reply on its way, and cuts one that stops short of its own end.
-  void meter(const Response& response, BodyPipe& body);
+  // The attempt ended without a reply. If it was sent, it is charged an estimate.
+  void abandon() { add_attempt(false); }
+  // Counts the reply on its way, and cuts one that stops short of its own end. `on_id`, if there is
+  // one, is told the response's id before the client is.
+  void meter(const Response& response, BodyPipe& body, OnResponseId on_id);
 
  private:
+  class Watched;
   class Metered;
 
+  void add_attempt(bool is_complete);
   void settle(bool is_complete);
   Tokens count(bool is_complete, std::chrono::steady_clock::duration elapsed) const;
 
@@ -36,9 +48,10 @@ class Bill {
   std::uint64_t estimated_input_;
   std::optional<std::uint64_t> max_output_;
   Budgets* budgets_ = nullptr;
-  std::uint64_t held_ = 0;
+  std::shared_ptr<Budgets::Reservation> reservation_;
   std::optional<std::chrono::steady_clock::time_point> started_;
   std::optional<Meter> meter_;
+  Tokens spent_;  // By all attempts.
 };
 
 }  // namespace postern::inference

@@ -8,6 +8,7 @@
 #include "filters/coding/decoder.hpp"
 #include "filters/coding/response.hpp"
 #include "filters/coding/whole_body.hpp"
+#include "filters/credentials/escape.hpp"
 #include "filters/credentials/secrets.hpp"
 #include "filters/inference/bill.hpp"
 #include "filters/inference/errors.hpp"
@@ -15,6 +16,8 @@
 #include "filters/inference/mock.hpp"
 #include "filters/inference/models.hpp"
 #include "filters/inference/rewrite.hpp"
+#include "filters/inference/tool_types.hpp"
+#include "filters/inference/usage_event.hpp"
 #include "filters/sigv4/signature.hpp"
 #include "policy/text.hpp"
 
@@ -47,6 +50,14 @@ bool may_go_to(const Credential& key, const Backend& backend, std::string_view p
          });
 }
 
+// A response is kept by one backend, and a route's name alone does not say which.
+std::string identity_of(const Route& route) {
+  return fmt::format("{} {}{}", route.name, route.backend.authority.text(), route.backend.path);
+}
+
+// The backend, or a gateway before it, gave up on a model that may still be working.
+bool is_timeout(int status) { return status == 408 || status == 504 || status == 524; }
+
 class Inference final : public Filter {
  public:
   explicit Inference(const InferenceSettings& settings) : settings_(settings) {}
@@ -61,10 +72,17 @@ class Inference final : public Filter {
 
   Step decide_discovery(Call& call);
   Step decide_call(Call& call);
-  std::optional<Refusal> judge_prompt() const;
+  Step decide_stored_response(Call& call);
+  std::optional<Refusal> judge_prompt(Call& call) const;
+  std::optional<Refusal> choose_routes();
+  bool keep_route_of(const Call& call, std::string_view response_id);
+  std::string account_of(const Call& call) const;
   void choose_destinations(Call& call);
   void note_route(Call& call, const Route& route) const;
-  std::optional<Refusal> open_bill(Call& call);
+  Step reserve_budget(Call& call);
+  Refusal refusal_for(const Call& call, const Budgets::Shortage& shortage);
+  Step edit_body(Call& call, Attempt& attempt, const Route& route);
+  void meter(Call& call, const Route& route, Response& response, BodyPipe& body);
   Step add_route_key(Call& call, Attempt& attempt, const Route& route);
   NeedBody need_body() const { return {settings_.max_body_bytes, "inference.max_body_bytes"}; }
   bool lists_models() const { return operation_->path == "/v1/models"; }
@@ -100,6 +118,7 @@ Step Inference::decide(Call& call) {
   if (granted_.empty())
     return not_allowed(fmt::format("the workload '{}' has no routes", call.workload.name));
   model_ = operation_->model_in_path.value_or("");
+  if (!operation_->response_id.empty()) return decide_stored_response(call);
   return operation_->api == ModelApi::model_discovery ? decide_discovery(call) : decide_call(call);
 }
 
@@ -127,36 +146,97 @@ Step Inference::decide_call(Call& call) {
   if (Step step = body.read(call, need_body()); !goes_on(step)) {
     return step;
   }
-  auto prompt = Prompt::read(body.text(), settings_.deny_tools);
+  auto prompt = Prompt::read(body.text(), operation_->api, settings_.tools);
   if (!prompt) return prompt.error();
   prompt_ = std::move(*prompt);
   if (!operation_->model_in_path) model_ = prompt_.model;
   if (model_.size() > max_model_bytes)
     return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
   call.findings.inference.requested_model = model_;
-  if (auto refusal = judge_prompt()) return std::move(*refusal);
-
-  for (const Route* route : granted_) {
-    if (route->speaks(operation_->api) && route->serves(model_)) chosen_.push_back(route);
-  }
-  if (chosen_.empty()) {
-    return not_allowed(fmt::format("no route serves the model '{:.100}' over {}", model_,
-                                   name_of(operation_->api)));
+  if (auto refusal = judge_prompt(call)) return std::move(*refusal);
+  if (auto refusal = choose_routes()) return std::move(*refusal);
+  const std::string& previous = prompt_.previous_response;
+  if (!previous.empty() && !keep_route_of(call, previous) &&
+      call.services.budgets->responses().has_owner(previous)) {
+    return not_allowed("previous_response_id names a response of another workload's");
   }
   choose_destinations(call);
   return GoOn{};
 }
 
-std::optional<Refusal> Inference::judge_prompt() const {
-  if (!prompt_.denied_tool.empty()) {
-    return not_allowed(
-        fmt::format("the provider would run the tool '{:.100}', which is in "
-                    "inference.deny_tools",
-                    prompt_.denied_tool));
+Step Inference::decide_stored_response(Call& call) {
+  chosen_ = granted_;
+  std::erase_if(chosen_, [&](const Route* route) { return !route->speaks(operation_->api); });
+  if (chosen_.empty()) return not_allowed("no route has the protocol openai_responses");
+  const std::string& id = operation_->response_id;
+  if (Budgets* budgets = call.services.budgets) {
+    const auto creator = budgets->responses().route_of(account_of(call), id);
+    std::erase_if(chosen_, [&](const Route* route) { return identity_of(*route) != creator; });
   }
+  if (chosen_.empty()) {
+    status_ = 404;
+    return not_allowed(
+        fmt::format("this workload has created no response '{:.100}' on any of its routes", id));
+  }
+  choose_destinations(call);
+  return GoOn{};
+}
+
+// False if the workload did not create the response. If it did, and its route can serve this call,
+// no other is tried. Offline nothing is known of responses.
+bool Inference::keep_route_of(const Call& call, std::string_view response_id) {
+  if (call.services.budgets == nullptr) return true;
+  const auto creator = call.services.budgets->responses().route_of(account_of(call), response_id);
+  const auto is_other = [&](const Route* route) { return identity_of(*route) != creator; };
+  if (!std::ranges::all_of(chosen_, is_other)) std::erase_if(chosen_, is_other);
+  return creator.has_value();
+}
+
+std::string Inference::account_of(const Call& call) const {
+  if (settings_.project.empty()) return call.workload.name;
+  return fmt::format("{}{}", project_account_prefix, percent_encode(settings_.project, "/"));
+}
+
+std::optional<Refusal> Inference::judge_prompt(Call& call) const {
+  const ToolVerdict& tools = prompt_.tools;
+  if (tools.refusal) return tools.refusal;
   if (prompt_.is_background && settings_.budget)
     return not_allowed("a background call cannot be counted against the budget");
+  if (!tools.removed.empty()) {
+    call.findings.operation +=
+        fmt::format(" (removed {:.500})", join({tools.removed.begin(), tools.removed.end()}, ", "));
+  }
   return std::nullopt;
+}
+
+std::optional<Refusal> Inference::choose_routes() {
+  std::optional<Refusal> why_not;
+  const auto may_ask_for = [&](const Route& route, std::string_view model) {
+    if (!route.fits(model)) {
+      why_not = not_allowed(fmt::format(
+          "no route serves the model '{:.100}' over {}{}", model, name_of(operation_->api),
+          is_cloud_model(model) ? "; a cloud model must be named in full in a route's `models`"
+                                : ""));
+      return false;
+    }
+    const std::string_view tool = route.names(model) ? "" : tool_of_model(model);
+    if (tool.empty()) return true;
+    auto refusal =
+        judge_tool(tool, fmt::format("the model '{:.100}' uses", model), settings_.tools);
+    if (refusal) why_not = refusal;
+    return !refusal;
+  };
+  for (const Route* route : granted_) {
+    if (!route->speaks(operation_->api)) continue;
+    const auto is_allowed = [&](std::string_view model) { return may_ask_for(*route, model); };
+    if ((route->model.empty() ? is_allowed(model_) : route->serves(model_)) &&
+        std::ranges::all_of(prompt_.tools.other_models, is_allowed)) {
+      chosen_.push_back(route);
+    }
+  }
+  if (!chosen_.empty()) return std::nullopt;
+  return why_not.value_or(not_allowed(fmt::format("no route serves the model '{:.100}' over {}",
+                                                  model_, name_of(operation_->api))));
 }
 
 void Inference::choose_destinations(Call& call) {
@@ -177,27 +257,49 @@ void Inference::note_route(Call& call, const Route& route) const {
   call.findings.inference.model = route.model_for(model_);
 }
 
-std::optional<Refusal> Inference::open_bill(Call& call) {
-  using enum Budgets::Shortage::Of;
-  bill_.emplace(call, prompt_, operation_->api != ModelApi::openai_embeddings);
-  if (!settings_.budget) return std::nullopt;
-  const Budget& budget = *settings_.budget;
-  const auto shortage = bill_->draw_on(*call.services.budgets, budget);
-  if (!shortage) return std::nullopt;
-  is_worth_retrying_ = shortage->of == tokens_not_held;
-  retry_after_ = is_worth_retrying_ ? wait_for_running_calls : shortage->until_renewal;
-  if (is_worth_retrying_) {
-    return Refusal{Reason::budget_exceeded,
-                   fmt::format("the calls that the workload '{}' is making may spend the rest of "
-                               "its budget of {} tokens",
-                               call.workload.name, budget.tokens)};
+// The one step of a call that changes an account. It is asked again after its wait.
+Step Inference::reserve_budget(Call& call) {
+  if (!operation_->spends_tokens) return GoOn{};
+  if (!bill_) {
+    bill_.emplace(call, prompt_, operation_->api != ModelApi::openai_embeddings);
+    if (settings_.budget)
+      return bill_->reserve(*call.services.budgets, account_of(call), *settings_.budget);
   }
-  return Refusal{
-      Reason::budget_exceeded,
-      fmt::format("the workload '{}' has spent its budget of {} {}, which renews in {} s",
-                  call.workload.name, shortage->of == calls ? budget.calls : budget.tokens,
-                  shortage->of == calls ? "calls" : "tokens",
-                  std::chrono::ceil<seconds>(shortage->until_renewal).count())};
+  if (const auto shortage = bill_->shortage()) return refusal_for(call, *shortage);
+  return GoOn{};
+}
+
+Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shortage) {
+  using enum Budgets::Shortage::Of;
+  if (shortage.of == storage)
+    return {Reason::overloaded, "the budget is shared with another process, and cannot be saved"};
+  const Budget& budget = *settings_.budget;
+  const std::string owner = settings_.project.empty()
+                                ? fmt::format("the workload '{}'", call.workload.name)
+                                : "this project";
+  is_worth_retrying_ = shortage.of == tokens_not_held;
+  retry_after_ = is_worth_retrying_ ? wait_for_running_calls : shortage.until_renewal;
+  if (is_worth_retrying_) {
+    return Refusal{
+        Reason::budget_exceeded,
+        fmt::format("the calls that {} is making may spend the rest of its budget of {} tokens",
+                    owner, budget.tokens)};
+  }
+  return Refusal{Reason::budget_exceeded,
+                 fmt::format("{} has spent its budget of {} {}, which renews in {} s", owner,
+                             shortage.of == calls ? budget.calls : budget.tokens,
+                             shortage.of == calls ? "calls" : "tokens",
+                             std::chrono::ceil<seconds>(shortage.until_renewal).count())};
+}
+
+Step Inference::edit_body(Call& call, Attempt& attempt, const Route& route) {
+  decode_body(coding_of(call.request.headers).value_or(Coding::identity), attempt.body());
+  const Edits edits = edits_for(route, *operation_, prompt_, call.request.headers);
+  if (edits.empty()) return GoOn{};
+  WholeBody body;
+  Step step = body.read(call, need_body());
+  if (goes_on(step)) apply_edits(edits, body.text(), attempt);
+  return step;
 }
 
 Step Inference::add_route_key(Call& call, Attempt& attempt, const Route& route) {
@@ -213,11 +315,13 @@ Step Inference::add_route_key(Call& call, Attempt& attempt, const Route& route) 
     add_key(attempt.edit_head(), route.provider, value->secret.reveal());
     return GoOn{};
   }
-  // Bedrock names the model in the path, so its body goes as it came.
+  // Bedrock names the model in the path, so only removals change its body.
   WholeBody body;
   Step step = body.read(call, need_body());
+  if (!goes_on(step)) return step;
   sigv4::sign(attempt.edit_head(), *value, {route.region, "bedrock"},
-              sigv4::sha256_hex(body.text()), "", std::time(nullptr));
+              sigv4::sha256_hex(edited_text(prompt_.tools.removals, body.text())), "",
+              std::time(nullptr));
   return step;
 }
 
@@ -227,33 +331,40 @@ Step Inference::prepare(Call& call, Attempt& attempt) {
     retry_after_ = all_resting_for_;
     return Refusal{Reason::overloaded, "every backend for this call has asked to be tried later"};
   }
-  if (operation_->spends_tokens && !bill_) {
-    if (auto refusal = open_bill(call)) return std::move(*refusal);
-  }
+  if (Step step = reserve_budget(call); !goes_on(step)) return step;
   const Route& route = *chosen_[attempt.index()];
   note_route(call, route);
   if (route.backend.is_mock) return mock_reply(*operation_, prompt_, route.model_for(model_));
 
-  attempt.edit_head() = head_for(route, *operation_, call);
+  attempt.edit_head() = head_for(route, *operation_, prompt_, route.model_for(model_), call);
   accept_only_decodable(attempt);
   if (Step step = add_route_key(call, attempt, route); !goes_on(step)) return step;
-  if (operation_->api == ModelApi::model_discovery) return GoOn{};
-  decode_body(coding_of(call.request.headers).value_or(Coding::identity), attempt.body());
-  attempt.edit_head().set_body_length(prompt_.size);
-  if (!operation_->model_in_path && route.model_for(model_) != model_)
-    replace_model(attempt, prompt_, route.model);
-  if (bill_) bill_->start();
+  if (!operation_->has_prompt()) return GoOn{};
+  if (Step step = edit_body(call, attempt, route); !goes_on(step)) return step;
+  if (bill_) bill_->watch(attempt.body());
   return GoOn{};
 }
 
 void Inference::on_failure(Call& call, const Attempt& attempt, const Refusal& /*failure*/) {
-  if (bill_) bill_->waive();
+  if (bill_) bill_->abandon();
   rest_route(*chosen_[attempt.index()], settings_.cooldown, *call.services.rests);
+}
+
+void Inference::meter(Call& call, const Route& route, Response& response, BodyPipe& body) {
+  Bill::OnResponseId note_owner;
+  if (operation_->api == ModelApi::openai_responses && prompt_.is_stored) {
+    note_owner = [this, &call, &route](std::string_view id) {
+      call.services.budgets->responses().add(account_of(call), id, identity_of(route));
+    };
+  }
+  bill_->meter(response, body, std::move(note_owner));
+  if (adds_usage(route, *operation_, prompt_)) drop_usage_event(response, body);
 }
 
 ResponseStep Inference::on_response(Call& call, Attempt& attempt, Response& response,
                                     BodyPipe& body) {
   if (response.is_interim()) return GoOn{};
+  if (is_timeout(response.status) && bill_) bill_->abandon();
   if (response.status >= 300 && bill_) bill_->waive();
   if (response.status == 429 || response.status >= 500) {
     rest_model(*chosen_[attempt.index()], model_, response, settings_.cooldown,
@@ -263,7 +374,7 @@ ResponseStep Inference::on_response(Call& call, Attempt& attempt, Response& resp
   if (response.status >= 300 || !(bill_ || lists_models())) return GoOn{};
   if (auto refusal = decode_response(response, body)) return std::move(*refusal);
   if (bill_) {
-    bill_->meter(response, body);
+    meter(call, *chosen_[attempt.index()], response, body);
   } else {
     response.content_length.reset();
     response.headers.remove("etag");

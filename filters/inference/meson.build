@@ -1,5 +1,7 @@
 sources += files(
+  'backend_url.cpp',
   'bill.cpp',
+  'edits.cpp',
   'errors.cpp',
   'failover.cpp',
   'inference.cpp',
@@ -11,5 +13,8 @@ sources += files(
   'prompt.cpp',
   'rewrite.cpp',
   'takeover.cpp',
+  'tool_types.cpp',
   'tools.cpp',
+  'urls.cpp',
+  'usage_event.cpp',
 )

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "filters/credentials/escape.hpp"
+#include "filters/inference/keys.hpp"
 #include "filters/inference/prompt.hpp"
 #include "policy/text.hpp"
 
@@ -32,17 +33,47 @@ std::uint64_t sum_of(json::Value object, std::initializer_list<std::string_view>
   return sum;
 }
 
+Usage counts_in(json::Value usage) {
+  // Anthropic and Bedrock count cached input apart. OpenAI has it included.
+  const std::uint64_t input = std::max(
+      sum_of(usage, {"prompt_tokens"}),
+      sum_of(usage, {"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens",
+                     "inputTokens", "cacheWriteInputTokens", "cacheReadInputTokens"}));
+  const std::uint64_t output = std::max(sum_of(usage, {"completion_tokens"}),
+                                        sum_of(usage, {"output_tokens", "outputTokens"}));
+  // Some providers show the tokens spent on reasoning only in the total.
+  const std::uint64_t total = sum_of(usage, {"total_tokens"});
+  return {.input = input,
+          .output = std::max(output, total - std::min(total, input)),
+          .cached = std::max({sum_of(usage, {"cache_read_input_tokens", "cacheReadInputTokens"}),
+                              sum_of(usage["prompt_tokens_details"], {"cached_tokens"}),
+                              sum_of(usage["input_tokens_details"], {"cached_tokens"})})};
+}
+
+void add_to(Usage& sum, const Usage& part) {
+  sum.input += part.input;
+  sum.output += part.output;
+  sum.cached += part.cached;
+}
+
+void raise_to(Usage& usage, const Usage& least) {
+  usage.input = std::max(usage.input, least.input);
+  usage.output = std::max(usage.output, least.output);
+  usage.cached = std::max(usage.cached, least.cached);
+}
+
 std::uint64_t count_in(const Headers& headers, std::string_view name) {
   return std::min<std::uint64_t>(parse_unsigned(headers.get(name).value_or("")).value_or(0),
                                  UINT32_MAX);
 }
 
-std::size_t text_bytes(json::Value value) {
+std::size_t text_bytes(json::Value value, std::size_t depth = 0) {
+  if (depth > max_depth) return 0;
   std::size_t bytes = value.text().size();
-  for (const json::Value item : value.items()) bytes += text_bytes(item);
+  for (const json::Value item : value.items()) bytes += text_bytes(item, depth + 1);
   for (const auto [key, member] : value.members()) {
     if (key != "type" && key != "role" && key != "id" && key != "signature" && key != "stop_reason")
-      bytes += text_bytes(member);
+      bytes += text_bytes(member, depth + 1);
   }
   return bytes;
 }
@@ -81,6 +112,12 @@ void Meter::read(std::string_view bytes) {
 
 void Meter::finish() {
   if (const auto event = events_.finish()) read_event(*event);
+}
+
+Usage Meter::usage() const {
+  Usage total = usage_;
+  add_to(total, side_calls_);
+  return total;
 }
 
 bool Meter::is_unfinished() const {
@@ -143,6 +180,8 @@ void Meter::read_message(std::string_view text) {
   // The Responses API repeats all that it has sent in events whose types end so.
   if (!message["type"].text().ends_with(".done"))
     usage_.uncounted_output += estimate_tokens(generated_bytes(message));
+  if (response_id_.empty())
+    response_id_ = (framing_ == Framing::events ? message["response"] : message)["id"].text();
   note_counts(message);
   if (framing_ != Framing::unknown) note_progress(message);
 }
@@ -165,16 +204,7 @@ void Meter::note_counts(json::Value message) {
     if (key == "message" || key == "response") {
       note_counts(value);
     } else if (key == "usage") {
-      // Anthropic and Bedrock count cached input apart. OpenAI has it included.
-      const std::uint64_t input = std::max(
-          sum_of(value, {"prompt_tokens"}),
-          sum_of(value, {"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens",
-                         "inputTokens", "cacheWriteInputTokens", "cacheReadInputTokens"}));
-      const std::uint64_t output = std::max(sum_of(value, {"completion_tokens"}),
-                                            sum_of(value, {"output_tokens", "outputTokens"}));
-      // Some providers show the tokens spent on reasoning only in the total.
-      const std::uint64_t total = sum_of(value, {"total_tokens"});
-      note_counts(input, std::max(output, total - std::min(total, input)));
+      note_usage(value);
     } else if (key == "amazon-bedrock-invocationMetrics") {
       note_counts(sum_of(value, {"inputTokenCount", "cacheReadInputTokenCount",
                                  "cacheWriteInputTokenCount"}),
@@ -184,6 +214,19 @@ void Meter::note_counts(json::Value message) {
       note_counts(sum_of(value, {"prompt_n", "cache_n"}), sum_of(value, {"predicted_n"}));
     }
   }
+}
+
+void Meter::note_usage(json::Value usage) {
+  Usage own;
+  Usage side_calls;
+  for (const json::Value iteration : usage["iterations"].items()) {
+    const bool is_own = is_one_of(iteration["type"].text(), {"", "message", "fallback_message"});
+    add_to(is_own ? own : side_calls, counts_in(iteration));
+  }
+  raise_to(own, counts_in(usage));
+  raise_to(side_calls_, side_calls);
+  usage_.cached = std::max(usage_.cached, own.cached);
+  note_counts(own.input, own.output);
 }
 
 // Reports are running totals, and some backends fill those before the last with zeros.

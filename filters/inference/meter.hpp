@@ -14,6 +14,7 @@ namespace postern::inference {
 struct Usage {
   std::uint64_t input = 0;   // As the backend has reported, so far.
   std::uint64_t output = 0;  // The same.
+  std::uint64_t cached = 0;  // The part of `input` that was read from a cache.
   // An estimate of the text that has come since its last report.
   std::uint64_t uncounted_output = 0;
 };
@@ -26,7 +27,9 @@ class Meter {
   void read(std::string_view bytes);
   void finish();
 
-  const Usage& usage() const { return usage_; }
+  Usage usage() const;
+  // Empty until the reply has given it.
+  const std::string& response_id() const { return response_id_; }
   // The reply has said that nothing follows.
   bool is_done() const { return is_done_; }
   // It began as a stream of a known API, and has not ended as one does.
@@ -41,6 +44,7 @@ class Meter {
   void read_message(std::string_view text);
   void note_progress(json::Value message);
   void note_counts(json::Value message);
+  void note_usage(json::Value usage);
   void note_counts(std::uint64_t input, std::uint64_t output);
 
   Framing framing_ = Framing::unknown;
@@ -48,6 +52,8 @@ class Meter {
   Outline outline_;
   std::string frame_;
   Usage usage_;
+  Usage side_calls_;  // Compactions and advisors, which the reply's own counts leave out.
+  std::string response_id_;
   bool has_begun_ = false;
   bool may_end_ = false;
   bool is_done_ = false;

@@ -9,6 +9,7 @@ namespace {
 
 // {0} is the text.
 std::string_view members_for(const Operation& operation) {
+  if (operation.path_after_name == "/count-tokens") return R"("inputTokens":0)";
   if (!operation.spends_tokens) return R"("input_tokens":0)";
   switch (operation.api) {
     case ModelApi::openai_chat_completions:
@@ -32,8 +33,8 @@ std::string_view members_for(const Operation& operation) {
 }  // namespace
 
 Step mock_reply(const Operation& operation, const Prompt& prompt, std::string_view model) {
-  if (prompt.is_streamed || operation.path_after_model.ends_with("stream") ||
-      operation.path_after_model == "/converse") {
+  if (prompt.is_streamed || operation.path_after_name.ends_with("stream") ||
+      operation.path_after_name == "/converse") {
     return Refusal{Reason::inference_not_allowed,
                    "a mock:// route has no reply for streams, or for Bedrock's converse"};
   }

@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::size_t max_list_bytes = std::size_t{4} << 20;
 
-bool is_name(const Glob& glob) {
-  return glob.pattern().find_first_of("*?[{\\") == std::string::npos;
-}
-
 class ModelList {
  public:
   void add(std::string_view name, std::string description) {
@@ -32,7 +28,7 @@ class ModelList {
         add(route->model, describe_model(route->model));
       if (!route->models) continue;
       for (const Glob& glob : route->models->any) {
-        if (is_name(glob)) add(glob.pattern(), describe_model(glob.pattern()));
+        if (is_plain_name(glob)) add(glob.pattern(), describe_model(glob.pattern()));
       }
     }
   }
@@ -93,7 +89,7 @@ class Merged final : public Body {
 
 bool must_be_asked(const Route& route) {
   return route.speaks(ModelApi::model_discovery) && route.model.empty() && !route.backend.is_mock &&
-         (!route.models || !std::ranges::all_of(route.models->any, is_name));
+         (!route.models || !std::ranges::all_of(route.models->any, is_plain_name));
 }
 
 std::string describe_model(std::string_view name) {

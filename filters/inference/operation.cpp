@@ -20,12 +20,14 @@ constexpr auto fixed_paths = std::to_array<FixedPath>({
     {"/v1/chat/completions", openai_chat_completions},
     {"/v1/completions", openai_completions},
     {"/v1/responses", openai_responses},
+    {"/v1/responses/compact", openai_responses},
+    {"/v1/responses/input_tokens", openai_responses, false},
     {"/v1/embeddings", openai_embeddings},
     {"/v1/messages", anthropic_messages},
     {"/v1/messages/count_tokens", anthropic_messages, false},
 });
 constexpr auto bedrock_actions = std::to_array<std::string_view>(
-    {"/invoke", "/invoke-with-response-stream", "/converse", "/converse-stream"});
+    {"/invoke", "/invoke-with-response-stream", "/converse", "/converse-stream", "/count-tokens"});
 
 // What stands between the two, if `path` has both and more.
 std::optional<std::string> between(std::string_view path, std::string_view start,
@@ -44,16 +46,28 @@ std::optional<Operation> call_at(std::string_view path) {
   }
   for (const std::string_view action : bedrock_actions) {
     if (auto model = between(path, "/model/", action))
-      return Operation{aws_bedrock_invoke, "/model/", action, std::move(model)};
+      return Operation{aws_bedrock_invoke, "/model/", action, std::move(model),
+                       action != "/count-tokens"};
   }
   return std::nullopt;
 }
 
 std::optional<Operation> discovery_at(std::string_view path) {
-  if (iequals(path, "/v1/models")) return Operation{model_discovery, "/v1/models", "", {}, false};
+  if (iequals(path, "/v1/models"))
+    return Operation{model_discovery, "/v1/models", "", {}, false, "GET"};
   auto model = between(path, "/v1/models/", "");
   if (!model) return std::nullopt;
-  return Operation{model_discovery, "/v1/models/", "", std::move(model), false};
+  return Operation{model_discovery, "/v1/models/", "", std::move(model), false, "GET"};
+}
+
+std::optional<Operation> stored_response_at(std::string_view method, std::string_view path) {
+  using Request = std::pair<std::string_view, std::string_view>;
+  for (const auto& [known, end] : {Request{"POST", "/cancel"}, Request{"GET", "/input_items"},
+                                   Request{"GET", ""}, Request{"DELETE", ""}}) {
+    if (auto id = iequals(method, known) ? between(path, "/v1/responses/", end) : std::nullopt)
+      return Operation{openai_responses, "/v1/responses/", end, {}, false, known, std::move(*id)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -61,6 +75,7 @@ std::optional<Operation> discovery_at(std::string_view path) {
 std::optional<Operation> operation_of(const Request& request, std::string_view path) {
   std::string plain = percent_decode(path).value_or("");
   while (plain.ends_with('/')) plain.pop_back();
+  if (auto stored = stored_response_at(request.method, plain)) return stored;
   if (request.is_upgrade || iequals(request.method, "POST")) return call_at(plain);
   return iequals(request.method, "GET") ? discovery_at(plain) : std::nullopt;
 }

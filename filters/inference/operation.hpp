@@ -11,11 +11,16 @@ namespace postern::inference {
 
 struct Operation {
   ModelApi api;
-  // The path in its usual spelling. For one that names a model, the parts around that name.
+  // The path in its usual spelling. For one that names a model or a response, the parts around
+  // that.
   std::string_view path;
-  std::string_view path_after_model;
+  std::string_view path_after_name;
   std::optional<std::string> model_in_path;
   bool spends_tokens = true;
+  std::string_view method = "POST";
+  std::string response_id;  // For a request about a response that the provider has kept.
+
+  bool has_prompt() const { return method == "POST" && response_id.empty(); }
 };
 
 // `path` is canonical. Letter case, %2F and a final slash do not matter, because to some providers

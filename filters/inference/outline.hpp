@@ -11,10 +11,11 @@ namespace postern::inference {
 
 class Outline {
  public:
-  static constexpr std::size_t max_bytes = std::size_t{32} << 10;
+  static constexpr std::size_t max_bytes = std::size_t{512} << 10;
 
   // Takes from the front of `bytes` as far as the end of the next object, and gives that object
-  // with its arrays, long strings and deep objects emptied. What stands between objects is skipped.
+  // with long strings emptied, and the arrays and objects that hold no counts. What stands between
+  // objects is skipped.
   std::optional<std::string> next(std::string_view& bytes);
   // The size of the string values that were left out since the last call.
   std::size_t take_text_bytes() { return std::exchange(text_bytes_, 0); }
@@ -24,10 +25,14 @@ class Outline {
   void in_string(char c);
   void between_strings(char c);
   void keep(char c);
+  void open(char c);
+  bool follows(std::string_view key) const;
 
   std::string kept_;
   std::size_t depth_ = 0;
   std::size_t emptied_depth_ = 0;  // Of the array or object that is being left out, or 0.
+  std::size_t usage_depth_ = 0;    // Of the `usage` that is being kept whole, or 0.
+  std::size_t string_limit_ = 0;
   std::size_t string_size_ = 0;
   std::size_t string_start_ = 0;  // In `kept_`.
   std::size_t text_bytes_ = 0;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "policy/glob.hpp"
+#include "filters/inference/tools.hpp"
 
 namespace postern::inference {
 
@@ -13,24 +13,28 @@ namespace postern::inference {
 constexpr std::uint64_t estimate_tokens(std::size_t text_bytes) { return (text_bytes + 3) / 4; }
 
 struct Prompt {
-  // Bytes of the body, and what a model's name needs around it to stand in their place.
-  struct Place {
-    std::size_t start = 0;
-    std::size_t end = 0;
-    std::string_view before;
-    std::string_view after;
+  // Where the members that a route may change stand among those of the body.
+  struct Indexes {
+    std::optional<std::size_t> model;
+    std::optional<std::size_t> anthropic_version;
+    std::optional<std::size_t> anthropic_beta;
+    std::optional<std::size_t> stream_options;
   };
 
   std::string model;  // Empty if it names none.
-  Place model_place;
+  std::string previous_response;
+  Indexes indexes;
   std::size_t size = 0;
   std::uint64_t estimated_tokens = 0;
-  std::optional<std::uint64_t> max_output_tokens;
-  std::string denied_tool;
+  std::optional<std::uint64_t> max_output_tokens;  // For all its choices together.
+  ToolVerdict tools;
+  // For a stream that does not ask for its usage: `stream_options` that do.
+  std::string options_with_usage;
   bool is_streamed = false;
   bool is_background = false;
+  bool is_stored = false;  // The provider may keep the response.
 
-  static Result<Prompt> read(std::string_view body, const Matcher& deny_tools);
+  static Result<Prompt> read(std::string_view body, ModelApi api, const ToolRules& rules);
 };
 
 }  // namespace postern::inference

@@ -1,105 +1,96 @@
 #include "filters/inference/rewrite.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
+#include "filters/inference/backend_url.hpp"
+#include "filters/inference/keys.hpp"
 #include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {
 
-bool is_kept(std::string_view name, Provider provider, ModelApi api) {
-  const auto is = [&](std::string_view listed) { return iequals(name, listed); };
-  if (is("accept") || is("accept-encoding") || is("user-agent")) return true;
-  switch (provider) {
-    case Provider::openai: return is("openai-organization") || is("x-model-id");
+// Who pays, and with which credential, is the route's to say.
+bool could_choose_account(std::string_view name) {
+  return std::ranges::any_of(
+      Words{"organization", "project", "workspace", "account", "tenant", "billing", "profile",
+            "auth", "key", "token", "secret", "credential", "cookie"},
+      [&](std::string_view word) { return contains(name, word); });
+}
+
+// Codex lists fields for the provider to leave out of the reply. Its counts must stay in.
+bool could_hide_usage(Header header) {
+  if (!lowercase(header.name).starts_with("x-codex-exclude")) return false;
+  const std::string fields = lowercase(header.value);
+  return std::ranges::any_of(split(fields, ','), [](std::string_view field) {
+    return trim(field) != "usage.attribution" &&
+           (contains(field, "usage") || contains(field, "response") || contains(field, "*"));
+  });
+}
+
+// `name` is in lower case.
+bool is_providers_own(std::string_view name, const Route& route, const Operation& operation) {
+  const bool is_anthropic = name.starts_with("anthropic-");
+  const bool is_openai = name.starts_with("openai-") || name.starts_with("x-openai-") ||
+                         name.starts_with("x-codex-") ||
+                         is_one_of(name, {"x-client-request-id", "session-id", "session_id",
+                                          "thread-id", "conversation_id", "originator"});
+  if (operation.api == ModelApi::aws_bedrock_invoke) return name.starts_with("x-amzn-bedrock-");
+  const bool is_messages = operation.api == ModelApi::anthropic_messages;
+  const bool is_of_its_api = is_messages ? is_anthropic : is_openai;
+  switch (route.provider) {
+    case Provider::openai: return is_openai || name == "x-model-id";
     case Provider::nvidia:
-    case Provider::deepinfra: return is("x-model-id");
-    case Provider::anthropic: return is("anthropic-version") || is("anthropic-beta");
-    case Provider::vertex: return api == ModelApi::anthropic_messages && is("anthropic-beta");
-    case Provider::bedrock:
-    case Provider::other: return false;
+    case Provider::deepinfra: return name == "x-model-id";
+    case Provider::anthropic: return is_anthropic;
+    case Provider::vertex:
+      return name.starts_with("x-vertex-ai-") ||
+             (is_messages && is_anthropic && !is_raw_predict(route, operation));
+    case Provider::azure: return is_of_its_api || name == "x-ms-client-request-id";
+    case Provider::bedrock: return is_of_its_api || name.starts_with("x-amzn-bedrock-");
+    case Provider::other: return is_of_its_api && !is_raw_predict(route, operation);
   }
   __builtin_unreachable();
 }
 
-std::string path_for(const Route& route, const Operation& operation) {
-  const std::string& base = route.backend.path;
-  std::string_view path = operation.path;
-  if (path.starts_with("/v1/") && (base.starts_with("/v1/") || base.ends_with("/v1")))
-    path.remove_prefix(3);
-  const auto model = operation.model_in_path ? route.model_for(*operation.model_in_path) : "";
-  return fmt::format("{}{}{}{}", base, path, percent_encode(model), operation.path_after_model);
+bool is_kept(std::string_view name, const Route& route, const Operation& operation) {
+  return is_one_of(name, {"accept", "accept-encoding", "user-agent"}) ||
+         (is_providers_own(name, route, operation) && !could_choose_account(name));
 }
 
-// Any other parameter could be the caller's own key.
-std::string query_for(const Route& route, const Operation& operation, const Target& target) {
-  std::string query = route.backend.query;
-  const auto add = [&](const std::string& name, std::string_view value) {
-    if (contains("&" + query, "&" + name + "=")) return;
-    query += fmt::format("{}{}={}", query.empty() ? "" : "&", name, percent_encode(value));
-  };
-  for (const auto& [name, value] : target.query) {
-    if (name == "beta" || name == "api-version") add(name, value);
-  }
-  // Anthropic's list comes in pages, and this is the largest.
-  if (route.provider == Provider::anthropic && operation.path == "/v1/models") add("limit", "1000");
-  return query.empty() ? query : "?" + query;
-}
-
-class Spliced final : public Body {
- public:
-  Spliced(Body& source, const Prompt::Place& place, std::string text)
-      : source_(source),
-        to_keep_(place.start),
-        to_drop_(place.end - place.start),
-        text_(std::move(text)) {}
-
-  Result<Piece> take() override {
-    if (to_keep_ == 0 && !std::exchange(has_inserted_, true)) return Piece::of(text_);
-    while (true) {
-      if (rest_.empty()) {
-        auto piece = source_.take();
-        if (!piece || !piece->has_bytes()) return piece;
-        rest_ = piece->bytes;
-      }
-      if (!has_inserted_) return Piece::of(take_up_to(to_keep_));
-      take_up_to(to_drop_);
-      if (!rest_.empty()) return Piece::of(std::exchange(rest_, {}));
+// Vertex AI takes in the body what Anthropic takes in headers, and the model in the path.
+void edit_for_vertex(const Operation& operation, const Prompt::Indexes& indexes,
+                     const Headers& asked, Edits& edits) {
+  if (operation.spends_tokens && indexes.model) edits.changes[{*indexes.model}] = std::nullopt;
+  edits.set(indexes.anthropic_version, "anthropic_version", R"("vertex-2023-10-16")");
+  std::vector<std::string> betas;
+  for (const auto [name, value] : asked) {
+    if (!iequals(name, "anthropic-beta")) continue;
+    for (const std::string_view beta : split(value, ',')) {
+      if (!trim(beta).empty()) betas.push_back(json_string(trim(beta)));
     }
   }
-
- private:
-  std::string_view take_up_to(std::size_t& count) {
-    const std::string_view part = rest_.substr(0, count);
-    rest_.remove_prefix(part.size());
-    count -= part.size();
-    return part;
-  }
-
-  Body& source_;
-  std::string_view rest_;
-  std::size_t to_keep_;
-  std::size_t to_drop_;
-  std::string text_;
-  bool has_inserted_ = false;
-};
+  if (!betas.empty() && !indexes.anthropic_beta)
+    edits.set({}, "anthropic_beta", "[" + join(betas, ",") + "]");
+}
 
 }  // namespace
 
-Request head_for(const Route& route, const Operation& operation, const Call& call) {
-  const bool has_body = operation.api != ModelApi::model_discovery;
+Request head_for(const Route& route, const Operation& operation, const Prompt& prompt,
+                 std::string_view model, const Call& call) {
   Request head{{},
-               has_body ? "POST" : "GET",
-               path_for(route, operation) + query_for(route, operation, call.target),
+               std::string(operation.method),
+               backend_target(route, operation, call.target, model, prompt.is_streamed),
                route.backend.authority.in_url(route.backend.secure)};
   // It was judged as JSON in UTF-8, and must not be read as anything else.
-  if (has_body) head.headers.add("Content-Type", "application/json");
+  if (operation.has_prompt()) head.headers.add("Content-Type", "application/json");
+  if (operation.method == "POST") head.set_body_length(prompt.size);
   for (const auto [name, value] : call.request.headers) {
-    if (is_kept(name, route.provider, operation.api)) head.headers.add(name, value);
+    if (is_kept(lowercase(name), route, operation) && !could_hide_usage({name, value}))
+      head.headers.add(name, value);
+  }
+  for (const auto& [name, value] : route.headers) {
+    head.headers.remove(name);
+    head.headers.add(name, value);
   }
   if (route.provider == Provider::anthropic && !head.headers.has("anthropic-version"))
     head.headers.add("anthropic-version", "2023-06-01");
@@ -109,18 +100,32 @@ Request head_for(const Route& route, const Operation& operation, const Call& cal
 void add_key(Request& head, Provider provider, std::string_view key) {
   if (provider == Provider::anthropic) {
     head.headers.add("x-api-key", key);
+  } else if (provider == Provider::azure) {
+    head.headers.add("api-key", key);
   } else {
     head.headers.add("Authorization", fmt::format("Bearer {}", key));
   }
 }
 
-void replace_model(Attempt& attempt, const Prompt& prompt, std::string_view model) {
-  const Prompt::Place& place = prompt.model_place;
-  std::string text(place.before);
-  append_json_string(text, model);
-  text += place.after;
-  attempt.edit_head().set_body_length(prompt.size - (place.end - place.start) + text.size());
-  attempt.body().add<Spliced>(place, std::move(text));
+// Other servers may refuse the option.
+bool adds_usage(const Route& route, const Operation& operation, const Prompt& prompt) {
+  return !prompt.options_with_usage.empty() &&
+         (route.provider == Provider::openai || route.provider == Provider::azure) &&
+         (operation.api == ModelApi::openai_chat_completions ||
+          operation.api == ModelApi::openai_completions);
+}
+
+Edits edits_for(const Route& route, const Operation& operation, const Prompt& prompt,
+                const Headers& asked) {
+  Edits edits = prompt.tools.removals;
+  const bool is_vertex = is_raw_predict(route, operation);
+  const bool has_model = !operation.model_in_path && !(is_vertex && operation.spends_tokens);
+  if (has_model && route.model_for(prompt.model) != prompt.model)
+    edits.set(prompt.indexes.model, "model", json_string(route.model));
+  if (is_vertex) edit_for_vertex(operation, prompt.indexes, asked, edits);
+  if (adds_usage(route, operation, prompt))
+    edits.set(prompt.indexes.stream_options, "stream_options", prompt.options_with_usage);
+  return edits;
 }
 
 }  // namespace postern::inference

@@ -7,11 +7,16 @@
 
 namespace postern::inference {
 
-// A new head, with nothing of the client's but the listed fields and query parameters.
-Request head_for(const Route& route, const Operation& operation, const Call& call);
+// A new head, with nothing of the client's but the provider's own headers and query parameters.
+// `model` is the name that the backend is to get.
+Request head_for(const Route& route, const Operation& operation, const Prompt& prompt,
+                 std::string_view model, const Call& call);
 void add_key(Request& head, Provider provider, std::string_view key);
 
-// The body must be plain by now. Its other bytes pass as they are, and are not copied.
-void replace_model(Attempt& attempt, const Prompt& prompt, std::string_view model);
+// Whether postern asks this backend for a stream's usage, which the client has not.
+bool adds_usage(const Route& route, const Operation& operation, const Prompt& prompt);
+
+Edits edits_for(const Route& route, const Operation& operation, const Prompt& prompt,
+                const Headers& asked);
 
 }  // namespace postern::inference

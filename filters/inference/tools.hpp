@@ -1,15 +1,29 @@
-// Tools that the provider would run, and so a way out that no network rule sees.
+// What a call would have the provider do besides answering: a way out that no network rule sees.
 #pragma once
 
+#include <set>
 #include <string>
+#include <vector>
 
+#include "config/inference.hpp"
+#include "filters/inference/edits.hpp"
 #include "filters/json/json.hpp"
-#include "policy/glob.hpp"
 
 namespace postern::inference {
 
-// The first tool in a call's body that `denied` matches, or nothing. Where a key is repeated or
-// spelled in another case, every reading counts.
-std::string find_denied_tool(json::Value body, const Matcher& denied);
+struct ToolVerdict {
+  std::optional<Refusal> refusal;
+  // Under `other_tools: remove`: the tools' names, and the edits that take them out.
+  std::set<std::string> removed;
+  Edits removals;
+  std::set<std::string> other_models;  // Those that allowed advisors and fallbacks name.
+};
+
+// Where a key is repeated or spelled in another case, every reading counts.
+ToolVerdict judge_tools(json::Value body, ModelApi api, const ToolRules& rules);
+
+// For a tool that the provider runs, by its name in `allow_tools`. `cause` says what asks for it.
+std::optional<Refusal> judge_tool(std::string_view tool, std::string_view cause,
+                                  const ToolRules& rules);
 
 }  // namespace postern::inference

@@ -1,13 +1,16 @@
-// Each workload's spending, in memory, and saved by a thread of its own soon after it changes.
-// Processes that share a state folder add to the same accounts.
+// Budgets in the state folder, which several processes may share. A thread of its own writes each
+// reservation to budgets.json before the call goes on, in batches, so no worker waits for the disk.
 #pragma once
 
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "filters/inference/state.hpp"
 #include "proxy/state/budget_file.hpp"
+#include "proxy/state/budget_lock.hpp"
+#include "proxy/state/response_files.hpp"
 
 namespace postern {
 
@@ -16,31 +19,46 @@ class BudgetBook final : public Budgets {
   // Throws std::runtime_error if the saved spending cannot be read.
   explicit BudgetBook(const std::filesystem::path& state_dir);
 
-  std::optional<Shortage> begin_call(std::string_view workload, const Budget& budget,
-                                     std::uint64_t held) override;
-  void settle(std::string_view workload, std::uint64_t held, std::uint64_t spent) override;
+  void reserve(std::shared_ptr<Reservation> reservation, std::function<void()> done) override;
+  void settle(std::shared_ptr<Reservation> reservation, std::uint64_t spent) override;
+  ResponseOwners& responses() override { return responses_; }
 
  private:
-  struct Account {
-    Spending total;
-    Spending saved;  // The part of `total` that the file is known to hold.
-    Duration per{};  // Zero until this process has used it.
-    std::uint64_t held = 0;
-
-    void renew_if_due(Spending::Time now);
-    void take_in(const Spending& in_file);
+  struct Request {
+    std::shared_ptr<Reservation> reservation;
+    std::function<void()> done;  // Empty for a settlement.
+    std::uint64_t spent = 0;
   };
+  using Batch = std::vector<Request>;
 
-  void note_change();
-  void keep_saving(const std::stop_token& stop);
-  void save();
+  // This process's part in an account.
+  struct Share {
+    Duration per{};
+    Spending unsaved;
+    HeldTokens held;
+  };
+  using Shares = std::map<std::string, Share, std::less<>>;
+
+  void enqueue(Request request);
+  void keep_serving(const std::stop_token& stop);
+  void serve(const Batch& batch);
+  bool try_to_save(const Batch& batch);
+  Shares apply(const Batch& batch, BudgetAccounts& accounts, bool must_refuse) const;
+  void release_dead(BudgetAccount& account) const;
 
   std::filesystem::path file_;
+  ResponseFiles responses_;
+
+  // Only the thread uses these.
+  std::optional<BudgetLock> lock_;
+  BudgetAccounts last_read_;
+  Shares shares_;
+  bool is_failing_ = false;
+
   std::mutex mutex_;
-  std::map<std::string, Account, std::less<>> accounts_;
-  std::condition_variable_any changed_;
-  bool is_changed_ = false;
-  std::jthread saver_;  // Last, so that it makes its final save while the rest is there.
+  std::condition_variable_any has_requests_;
+  Batch requests_;
+  std::jthread thread_;  // Last, so that it makes its final save while the rest is there.
 };
 
 }  // namespace postern

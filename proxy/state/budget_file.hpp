@@ -15,11 +15,30 @@ struct Spending {
   Time since;  // The start of the period.
   std::uint64_t tokens = 0;
   std::uint64_t calls = 0;
+
+  bool operator==(const Spending&) const = default;
 };
-using SpendingByWorkload = std::map<std::string, Spending, std::less<>>;
+
+// Tokens that are set aside for running calls.
+struct HeldTokens {
+  std::uint64_t input = 0;
+  std::uint64_t output = 0;
+
+  bool operator==(const HeldTokens&) const = default;
+};
+
+struct BudgetAccount {
+  // By the length of the period, since processes that share an account may differ in it. The
+  // length is zero where the file gives none.
+  std::map<std::chrono::milliseconds, Spending> periods;
+  std::map<std::int64_t, HeldTokens> held;  // By the process's id in BudgetLock.
+
+  bool operator==(const BudgetAccount&) const = default;
+};
+using BudgetAccounts = std::map<std::string, BudgetAccount, std::less<>>;
 
 // Empty if there is no such file.
-SpendingByWorkload read_budget_file(const std::filesystem::path& file);
-void write_budget_file(const std::filesystem::path& file, const SpendingByWorkload& spending);
+BudgetAccounts read_budget_file(const std::filesystem::path& file);
+std::string format_budget_file(const BudgetAccounts& accounts);
 
 }  // namespace postern

@@ -11,6 +11,7 @@ import threading
 import time
 import zlib
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 from botocore.auth import SigV4Auth
@@ -20,6 +21,7 @@ from support import backends
 from support import postern as command
 from support.backends import ARGUMENTS, INPUT_TOKENS, OUTPUT_TOKENS, TEXT, Backend, fail, route
 from support.clients import PROXY, curl
+from support.model_calls import CHAT, KEY, LOCAL, post, records, start_with_routes, tokens
 from support.origin import Origin
 from support.policies import allow, endpoint, policy
 
@@ -27,10 +29,7 @@ from lab.namespace import wait_for
 from lab.network import ORIGIN, WORKLOAD
 from lab.postern import ROOT
 
-LOCAL = "https://inference.local"
-CHAT = "/v1/chat/completions"
 PROVIDER = "api.provider.test"
-KEY = "the-operators-own-key-0123456789"
 OPENAI_TOOL = {"type": "function", "function": {"name": "web_search"}}
 ANTHROPIC_TOOL = {"name": "web_search", "input_schema": {"type": "object"}}
 COUNTED = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
@@ -38,14 +37,8 @@ COUNTED = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
 
 @pytest.fixture
 def start(lab, serve):
-    """Starts postern with these keys under `inference`, by default with an empty policy."""
     lab.name("inference.local")
-
-    def start(*routes, rules="version: 1", config=None, **keys):
-        inference = {"routes": list(routes), **keys}
-        return serve(rules, config={"inference": inference, **(config or {})}, env={"KEY": KEY})
-
-    return start
+    return partial(start_with_routes, lab, serve)
 
 
 def sdk(lab, *calls, base=LOCAL):
@@ -56,25 +49,11 @@ def sdk(lab, *calls, base=LOCAL):
     return json.loads(lab.workload.must("node", ROOT / "test/node/model_calls.js", given, env=env))
 
 
-def post(lab, *words, body=None, path=CHAT, base=LOCAL, **keys):
-    body = json.dumps({"model": "small", **keys}) if body is None else body
-    (lab.folder / "body").write_bytes(body.encode() if isinstance(body, str) else body)
-    return curl(lab, "--data-binary", f"@{lab.folder}/body", *words, base + path)
-
-
 def open_stream(lab, *words, **keys):
     body = json.dumps({"model": "small", "stream": True, **keys})
     return lab.workload.start(
         "curl", "-sN", "-m60", *words, "-d", body, LOCAL + CHAT, stdout=subprocess.PIPE, text=True
     )
-
-
-def records(postern, count):
-    return wait_for(lambda: len(found := postern.records()) >= count and found, f"{count} records")
-
-
-def tokens(record):
-    return {key: value for key, value in record.items() if "tokens" in key}
 
 
 def begin_stream(request):
@@ -196,13 +175,13 @@ def test_each_provider_gets_its_key_its_headers_and_its_path(lab, start):
     bearer = {"authorization": f"Bearer {KEY}"}
     anthropic = {"x-api-key": KEY, "anthropic-version": "2023-06-01", "anthropic-beta": "mine"}
     providers = {
-        "openai": ("/v1", "/v1", {**bearer, "openai-organization": "mine", "x-model-id": "mine"}),
+        "openai": ("/v1", "/v1", {**bearer, "x-model-id": "mine"}),
         "nvidia": ("/", "/v1", {**bearer, "x-model-id": "mine"}),
         "deepinfra": ("/v1/openai", "/v1/openai", {**bearer, "x-model-id": "mine"}),
         "anthropic": ("", "/v1", anthropic),
         "google-vertex-ai": ("/a/v1/", "/a/v1", {**bearer, "anthropic-beta": "mine"}),
-        "aws-bedrock": ("/v1beta", "/v1beta/v1", {}),
-        "unheard-of": ("/v1", "/v1", bearer),
+        "aws-bedrock": ("/v1beta", "/v1beta", {"anthropic-beta": "mine"}),
+        "unheard-of": ("/v1", "/v1", {**bearer, "anthropic-beta": "mine"}),
     }
     start(
         *(
@@ -636,10 +615,13 @@ def test_a_bedrock_call_is_signed_with_an_aws_credential(lab, start):
     signed = {"credential": "AWS", "region": "eu-west-1", "protocols": ["aws_bedrock_invoke"]}
     start(
         route(endpoint=f"http://{ORIGIN}:8000", model="arn:b/c", **signed),
+        other_tools="remove",
         config={"credentials": {"AWS": {"from": {"aws": keys}}}},
     )
-    assert post(lab, path="/model/any/invoke").status == 200
+    words = ["-H", "X-Amzn-Bedrock-GuardrailVersion: 1"]
+    assert post(lab, *words, path="/model/any/invoke", container="c").status == 200
     seen = backend.requests[0]
+    assert seen.headers["X-Amzn-Bedrock-GuardrailVersion"] == "1" and b"container" not in seen.body
     names = re.search("SignedHeaders=([^,]*)", seen.headers["Authorization"])[1].split(";")
     headers = {name: seen.headers[name] for name in names}
     request = AWSRequest("POST", f"http://{ORIGIN}:8000{seen.target}", headers, seen.body)

@@ -39,7 +39,8 @@ def test_explain_names_the_route_or_the_reason(configure, tmp_path):
 
 
 def test_tools_that_the_provider_would_run_are_found_wherever_declared(configure, tmp_path):
-    config = configure({"routes": [route()], "deny_tools": ["web_*", "MCP*", "nova_grounding"]})
+    tools = {"allow_tools": "*", "deny_tools": ["web_*", "MCP*", "nova_grounding"]}
+    config = configure({"routes": [route()], **tools})
     search = {"type": "web_search"}
     added = {"type": "tool_addition", "tool": {"definition": search}}
     denied = [

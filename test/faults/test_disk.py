@@ -133,6 +133,20 @@ def test_on_a_full_disk_a_budget_holds_and_is_saved_once_there_is_room(lab, serv
     wait_for(lambda: saved_calls(state) == 2, "the budget to be saved")
 
 
+def test_on_a_full_disk_a_budget_that_another_process_shares_is_not_spent(lab, serve):
+    backend = Backend(lab)
+    lab.name("inference.local")
+    disk = Disk(lab)
+    state = disk.path / "state"
+    serve("version: 1", config=budget_of(2, state))
+    with (state / "budgets.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX, 1, 12345)
+        disk.fill()
+        assert (chat(lab, state).reason, backend.connections) == ("overloaded", 0)
+        disk.free()
+        assert [chat(lab, state).reason for _ in range(3)] == [None, None, "budget_exceeded"]
+
+
 @pytest.mark.parametrize("restarts", [False, True], ids=["running on", "after a restart"])
 def test_a_record_that_a_full_disk_tears_spoils_no_other(lab, serve, restarts):
     Origin(lab)

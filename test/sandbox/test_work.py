@@ -94,9 +94,10 @@ def test_init_routes_the_agents_model_calls_and_overwrites_nothing(box):
     script = f"""{call} '{{"model": "m"}}'; {call} '{search}'; echo $ANTHROPIC_API_KEY"""
     below = box.folder(box.project / "src")
     output = box.must(*box.words(), "claude", "-c", script, cwd=below)
-    assert output.split() == ["200", "403", "postern-secret-ANTHROPIC_API_KEY"]
+    assert output.split() == ["200", "200", "postern-secret-ANTHROPIC_API_KEY"]
     assert box.output(script).startswith("403 403")
-    assert [request.headers["x-api-key"] for request in provider.requests] == ["decoy-key"]
+    assert [request.headers["x-api-key"] for request in provider.requests] == ["decoy-key"] * 2
+    assert json.loads(provider.requests[1].body) == {"model": "m", "tools": []}
 
     policy.write_text("# mine")
     again = box.run("postern", "init")

@@ -44,6 +44,33 @@ TEST(Meter, OnlyTheRepliesOwnUsageCounts) {
   expect_in_any_pieces("application/json", R"({"choices": [{"text": "a"}]})", "0+0 guessed done");
 }
 
+TEST(Meter, AddsIterationsThatTheRepliesOwnCountsLeaveOut) {
+  const auto reply = [](std::string_view iterations, std::string_view expected) {
+    const auto body =
+        fmt::format(R"({{"usage": {{"input_tokens": 3, "output_tokens": 4, "iterations": [{}]}}}})",
+                    iterations);
+    expect_in_any_pieces("application/json", body, expected);
+  };
+  reply(R"({"type": "message", "input_tokens": 3, "output_tokens": 4})", "3+4 done");
+  reply(R"({"type": "compaction", "input_tokens": 30, "output_tokens": 40})", "33+44 done");
+  reply(
+      R"({"type": "message", "input_tokens": 2}, {"type": "fallback_message", "input_tokens": 3})",
+      "5+4 done");
+}
+
+TEST(Meter, KnowsWhichInputWasCached) {
+  for (
+      const std::string_view body :
+      {R"({"usage": {"input_tokens": 1, "cache_read_input_tokens": 2}})",
+       R"({"usage": {"prompt_tokens": 3, "prompt_tokens_details": {"cached_tokens": 2}}})",
+       R"({"response": {"usage": {"input_tokens": 3, "input_tokens_details": {"cached_tokens": 2}}}})"}) {
+    Meter meter{Headers()};
+    meter.read(body);
+    EXPECT_EQ(meter.usage().input, 3U) << body;
+    EXPECT_EQ(meter.usage().cached, 2U) << body;
+  }
+}
+
 TEST(Meter, ReadsEachProvidersWayOfCounting) {
   const auto stream = [](std::string_view last, std::string_view expected) {
     const auto body = fmt::format(

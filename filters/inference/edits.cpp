@@ -1,0 +1,165 @@
+#include "filters/inference/edits.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "policy/text.hpp"
+
+namespace postern::inference {
+namespace {
+
+struct Splice {
+  std::size_t start;
+  std::size_t end;
+  std::string text;
+};
+
+// Turns edits into byte ranges. It recurses only along the edits' own paths.
+class Locator {
+ public:
+  Locator(const Edits& edits, std::string_view text) : edits_(edits), text_(text) {}
+
+  std::vector<Splice> locate() {
+    const std::size_t root = text_.find('{');
+    splices_.push_back({root + 1, root + 1, join(edits_.new_members, ",")});
+    if (edit_children(root) && !edits_.new_members.empty()) splices_.front().text += ',';
+    return std::move(splices_);
+  }
+
+ private:
+  std::size_t skip_space(std::size_t at) const { return text_.find_first_not_of(" \t\r\n", at); }
+
+  std::size_t end_of_string(std::size_t at) const {
+    while (true) {
+      at = text_.find('"', at + 1);
+      const std::size_t backslashes = at - 1 - text_.find_last_not_of('\\', at - 1);
+      if (backslashes % 2 == 0) return at + 1;
+    }
+  }
+
+  std::size_t end_of_value(std::size_t at) const {
+    if (!contains("\"[{", text_.substr(at, 1))) return text_.find_first_of(",]} \t\r\n", at);
+    std::size_t depth = 0;
+    do {
+      const char c = text_[at];
+      at = c == '"' ? end_of_string(at) : at + 1;
+      if (c == '{' || c == '[') ++depth;
+      if (c == '}' || c == ']') --depth;
+    } while (depth > 0);
+    return at;
+  }
+
+  // The first edit at or below the current path.
+  auto next_edit() const {
+    const auto edit = edits_.changes.lower_bound(path_);
+    const bool is_below = edit != edits_.changes.end() && edit->first.size() >= path_.size() &&
+                          std::equal(path_.begin(), path_.end(), edit->first.begin());
+    return is_below ? &*edit : nullptr;
+  }
+
+  // Of the object or array that opens there. False if none is left.
+  bool edit_children(std::size_t open) {
+    bool has_kept = false;
+    std::size_t last_end = open + 1;
+    path_.push_back(0);
+    for (std::size_t at = skip_space(open + 1); text_[at] != '}' && text_[at] != ']';) {
+      const std::size_t value =
+          text_[open] == '{' ? skip_space(skip_space(end_of_string(at)) + 1) : at;
+      const std::size_t end = end_of_value(value);
+      std::size_t next = skip_space(end);
+      if (text_[next] == ',') next = skip_space(next + 1);
+
+      const auto* edit = next_edit();
+      const bool is_removed = edit != nullptr && edit->first == path_ && !edit->second;
+      if (is_removed) {
+        // It takes one comma with it.
+        splices_.push_back(has_kept ? Splice{last_end, end, ""} : Splice{at, next, ""});
+      } else if (edit != nullptr && edit->first == path_) {
+        splices_.push_back({value, end, *edit->second});
+      } else if (edit != nullptr) {
+        edit_children(value);
+      }
+      has_kept |= !is_removed;
+      last_end = end;
+      at = next;
+      ++path_.back();
+    }
+    path_.pop_back();
+    return has_kept;
+  }
+
+  const Edits& edits_;
+  std::string_view text_;
+  JsonPath path_;
+  std::vector<Splice> splices_;
+};
+
+class Spliced final : public Body {
+ public:
+  Spliced(Body& source, std::vector<Splice> splices)
+      : source_(source), splices_(std::move(splices)) {}
+
+  Result<Piece> take() override {
+    while (true) {
+      const Splice* splice = next_ < splices_.size() ? &splices_[next_] : nullptr;
+      if (splice != nullptr && offset_ == splice->end) {
+        ++next_;
+        if (!splice->text.empty()) return Piece::of(splice->text);
+        continue;
+      }
+      if (rest_.empty()) {
+        auto piece = source_.take();
+        if (!piece || !piece->has_bytes()) return piece;
+        rest_ = piece->bytes;
+      }
+      if (splice == nullptr) return Piece::of(std::exchange(rest_, {}));
+      if (offset_ < splice->start) return Piece::of(take_until(splice->start));
+      take_until(splice->end);
+    }
+  }
+
+ private:
+  std::string_view take_until(std::size_t offset) {
+    const std::string_view part = rest_.substr(0, offset - offset_);
+    rest_.remove_prefix(part.size());
+    offset_ += part.size();
+    return part;
+  }
+
+  Body& source_;
+  std::vector<Splice> splices_;  // In order, and none overlaps another.
+  std::size_t next_ = 0;
+  std::size_t offset_ = 0;
+  std::string_view rest_;
+};
+
+}  // namespace
+
+void Edits::set(std::optional<std::size_t> index, std::string_view key, std::string json) {
+  if (index) {
+    changes[{*index}] = std::move(json);
+  } else {
+    new_members.push_back(json_string(key) + ":" + json);
+  }
+}
+
+std::string edited_text(const Edits& edits, std::string_view text) {
+  if (edits.empty()) return std::string(text);
+  std::string edited;
+  std::size_t at = 0;
+  for (const Splice& splice : Locator(edits, text).locate()) {
+    edited.append(text.substr(at, splice.start - at)).append(splice.text);
+    at = splice.end;
+  }
+  return edited.append(text.substr(at));
+}
+
+void apply_edits(const Edits& edits, std::string_view text, Attempt& attempt) {
+  auto splices = Locator(edits, text).locate();
+  std::size_t size = text.size();
+  for (const Splice& splice : splices) size += splice.text.size() - (splice.end - splice.start);
+  attempt.edit_head().set_body_length(size);
+  attempt.body().add<Spliced>(std::move(splices));
+}
+
+}  // namespace postern::inference
