@@ -24,6 +24,7 @@ struct Tokens {
   std::uint64_t input = 0;
   std::uint64_t output = 0;
   bool is_estimate = false;
+  std::uint64_t cached = 0;  // Among the input's.
 };
 
 struct ModelCall {

@@ -40,7 +40,11 @@ CONFIG = {
     "credentials": {
         "TOKEN": {"from": {"env": "TOKEN"}, "endpoints": [{"host": HOST, "port": 80}]},
     },
-    "inference": {"routes": [dict(ROUTE, model="other")], "deny_tools": ["web_*"]},
+    "inference": {
+        "routes": [dict(ROUTE, model="other")],
+        "allow_tools": ["*"],
+        "deny_tools": ["web_*"],
+    },
     "limits": {"max_header_fields": 10_000},
 }
 NAMES = (HOST, "redacted.example.test", "inference.local")

@@ -117,6 +117,8 @@ Result<Envelope> read_envelope(json::Value object) {
     if (!value || value.is_null() || key == variables || key == extensions) continue;
     if (!value.is_string() && key < first_id)
       return malformed(fmt::format("'{}' is not a string", keys[key]));
+    if (value.is_string() && !value.is_exact())
+      return malformed(fmt::format("'{}' has half a surrogate pair", keys[key]));
     if (!value.is_string()) spelled[key] = value.json();
     texts[key] = value.is_string() ? value.text() : std::string_view(spelled[key]);
   }

@@ -92,7 +92,8 @@ Tokens Bill::count(bool is_complete, steady_clock::duration elapsed) const {
   const std::uint64_t guessed = max_output_ == 0 ? 0 : usage.uncounted_output;
   Tokens tokens{.input = usage.input > 0 ? usage.input : estimated_input_,
                 .output = usage.output + guessed,
-                .is_estimate = !is_complete || usage.input == 0 || guessed > 0};
+                .is_estimate = !is_complete || usage.input == 0 || guessed > 0,
+                .cached = usage.cached};
   if (!is_complete) {
     const auto by_time = static_cast<std::uint64_t>(elapsed / time_per_unseen_token);
     tokens.output = std::max(tokens.output, std::min(by_time, max_output_.value_or(by_time)));
@@ -106,6 +107,7 @@ void Bill::add_attempt(bool is_complete) {
   const Tokens tokens = count(is_complete, steady_clock::now() - *started);
   spent_.input += tokens.input;
   spent_.output += tokens.output;
+  spent_.cached += tokens.cached;
   spent_.is_estimate |= tokens.is_estimate;
   call_.findings.inference.tokens = spent_;
 }

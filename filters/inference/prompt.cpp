@@ -74,6 +74,7 @@ Result<Prompt> Prompt::read(std::string_view body, ModelApi api, const ToolRules
   if (!found) return found.error();
   const auto [model, background, previous] = *found;
   if (model && !model.is_string()) return malformed("the body's 'model' is not a string");
+  if (!model.is_exact()) return malformed("the body's 'model' has half a surrogate pair");
 
   const std::size_t media = body.size() < least_media_bytes ? 0 : media_bytes("", root);
   return Prompt{

@@ -23,6 +23,7 @@ Result<Message> read_message(json::Value value) {
   // A server written in C would end the name at a NUL, and run a method that was not judged.
   if (method.text().empty() || contains(method.text(), {"\0", 1}))
     return malformed("a JSON-RPC method must be a string, not empty and without NUL");
+  if (!method.is_exact()) return malformed("the JSON-RPC method has half a surrogate pair");
   return Message{value, id, method.text()};
 }
 

@@ -15,11 +15,6 @@ constexpr std::size_t max_stacked_codings = 2;
 // Servers put these in Content-Encoding by mistake, for a body that is not coded at all.
 constexpr std::string_view not_codings = "none, utf-8, utf8, binary, 8bit, 7bit, aws-chunked";
 
-// The codecs keep the Upgrade header of a WebSocket handshake to themselves.
-bool is_websocket(const Response& response) {
-  return iequals(response.headers.get("upgrade").value_or("websocket"), "websocket");
-}
-
 bool is_grpc(const Head& head) {
   const auto type = head.headers.get("content-type").value_or("");
   return cut(cut(type, ';').first, '+').first == "application/grpc";
@@ -81,7 +76,7 @@ class Masking : public Filter {
     if (masks_->empty()) return GoOn{};
     mask_fields(*masks_, response.headers);
     if (masked(*masks_, response.phrase)) response.phrase.clear();
-    if (response.is_upgrade && is_websocket(response)) {
+    if (response.is_websocket()) {
       body.add<MaskedWebSocket>(*masks_);
     } else if (response.is_upgrade) {
       body.add<MaskedStream>(*masks_);

@@ -27,6 +27,7 @@ Fault read_text(const Action& action, std::string_view key, std::optional<std::s
     return malformed(fmt::format("{} needs a string in params.{}", action.method(), key));
   if (contains(value->text(), {"\0", 1}))
     return malformed(fmt::format("params.{} holds a NUL", key));
+  if (!value->is_exact()) return malformed(fmt::format("params.{} has half a surrogate pair", key));
   text = value->text();
   return std::nullopt;
 }
@@ -52,7 +53,7 @@ Fault read_listened_to(Action& action) {
   const auto not_a_list = [] { return malformed("resourceSubscriptions must be a list of URIs"); };
   if (*resources && !resources->is_null() && !resources->is_array()) return not_a_list();
   for (const json::Value uri : resources->items()) {
-    if (!uri.is_string()) return not_a_list();
+    if (!uri.is_string() || !uri.is_exact()) return not_a_list();
     if (auto fault = check_uri(uri.text())) return fault;
     action.listened_to.push_back(uri.text());
   }

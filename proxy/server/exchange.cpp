@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "filters/chain.hpp"
+#include "filters/credentials/places.hpp"
 #include "filters/refusal_reply.hpp"
 #include "filters/rehearing.hpp"
 #include "policy/text.hpp"
@@ -290,6 +291,7 @@ Task<Exchange::Ending> Exchange::converse(Filtered& filtered, Attempt& attempt,
   Relay relay(downstream_, upstream, worker_.limits, traffic_, *this);
   // A routed call's head is built anew, and trailers would go around that.
   relay.drops_request_trailers = !filtered.call.destinations.empty();
+  relay.check_request_trailers = check_trailers;
   relay.on_response_trailers = [&](Headers& trailers) {
     filtered.chain.on_response_trailers(trailers);
   };

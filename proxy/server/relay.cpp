@@ -23,6 +23,9 @@ Task<> Relay::pump(Direction& direction, Body& body) {
     if (piece->is_end()) {
       Headers& trailers = direction.from.trailers();
       if (!is_download && drops_request_trailers) trailers = {};
+      if (!is_download && check_request_trailers)
+        direction.failure = check_request_trailers(trailers);
+      if (direction.failure) co_return;
       if (is_download && on_response_trailers && !trailers.empty()) on_response_trailers(trailers);
       // Send close_notify only if the peer did.
       if (direction.from.lacks_close_notify()) to.omit_close_notify();

@@ -45,6 +45,7 @@ class Relay {
   Task<std::optional<Refusal>> tunnel(Body& from_client, Body& from_origin);
 
   bool drops_request_trailers = false;
+  std::optional<Refusal> (*check_request_trailers)(const Headers&) = nullptr;
   std::function<void(Headers&)> on_response_trailers;
 
  private:

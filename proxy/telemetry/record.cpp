@@ -54,6 +54,7 @@ void add_model_call(Members& members, const ModelCall& call) {
   if (call.requested_model != call.model) members.text("requested_model", call.requested_model);
   if (!call.tokens) return;
   members.number("input_tokens", call.tokens->input);
+  if (call.tokens->cached > 0) members.number("cached_tokens", call.tokens->cached);
   members.number("output_tokens", call.tokens->output);
   if (call.tokens->is_estimate) members.mark("tokens_estimated");
 }

@@ -1,6 +1,8 @@
 """A placeholder is replaced only where an origin expects a key, so it cannot be stored and read."""
 
 import re
+import socket
+import ssl
 
 import yaml
 from support import postern as run
@@ -8,7 +10,7 @@ from support.clients import curl
 from support.credentials import PLACEHOLDER as P
 from support.credentials import SECRET, URL, also_in, basic, credential, rest, serve_token
 from support.origin import Origin
-from support.policies import policy
+from support.policies import HOST, policy
 
 USUAL = (
     "Authorization X-Api-Key api-key APIKEY x-goog-api-key X-Auth-Token Private-Token Job-Token "
@@ -106,3 +108,18 @@ def test_exclusive_covers_the_places_under_in(lab, serve):
     assert origin.connections == 0
     for words in ((f"-HX-Bot: {P}", f"{URL}/bot{P}/send?k={P}"), (f"{URL}/status",)):
         assert curl(lab, *words).status == 200
+
+
+def test_a_placeholder_in_a_trailer_is_refused(lab, serve):
+    origin = Origin(lab)
+    postern = serve_token(serve, **also_in(headers=["x-sum"]))
+    context = ssl.create_default_context(cafile=postern.ca)
+    head = f"POST / HTTP/1.1\r\nHost: {HOST}\r\nTransfer-Encoding: chunked\r\n\r\n"
+    for value, status in ((P, b"403"), ("plain", b"200")):
+        with lab.workload.entered():
+            plain = socket.create_connection((HOST, 443), timeout=60)
+        with context.wrap_socket(plain, server_hostname=HOST) as client:
+            client.sendall(f"{head}1\r\na\r\n0\r\nX-Sum: {value}\r\n\r\n".encode())
+            assert client.recv(4096).split()[1] == status
+    assert postern.record(status=403)["reason"] == "credential_misuse"
+    assert [seen.trailers["X-Sum"] for seen in origin.requests if seen.trailers] == ["plain"]

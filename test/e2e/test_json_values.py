@@ -101,3 +101,17 @@ def test_a_model_call_passes_and_its_reply_is_counted(lab, serve):
         assert backend.requests[-1].body == body.encode()
         record = postern.record(model=f"m{number}")
         assert (record["input_tokens"], record["output_tokens"]) == (11, 7)
+
+
+def test_a_name_that_rules_read_may_not_have_a_lone_surrogate(lab, serve):
+    origin = Origin(lab)
+    lab.name("inference.local")
+    serve(POLICY, config={"inference": {"routes": [route()]}})
+    for url, body in (
+        (f"https://{HOST}/rpc", RPC % (1, r"wi\ud800pe", "{}")),
+        (f"https://{HOST}/mcp", RPC % (1, "prompts/get", r'{"name": "wi\ud800pe"}')),
+        (f"https://{HOST}/graphql", r'{"query": "{ pay(to: \"e\ud800ve\") }"}'),
+        (CHAT, r'{"model": "a\ud800"}'),
+    ):
+        assert "half a surrogate pair" in post(lab, body.encode(), url=url).body
+    assert origin.requests == []
