@@ -30,13 +30,14 @@ root = declare_dependency(
 )
 
 # Each folder is a library that may include those before it. tools/check_includes.py has the arrows.
-subdir('os')
+subdir('base')
 subdir('policy')
 subdir('certs')
 subdir('config')
 subdir('filters')
-subdir('proxy')
+subdir('advisor')
 subdir('sandbox')
+subdir('proxy')
 subdir('cli')
 
 sanitizer_options = get_option('b_sanitize') == 'none' ? [] : static_library('sanitizer_options',

@@ -11,8 +11,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/files.hpp"
 #include "certs/pem.hpp"
-#include "os/files.hpp"
 
 namespace postern {
 namespace {

@@ -5,7 +5,7 @@ sources = files(
   'pem.cpp',
   'tls.cpp',
 )
-uses = [os, dependency('openssl', version: '>=3.0')]
+uses = [base, dependency('openssl', version: '>=3.0')]
 certs = declare_dependency(
   link_with: static_library('certs', sources, dependencies: uses),
   dependencies: uses,

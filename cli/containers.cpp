@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/public_folder.hpp"
-#include "sandbox/rules.hpp"
+#include "sandbox/firewall/rules.hpp"
 
 namespace postern {
 

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/public_folder.hpp"
-#include "policy/text.hpp"
 #include "proxy/server/open_ca.hpp"
 
 namespace postern {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "advisor/nearest_miss.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
-#include "cli/nearest_miss.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

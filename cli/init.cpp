@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/init/draft.hpp"
 #include "cli/run/project.hpp"
-#include "policy/text.hpp"
-#include "sandbox/confine/installation.hpp"
+#include "sandbox/native/installation.hpp"
 
 namespace postern {
 namespace {

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "cli/audit/reader.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

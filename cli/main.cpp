@@ -1,9 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
-#include "policy/text.hpp"
-#include "sandbox/confine/steps.hpp"
+#include "sandbox/native/steps.hpp"
 
 namespace postern {
 namespace {

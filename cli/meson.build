@@ -1,6 +1,5 @@
 sources = files(
   'ca.cpp',
-  'cases.cpp',
   'check.cpp',
   'command.cpp',
   'containers.cpp',
@@ -8,7 +7,6 @@ sources = files(
   'explain.cpp',
   'init.cpp',
   'log.cpp',
-  'nearest_miss.cpp',
   'network_keeper.cpp',
   'public_folder.cpp',
   'redirect.cpp',
@@ -17,20 +15,11 @@ sources = files(
   'serve.cpp',
   'suggest.cpp',
   'test.cpp',
-  'audit/reader.cpp',
-  'init/draft.cpp',
-  'init/registries.cpp',
-  'run/logs.cpp',
-  'run/name.cpp',
-  'run/plan.cpp',
-  'run/project.cpp',
-  'run/secrets.cpp',
-  'suggest/draft.cpp',
-  'suggest/literal.cpp',
-  'suggest/needs.cpp',
-  'suggest/path_set.cpp',
-  'suggest/splice.cpp',
 )
+subdir('audit')
+subdir('init')
+subdir('run')
+subdir('suggest')
 uses = [proxy, sandbox]
 cli = declare_dependency(
   link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),

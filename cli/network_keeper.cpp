@@ -12,13 +12,13 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 
+#include "base/log.hpp"
 #include "cli/containers.hpp"
 #include "cli/public_folder.hpp"
 #include "config/networks.hpp"
-#include "proxy/telemetry/log.hpp"
-#include "sandbox/docker_dns.hpp"
-#include "sandbox/firewall.hpp"
-#include "sandbox/rules.hpp"
+#include "sandbox/firewall/docker_dns.hpp"
+#include "sandbox/firewall/firewall.hpp"
+#include "sandbox/firewall/rules.hpp"
 
 namespace postern {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "cli/command.hpp"
 #include "proxy/server/server.hpp"
-#include "sandbox/network.hpp"
+#include "sandbox/firewall/network.hpp"
 
 namespace postern {
 

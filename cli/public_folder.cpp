@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
 #include "certs/ca.hpp"
 #include "certs/pem.hpp"
-#include "os/files.hpp"
-#include "sandbox/network.hpp"
+#include "sandbox/firewall/network.hpp"
 
 namespace postern {
 namespace {

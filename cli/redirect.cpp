@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/network_keeper.hpp"
-#include "policy/text.hpp"
-#include "sandbox/docker_dns.hpp"
-#include "sandbox/firewall.hpp"
-#include "sandbox/network.hpp"
-#include "sandbox/rules.hpp"
+#include "sandbox/firewall/docker_dns.hpp"
+#include "sandbox/firewall/firewall.hpp"
+#include "sandbox/firewall/network.hpp"
+#include "sandbox/firewall/rules.hpp"
 
 namespace postern {
 namespace {

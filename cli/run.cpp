@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/wait.h>
 
+#include "base/text.hpp"
 #include "certs/ca.hpp"
 #include "certs/pem.hpp"
 #include "cli/command.hpp"
@@ -13,13 +14,12 @@
 #include "cli/run/name.hpp"
 #include "cli/run/plan.hpp"
 #include "config/read_confinement.hpp"
-#include "policy/text.hpp"
 #include "proxy/server/server.hpp"
-#include "sandbox/confine/git_folder.hpp"
-#include "sandbox/confine/installation.hpp"
-#include "sandbox/confine/job.hpp"
-#include "sandbox/confine/loopback.hpp"
-#include "sandbox/confine/sandbox.hpp"
+#include "sandbox/native/git_folder.hpp"
+#include "sandbox/native/installation.hpp"
+#include "sandbox/native/job.hpp"
+#include "sandbox/native/loopback.hpp"
+#include "sandbox/native/sandbox.hpp"
 
 namespace postern {
 namespace {

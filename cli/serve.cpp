@@ -1,9 +1,9 @@
+#include "base/log.hpp"
 #include "cli/command.hpp"
 #include "cli/containers.hpp"
 #include "cli/network_keeper.hpp"
 #include "cli/public_folder.hpp"
 #include "proxy/server/server.hpp"
-#include "proxy/telemetry/log.hpp"
 
 namespace postern {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/suggest/splice.hpp"
 #include "config/load_policy.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "cli/cases.hpp"
+#include "advisor/cases.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -1,7 +1,7 @@
 #include "config/dead_patterns.hpp"
 
+#include "base/text.hpp"
 #include "policy/target.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

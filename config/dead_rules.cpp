@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/dead_patterns.hpp"
 #include "policy/methods.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

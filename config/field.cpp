@@ -5,8 +5,8 @@
 #include <boost/container_hash/hash.hpp>
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/read_confinement.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

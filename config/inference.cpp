@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 

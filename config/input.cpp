@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 

@@ -4,13 +4,13 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/dead_rules.hpp"
 #include "config/read_confinement.hpp"
 #include "config/read_endpoint.hpp"
 #include "config/read_middleware.hpp"
 #include "policy/admission.hpp"
 #include "policy/overlap.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/field.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_inference.hpp"
 #include "config/read_workloads.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

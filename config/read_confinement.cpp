@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_secret_source.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

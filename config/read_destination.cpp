@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "policy/address_rule.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/dead_patterns.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_options.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

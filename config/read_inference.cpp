@@ -4,12 +4,12 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/credential.hpp"
 #include "config/inference.hpp"
 #include "config/load_policy.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_route.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

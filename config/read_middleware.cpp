@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/read_destination.hpp"
 #include "config/redaction.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

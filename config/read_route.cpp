@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/read_credentials.hpp"
 #include "policy/target.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

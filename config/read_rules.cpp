@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/dead_patterns.hpp"
 #include "config/dead_rules.hpp"
-#include "policy/text.hpp"
 #include "policy/verdict.hpp"
 
 namespace postern {

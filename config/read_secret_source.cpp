@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "policy/target.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

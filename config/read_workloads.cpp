@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/networks.hpp"
 #include "config/read_credentials.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

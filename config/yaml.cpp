@@ -11,7 +11,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

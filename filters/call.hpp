@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "config/snapshot.hpp"
-#include "filters/body.hpp"
+#include "filters/http/body.hpp"
+#include "filters/http/message.hpp"
 #include "filters/masking/masks.hpp"
-#include "filters/message.hpp"
 #include "filters/services.hpp"
 #include "policy/admission.hpp"
 #include "policy/verdict.hpp"

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "filters/call.hpp"
+#include "filters/http/websocket_frame.hpp"
 
 namespace postern {
 
@@ -40,17 +41,6 @@ struct Message {
   bool is_text = true;
   std::string text;
   Findings findings;  // Its own. It gets an audit record if they end with a refusal.
-};
-
-// RFC 6455, section 7.4.
-enum class CloseCode : std::uint16_t {
-  going_away = 1001,
-  protocol_error = 1002,
-  invalid_text = 1007,
-  policy_violation = 1008,
-  too_big = 1009,
-  service_restart = 1012,
-  try_again_later = 1013,
 };
 
 // Sends this text in place of a text message.

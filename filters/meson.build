@@ -3,21 +3,18 @@ sources = files(
   'chain.cpp',
   'enforce.cpp',
   'filter.cpp',
-  'hop_by_hop.cpp',
-  'message.cpp',
-  'offline.cpp',
   'operation.cpp',
   'pass.cpp',
   'refusal_reply.cpp',
   'rehearing.cpp',
+  'response_coding.cpp',
+  'whole_body.cpp',
 )
-subdir('coding')
 subdir('credentials')
-subdir('events')
 subdir('git')
 subdir('graphql')
+subdir('http')
 subdir('inference')
-subdir('json')
 subdir('jsonrpc')
 subdir('learn')
 subdir('masking')
@@ -25,7 +22,7 @@ subdir('mcp')
 subdir('normalise')
 subdir('redact')
 subdir('rest')
-subdir('sigv4')
+subdir('upgrade')
 subdir('websocket')
 uses = [policy, config]
 uses += [dependency('zlib'), dependency('libzstd'), dependency('libbrotlidec')]

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "policy/percent_encode.hpp"
-#include "policy/text.hpp"
+#include "base/percent_encode.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/percent_encode.hpp"
+#include "base/text.hpp"
 #include "filters/git/replies.hpp"
 #include "filters/jsonrpc/error_reply.hpp"
-#include "policy/percent_encode.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -1,7 +1,7 @@
 // What a refused client is told.
 #pragma once
 
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 #include "policy/refusal.hpp"
 
 namespace postern {

@@ -1,7 +1,7 @@
 #include "filters/rehearing.hpp"
 
+#include "advisor/offline.hpp"
 #include "filters/inference/inference.hpp"
-#include "filters/offline.hpp"
 
 namespace postern {
 namespace {

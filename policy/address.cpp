@@ -6,7 +6,7 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
+#include "base/text.hpp"
 #include "policy/affix_index.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -5,6 +5,7 @@ sources = files(
   'authority.cpp',
   'glob.cpp',
   'host_index.cpp',
+  'json_arguments.cpp',
   'methods.cpp',
   'model.cpp',
   'overlap.cpp',
@@ -14,10 +15,9 @@ sources = files(
   'query.cpp',
   'refusal.cpp',
   'target.cpp',
-  'text.cpp',
   'verdict.cpp',
 )
-uses = [root]
+uses = [base]
 policy = declare_dependency(
   link_with: static_library('policy', sources, dependencies: uses),
   dependencies: uses,

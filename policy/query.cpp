@@ -1,6 +1,6 @@
 #include "policy/query.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

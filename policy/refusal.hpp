@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <boost/system/result.hpp>
+#include "base/parse_error.hpp"
 
 namespace postern {
 
@@ -52,7 +52,14 @@ constexpr bool is_upstream_failure(Reason reason) {
 }
 
 struct Refusal {
-  Reason reason;
+  Refusal() = default;
+  Refusal(Reason why, std::string sentence) : reason(why), message(std::move(sentence)) {}
+  // What cannot be parsed is refused.
+  Refusal(ParseError error)
+      : reason(error.is_out_of_memory ? Reason::overloaded : Reason::malformed_request),
+        message(std::move(error.message)) {}
+
+  Reason reason = Reason::internal_error;
   std::string message;  // For a person. It may quote the workload, but never a header or query.
 };
 

@@ -1,6 +1,6 @@
 #include "policy/verdict.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

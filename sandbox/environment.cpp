@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 #include "sandbox/placeholders.hpp"
 
 namespace postern {

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/credential.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/process.hpp"
-#include "policy/text.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

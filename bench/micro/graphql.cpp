@@ -1,10 +1,10 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
+#include "advisor/offline.hpp"
 #include "bench/micro/bodies.hpp"
 #include "config/load_policy.hpp"
-#include "filters/offline.hpp"
-#include "filters/websocket/frame.hpp"
+#include "filters/http/websocket_frame.hpp"
 
 namespace postern {
 namespace {

@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include "advisor/offline.hpp"
 #include "bench/micro/bodies.hpp"
 #include "config/load_policy.hpp"
 #include "filters/chain.hpp"
-#include "filters/offline.hpp"
 
 namespace postern {
 namespace {

@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "base/json/json.hpp"
+#include "base/text.hpp"
 #include "cli/run/name.hpp"
-#include "filters/json/json.hpp"
-#include "policy/text.hpp"
 #include "proxy/control/socket.hpp"
 
 namespace postern {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/run/project.hpp"
-#include "policy/text.hpp"
-#include "sandbox/confine/installation.hpp"
+#include "sandbox/native/installation.hpp"
 #include "sandbox/program.hpp"
 
 namespace postern {

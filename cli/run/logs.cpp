@@ -8,8 +8,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/audit/reader.hpp"
-#include "policy/text.hpp"
 #include "sandbox/environment.hpp"
 
 namespace postern {

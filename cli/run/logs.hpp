@@ -5,7 +5,7 @@
 #include <string>
 
 #include "config/snapshot.hpp"
-#include "sandbox/confine/system.hpp"
+#include "sandbox/native/system.hpp"
 
 namespace postern {
 

@@ -7,11 +7,11 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "base/text.hpp"
 #include "certs/pem.hpp"
 #include "cli/run/secrets.hpp"
 #include "config/read_confinement.hpp"
-#include "policy/text.hpp"
-#include "sandbox/confine/landlock.hpp"
+#include "sandbox/native/landlock.hpp"
 
 namespace postern {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "cli/command.hpp"
 #include "cli/run/project.hpp"
-#include "sandbox/confine/steps.hpp"
+#include "sandbox/native/steps.hpp"
 
 namespace postern {
 

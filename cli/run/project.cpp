@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "policy/text.hpp"
-#include "sandbox/confine/paths.hpp"
+#include "base/text.hpp"
+#include "sandbox/native/paths.hpp"
 #include "sandbox/program.hpp"
 
 namespace postern {

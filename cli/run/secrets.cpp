@@ -1,7 +1,7 @@
 #include "cli/run/secrets.hpp"
 
 #include "config/credential.hpp"
-#include "sandbox/confine/installation.hpp"
+#include "sandbox/native/installation.hpp"
 
 namespace postern {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/suggest/literal.hpp"
-#include "policy/text.hpp"
 
 namespace postern::suggest {
 namespace {

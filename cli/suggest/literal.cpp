@@ -1,6 +1,6 @@
 #include "cli/suggest/literal.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern::suggest {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/suggest/literal.hpp"
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 #include "policy/methods.hpp"
-#include "policy/text.hpp"
 
 namespace postern::suggest {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/suggest/literal.hpp"
 #include "config/yaml.hpp"
-#include "policy/text.hpp"
 
 namespace postern::suggest {
 namespace {

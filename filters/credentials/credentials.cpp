@@ -5,14 +5,14 @@
 #include <boost/range/algorithm_ext/erase.hpp>
 #include <fmt/core.h>
 
-#include "filters/coding/whole_body.hpp"
+#include "base/text.hpp"
 #include "filters/credentials/binding.hpp"
 #include "filters/credentials/exclusive.hpp"
 #include "filters/credentials/places.hpp"
+#include "filters/credentials/resigner.hpp"
 #include "filters/credentials/substitution.hpp"
 #include "filters/masking/masking.hpp"
-#include "filters/sigv4/resigner.hpp"
-#include "policy/text.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern {
 namespace {

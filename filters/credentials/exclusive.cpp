@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
 #include "filters/credentials/places.hpp"
+#include "filters/credentials/resigner.hpp"
 #include "filters/credentials/substitution.hpp"
-#include "filters/sigv4/resigner.hpp"
-#include "policy/text.hpp"
+#include "filters/http/escape.hpp"
 
 namespace postern {
 namespace {

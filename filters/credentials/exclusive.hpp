@@ -5,7 +5,7 @@
 #include <string>
 
 #include "config/credential.hpp"
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern {
 

@@ -1,10 +1,12 @@
 sources += files(
+  'aws_chunked.cpp',
   'binding.cpp',
   'credentials.cpp',
-  'escape.cpp',
   'exclusive.cpp',
   'placeholder.cpp',
   'places.cpp',
+  'resigner.cpp',
   'secrets.cpp',
+  'sigv4.cpp',
   'substitution.cpp',
 )

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
 #include "filters/masking/needles.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

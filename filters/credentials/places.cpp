@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
 #include "filters/credentials/substitution.hpp"
+#include "filters/http/escape.hpp"
 #include "policy/target.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "config/credential.hpp"
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern {
 

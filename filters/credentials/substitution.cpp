@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/credentials/binding.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <utility>
 
+#include "base/text.hpp"
 #include "filters/git/packet.hpp"
-#include "policy/text.hpp"
 
 namespace postern::git {
 namespace {

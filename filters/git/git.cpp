@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "filters/coding/decoder.hpp"
+#include "base/text.hpp"
 #include "filters/enforce.hpp"
 #include "filters/git/replies.hpp"
+#include "filters/http/decoder.hpp"
 #include "filters/operation.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/git/packet.hpp"
 #include "filters/refusal_reply.hpp"
-#include "policy/text.hpp"
 
 namespace postern::git {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "filters/git/commands.hpp"
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern::git {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/graphql/lexer.hpp"
-#include "filters/json/arguments.hpp"
-#include "policy/text.hpp"
+#include "policy/json_arguments.hpp"
 
 namespace postern::graphql {
 namespace {

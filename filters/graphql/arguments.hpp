@@ -7,8 +7,8 @@
 #include <string>
 #include <tuple>
 
+#include "base/json/json.hpp"
 #include "filters/graphql/parser.hpp"
-#include "filters/json/json.hpp"
 #include "policy/verdict.hpp"
 
 namespace postern::graphql {

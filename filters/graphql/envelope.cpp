@@ -6,9 +6,9 @@
 #include <fmt/format.h>
 #include <openssl/sha.h>
 
-#include "filters/credentials/escape.hpp"
-#include "filters/json/charset.hpp"
-#include "policy/text.hpp"
+#include "base/text.hpp"
+#include "filters/http/charset.hpp"
+#include "filters/http/escape.hpp"
 
 namespace postern::graphql {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json/json.hpp"
 #include "filters/call.hpp"
-#include "filters/json/json.hpp"
 
 namespace postern::graphql {
 

@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "filters/coding/whole_body.hpp"
+#include "base/text.hpp"
 #include "filters/graphql/judge.hpp"
 #include "filters/refusal_reply.hpp"
-#include "policy/text.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "filters/enforce.hpp"
 #include "filters/graphql/arguments.hpp"
-#include "policy/text.hpp"
 
 namespace postern::graphql {
 namespace {

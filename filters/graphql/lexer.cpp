@@ -7,7 +7,7 @@
 
 #include <boost/locale/utf.hpp>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern::graphql {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
 #include "filters/inference/keys.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern::inference {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/refusal_reply.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/credentials/secrets.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

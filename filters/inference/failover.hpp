@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "filters/http/message.hpp"
 #include "filters/inference/state.hpp"
-#include "filters/message.hpp"
 #include "filters/services.hpp"
 
 namespace postern::inference {

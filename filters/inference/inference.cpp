@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "filters/coding/decoder.hpp"
-#include "filters/coding/response.hpp"
-#include "filters/coding/whole_body.hpp"
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
 #include "filters/credentials/secrets.hpp"
+#include "filters/credentials/sigv4.hpp"
+#include "filters/http/decoder.hpp"
+#include "filters/http/escape.hpp"
 #include "filters/inference/bill.hpp"
 #include "filters/inference/errors.hpp"
 #include "filters/inference/failover.hpp"
@@ -18,8 +18,8 @@
 #include "filters/inference/rewrite.hpp"
 #include "filters/inference/tool_types.hpp"
 #include "filters/inference/usage_event.hpp"
-#include "filters/sigv4/signature.hpp"
-#include "policy/text.hpp"
+#include "filters/response_coding.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern {
 namespace inference {

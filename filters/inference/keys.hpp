@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "filters/json/json.hpp"
+#include "base/json/json.hpp"
 
 namespace postern::inference {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
 #include "filters/inference/keys.hpp"
 #include "filters/inference/prompt.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

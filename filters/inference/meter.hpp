@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <string>
 
-#include "filters/events/event_reader.hpp"
+#include "base/json/json.hpp"
+#include "filters/http/event_reader.hpp"
+#include "filters/http/message.hpp"
 #include "filters/inference/outline.hpp"
-#include "filters/json/json.hpp"
-#include "filters/message.hpp"
 
 namespace postern::inference {
 

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "filters/json/json.hpp"
-#include "policy/text.hpp"
+#include "base/json/json.hpp"
+#include "base/text.hpp"
 
 namespace postern::inference {
 namespace {

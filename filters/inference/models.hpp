@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "filters/body.hpp"
+#include "filters/http/body.hpp"
 #include "filters/inference/failover.hpp"
 
 namespace postern::inference {

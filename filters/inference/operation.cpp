@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "policy/target.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

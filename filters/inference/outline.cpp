@@ -1,6 +1,6 @@
 #include "filters/inference/outline.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern::inference {
 namespace {

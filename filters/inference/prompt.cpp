@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "filters/inference/keys.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/inference/backend_url.hpp"
 #include "filters/inference/keys.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

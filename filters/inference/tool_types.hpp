@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "filters/json/json.hpp"
+#include "base/json/json.hpp"
 
 namespace postern::inference {
 

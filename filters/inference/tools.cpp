@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
 #include "filters/inference/keys.hpp"
 #include "filters/inference/tool_types.hpp"
 #include "filters/inference/urls.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

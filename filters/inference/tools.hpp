@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/json/json.hpp"
 #include "config/inference.hpp"
 #include "filters/inference/edits.hpp"
-#include "filters/json/json.hpp"
 
 namespace postern::inference {
 

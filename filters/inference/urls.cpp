@@ -1,7 +1,7 @@
 #include "filters/inference/urls.hpp"
 
+#include "base/text.hpp"
 #include "filters/inference/keys.hpp"
-#include "policy/text.hpp"
 
 namespace postern::inference {
 namespace {

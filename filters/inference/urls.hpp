@@ -1,7 +1,7 @@
 // URLs in a call's content, which the provider would fetch.
 #pragma once
 
-#include "filters/json/json.hpp"
+#include "base/json/json.hpp"
 
 namespace postern::inference {
 

@@ -1,8 +1,8 @@
 #include "filters/inference/usage_event.hpp"
 
-#include "filters/events/event_reader.hpp"
-#include "filters/json/json.hpp"
-#include "policy/text.hpp"
+#include "base/json/json.hpp"
+#include "base/text.hpp"
+#include "filters/http/event_reader.hpp"
 
 namespace postern::inference {
 namespace {

@@ -1,8 +1,8 @@
 // A chat stream's last event, which has its usage and no choices.
 #pragma once
 
-#include "filters/body.hpp"
-#include "filters/message.hpp"
+#include "filters/http/body.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern::inference {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/jsonrpc/messages.hpp"
 #include "filters/refusal_reply.hpp"
-#include "policy/text.hpp"
 
 namespace postern::jsonrpc {
 namespace {

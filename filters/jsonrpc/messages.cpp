@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "filters/events/event_reader.hpp"
-#include "filters/json/charset.hpp"
-#include "policy/text.hpp"
+#include "base/text.hpp"
+#include "filters/http/charset.hpp"
+#include "filters/http/event_reader.hpp"
 
 namespace postern::jsonrpc {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "filters/coding/whole_body.hpp"
-#include "filters/json/json.hpp"
+#include "base/json/json.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern::jsonrpc {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "filters/enforce.hpp"
-#include "filters/json/arguments.hpp"
-#include "policy/text.hpp"
+#include "policy/json_arguments.hpp"
 
 namespace postern::jsonrpc {
 

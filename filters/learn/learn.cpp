@@ -1,11 +1,11 @@
 #include "filters/learn/learn.hpp"
 
+#include "base/json/json.hpp"
+#include "base/text.hpp"
 #include "config/load_policy.hpp"
 #include "filters/graphql/graphql.hpp"
-#include "filters/json/json.hpp"
 #include "filters/jsonrpc/jsonrpc.hpp"
 #include "filters/mcp/mcp.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -6,8 +6,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
-#include "policy/text.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
 
 namespace postern {
 namespace {

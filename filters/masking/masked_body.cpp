@@ -2,7 +2,7 @@
 
 #include <boost/endian/conversion.hpp>
 
-#include "filters/coding/whole_body.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "filters/body.hpp"
-#include "filters/coding/decoder.hpp"
+#include "filters/http/body.hpp"
+#include "filters/http/decoder.hpp"
+#include "filters/http/websocket_frame.hpp"
 #include "filters/masking/masker.hpp"
-#include "filters/websocket/frame.hpp"
 
 namespace postern {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "filters/coding/negotiation.hpp"
-#include "filters/coding/response.hpp"
+#include "base/text.hpp"
+#include "filters/http/negotiation.hpp"
 #include "filters/masking/masked_body.hpp"
 #include "filters/masking/scanned_body.hpp"
-#include "policy/text.hpp"
+#include "filters/response_coding.hpp"
 
 namespace postern {
 namespace {

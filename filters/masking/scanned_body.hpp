@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "filters/body.hpp"
-#include "filters/coding/decoder.hpp"
+#include "filters/http/body.hpp"
+#include "filters/http/decoder.hpp"
 #include "filters/masking/masker.hpp"
 
 namespace postern {

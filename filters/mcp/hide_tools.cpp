@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "filters/coding/decoder.hpp"
-#include "filters/coding/response.hpp"
-#include "filters/events/event_reader.hpp"
+#include "filters/http/decoder.hpp"
+#include "filters/http/event_reader.hpp"
 #include "filters/mcp/rules.hpp"
 #include "filters/mcp/tool_list.hpp"
+#include "filters/response_coding.hpp"
 
 // A message past the limit goes through as it is: each call is judged, whatever was listed.
 namespace postern::mcp {

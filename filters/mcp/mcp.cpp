@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "filters/coding/response.hpp"
+#include "base/text.hpp"
 #include "filters/jsonrpc/error_reply.hpp"
 #include "filters/jsonrpc/rules.hpp"
 #include "filters/mcp/headers.hpp"
@@ -13,7 +13,7 @@
 #include "filters/mcp/rules.hpp"
 #include "filters/operation.hpp"
 #include "filters/refusal_reply.hpp"
-#include "policy/text.hpp"
+#include "filters/response_coding.hpp"
 
 namespace postern {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/enforce.hpp"
-#include "filters/events/event_reader.hpp"
-#include "policy/text.hpp"
+#include "filters/http/event_reader.hpp"
 
 namespace postern::mcp {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "filters/json/arguments.hpp"
 #include "filters/jsonrpc/rules.hpp"
 #include "filters/mcp/uri.hpp"
+#include "policy/json_arguments.hpp"
 
 namespace postern::mcp {
 namespace {

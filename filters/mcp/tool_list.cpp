@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "filters/json/json.hpp"
-#include "policy/text.hpp"
+#include "base/json/json.hpp"
+#include "base/text.hpp"
 
 // This finds its way by brackets and quotes alone. A parser would not say where a value stood, and
 // would refuse or round what schemas do hold, such as a maximum of 2^64.

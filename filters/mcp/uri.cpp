@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern::mcp {
 namespace {

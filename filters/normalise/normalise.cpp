@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/credentials/placeholder.hpp"
 #include "filters/rest/rest.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/redaction.hpp"
-#include "filters/coding/decoder.hpp"
-#include "filters/coding/whole_body.hpp"
-#include "policy/text.hpp"
+#include "filters/http/decoder.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern {
 namespace {

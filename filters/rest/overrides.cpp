@@ -1,7 +1,7 @@
 #include "filters/rest/overrides.hpp"
 
+#include "base/text.hpp"
 #include "policy/query.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

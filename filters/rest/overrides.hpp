@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern {
 

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/enforce.hpp"
 #include "filters/rest/overrides.hpp"
 #include "policy/methods.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

@@ -1,5 +1,3 @@
 sources += files(
-  'frame.cpp',
-  'session.cpp',
   'websocket.cpp',
 )

@@ -7,11 +7,11 @@
 #include <openssl/sha.h>
 #include <simdjson.h>
 
+#include "base/text.hpp"
 #include "filters/chain.hpp"
 #include "filters/enforce.hpp"
 #include "filters/refusal_reply.hpp"
-#include "filters/websocket/session.hpp"
-#include "policy/text.hpp"
+#include "filters/upgrade/session.hpp"
 
 namespace postern {
 namespace {

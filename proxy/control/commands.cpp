@@ -1,6 +1,6 @@
 #include "proxy/control/commands.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 #include "proxy/net/stream.hpp"
 
 namespace postern {

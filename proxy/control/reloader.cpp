@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
+#include "base/log.hpp"
 #include "config/changes.hpp"
 #include "config/read_confinement.hpp"
-#include "os/files.hpp"
-#include "proxy/telemetry/log.hpp"
 #include "proxy/telemetry/record.hpp"
 
 namespace postern {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
+#include "base/descriptor.hpp"
 #include "config/input.hpp"
-#include "os/descriptor.hpp"
 
 namespace postern {
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
+#include "base/descriptor.hpp"
 #include "config/limits.hpp"
-#include "os/descriptor.hpp"
 #include "policy/address.hpp"
 #include "proxy/net/channel.hpp"
 

@@ -3,8 +3,8 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <fmt/core.h>
 
-#include "filters/hop_by_hop.hpp"
-#include "policy/text.hpp"
+#include "base/text.hpp"
+#include "filters/http/hop_by_hop.hpp"
 
 namespace postern {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "config/limits.hpp"
-#include "filters/body.hpp"
-#include "filters/message.hpp"
+#include "filters/http/body.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern {
 

@@ -5,7 +5,7 @@
 #include <boost/beast/http/status.hpp>
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 
 namespace postern {
 

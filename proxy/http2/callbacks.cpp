@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 #include "proxy/http2/fields.hpp"
 
 namespace postern {

@@ -1,6 +1,6 @@
 #include "proxy/http2/fields.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -4,7 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <nghttp2/nghttp2.h>
 
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 #include "policy/refusal.hpp"
 
 namespace postern {

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "proxy/identity/procfs.hpp"
 
 namespace postern {

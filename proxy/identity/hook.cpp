@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "os/process.hpp"
+#include "base/process.hpp"
 
 namespace postern {
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 struct bpf_link;
 struct bpf_object;

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/log.hpp"
 #include "proxy/identity/ebpf_identifier.hpp"
 #include "proxy/identity/hook.hpp"
 #include "proxy/identity/proc_identifier.hpp"
-#include "proxy/telemetry/log.hpp"
 
 namespace postern {
 namespace {

@@ -9,7 +9,7 @@
 #include "policy/policy.hpp"
 #include "proxy/identity/sandbox_network.hpp"
 #include "proxy/net/task.hpp"
-#include "proxy/server/health.hpp"
+#include "proxy/telemetry/health.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
 namespace postern {

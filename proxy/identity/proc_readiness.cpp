@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 
-#include "os/process.hpp"
+#include "base/process.hpp"
 #include "proxy/identity/procfs.hpp"
 
 namespace postern {

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "filters/body.hpp"
-#include "filters/message.hpp"
+#include "filters/http/body.hpp"
+#include "filters/http/message.hpp"
 #include "proxy/net/task.hpp"
 
 namespace postern {

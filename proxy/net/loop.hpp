@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "proxy/net/task.hpp"
 
 namespace postern {

@@ -3,8 +3,8 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "base/log.hpp"
 #include "proxy/net/socket.hpp"
-#include "proxy/telemetry/log.hpp"
 
 namespace postern {
 namespace {

@@ -1,6 +1,6 @@
 #include "proxy/net/task.hpp"
 
-#include "proxy/telemetry/log.hpp"
+#include "base/log.hpp"
 
 namespace postern {
 

@@ -5,7 +5,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
-#include "proxy/telemetry/log.hpp"
+#include "base/log.hpp"
 
 namespace postern {
 namespace {

@@ -1,6 +1,6 @@
 #include "proxy/server/admin.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 #include "proxy/http1/server.hpp"
 
 namespace postern {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/inference.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

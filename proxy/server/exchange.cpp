@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "filters/chain.hpp"
 #include "filters/credentials/places.hpp"
 #include "filters/refusal_reply.hpp"
 #include "filters/rehearing.hpp"
-#include "policy/text.hpp"
 #include "proxy/server/audited_flow.hpp"
 #include "proxy/server/relay.hpp"
 #include "proxy/server/request_body.hpp"
-#include "proxy/telemetry/log.hpp"
 
 namespace postern {
 namespace {

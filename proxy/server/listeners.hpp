@@ -5,7 +5,7 @@
 
 #include "config/settings.hpp"
 #include "proxy/net/socket.hpp"
-#include "proxy/server/health.hpp"
+#include "proxy/telemetry/health.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
 namespace postern {

@@ -1,6 +1,6 @@
 #include "proxy/server/request_body.hpp"
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

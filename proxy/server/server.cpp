@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/log.hpp"
 #include "proxy/control/commands.hpp"
 #include "proxy/control/socket.hpp"
 #include "proxy/server/admin.hpp"
@@ -15,7 +16,6 @@
 #include "proxy/server/dns_service.hpp"
 #include "proxy/server/worker_thread.hpp"
 #include "proxy/state/secret_store.hpp"
-#include "proxy/telemetry/log.hpp"
 
 namespace postern {
 namespace {

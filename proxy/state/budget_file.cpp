@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "filters/json/json.hpp"
-#include "os/files.hpp"
-#include "policy/text.hpp"
+#include "base/files.hpp"
+#include "base/json/json.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

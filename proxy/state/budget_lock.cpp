@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "os/files.hpp"
+#include "base/files.hpp"
 
 namespace postern {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace postern {
 

@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "filters/sigv4/signature.hpp"
-#include "os/descriptor.hpp"
-#include "os/files.hpp"
-#include "proxy/telemetry/log.hpp"
+#include "base/descriptor.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "filters/credentials/sigv4.hpp"
 
 namespace postern {
 namespace {

@@ -8,7 +8,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "os/process.hpp"
+#include "base/process.hpp"
 #include "proxy/net/loop.hpp"
 
 namespace postern {

@@ -5,12 +5,12 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
-#include "filters/json/json.hpp"
-#include "os/files.hpp"
-#include "policy/text.hpp"
+#include "base/files.hpp"
+#include "base/json/json.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
 #include "proxy/state/secret_refresh_token.hpp"
-#include "proxy/telemetry/log.hpp"
 #include "proxy/upstream/pool.hpp"
 
 namespace postern {

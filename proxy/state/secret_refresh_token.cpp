@@ -5,10 +5,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "filters/credentials/escape.hpp"
-#include "filters/json/json.hpp"
-#include "filters/sigv4/signature.hpp"
-#include "os/files.hpp"
+#include "base/files.hpp"
+#include "base/json/json.hpp"
+#include "filters/credentials/sigv4.hpp"
+#include "filters/http/escape.hpp"
 #include "proxy/state/secret_source.hpp"
 
 namespace postern {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "config/secret.hpp"
-#include "os/descriptor.hpp"
 #include "policy/refusal.hpp"
 
 namespace postern {

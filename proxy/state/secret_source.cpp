@@ -10,9 +10,9 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "filters/json/json.hpp"
-#include "os/descriptor.hpp"
-#include "policy/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/json/json.hpp"
+#include "base/text.hpp"
 #include "proxy/state/secret_command.hpp"
 
 namespace postern {

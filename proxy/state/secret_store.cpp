@@ -7,10 +7,10 @@
 
 #include <fmt/core.h>
 
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "filters/masking/forms.hpp"
-#include "policy/text.hpp"
 #include "proxy/state/secret_oauth2.hpp"
-#include "proxy/telemetry/log.hpp"
 #include "proxy/upstream/pool.hpp"
 
 namespace postern {

@@ -11,9 +11,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "os/descriptor.hpp"
-#include "os/files.hpp"
-#include "proxy/telemetry/log.hpp"
+#include "base/descriptor.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
 
 namespace postern {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/chrono.h>
 #include <fmt/compile.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {

@@ -11,7 +11,7 @@
 #include <boost/asio/thread_pool.hpp>
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/upstream/search_list.hpp"
 

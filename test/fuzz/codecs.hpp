@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "filters/message.hpp"
+#include "filters/http/message.hpp"
 #include "test/fuzz/harness.hpp"
 
 namespace postern::fuzz {

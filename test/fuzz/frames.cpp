@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "filters/masking/masked_body.hpp"
-#include "policy/text.hpp"
 #include "test/fuzz/passage.hpp"
 
 namespace postern::fuzz {

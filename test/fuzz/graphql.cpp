@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
-#include "filters/websocket/frame.hpp"
-#include "policy/text.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
+#include "filters/http/websocket_frame.hpp"
 #include "test/fuzz/passage.hpp"
 
 namespace postern::fuzz {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/text.hpp"
+#include "base/text.hpp"
 
 namespace postern::fuzz {
 namespace {

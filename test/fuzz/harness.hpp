@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "filters/body.hpp"
+#include "filters/http/body.hpp"
 
 namespace postern::fuzz {
 

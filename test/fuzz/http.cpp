@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "policy/authority.hpp"
-#include "policy/text.hpp"
 #include "test/fuzz/codecs.hpp"
 
 namespace postern::fuzz {

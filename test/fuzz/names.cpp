@@ -4,9 +4,9 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "base/text.hpp"
 #include "certs/openssl.hpp"
 #include "policy/authority.hpp"
-#include "policy/text.hpp"
 #include "proxy/dns/message.hpp"
 #include "proxy/server/opening.hpp"
 #include "test/fuzz/harness.hpp"

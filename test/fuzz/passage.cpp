@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/load_policy.hpp"
-#include "filters/credentials/escape.hpp"
 #include "filters/credentials/secrets.hpp"
+#include "filters/http/escape.hpp"
 #include "filters/masking/forms.hpp"
-#include "policy/text.hpp"
 
 namespace postern::fuzz {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/json/json.hpp"
 #include "filters/chain.hpp"
-#include "filters/json/json.hpp"
 #include "filters/pass.hpp"
 #include "test/fuzz/harness.hpp"
 

@@ -7,11 +7,11 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "advisor/offline.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 #include "config/load_policy.hpp"
-#include "filters/credentials/escape.hpp"
-#include "filters/offline.hpp"
-#include "os/descriptor.hpp"
-#include "policy/text.hpp"
+#include "filters/http/escape.hpp"
 #include "test/fuzz/passage.hpp"
 
 namespace postern::fuzz {

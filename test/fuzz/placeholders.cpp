@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
+#include "base/text.hpp"
 #include "filters/credentials/placeholder.hpp"
-#include "policy/text.hpp"
+#include "filters/http/escape.hpp"
 #include "test/fuzz/passage.hpp"
 
 namespace postern::fuzz {

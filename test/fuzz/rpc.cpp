@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "filters/credentials/escape.hpp"
-#include "filters/events/event_reader.hpp"
+#include "base/text.hpp"
+#include "filters/http/escape.hpp"
+#include "filters/http/event_reader.hpp"
 #include "filters/inference/meter.hpp"
-#include "policy/text.hpp"
 #include "test/fuzz/passage.hpp"
 
 namespace postern::fuzz {

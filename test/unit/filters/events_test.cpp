@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "filters/events/event_reader.hpp"
+#include "filters/http/event_reader.hpp"
 
 namespace postern {
 namespace {

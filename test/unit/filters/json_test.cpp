@@ -1,7 +1,7 @@
-#include "filters/json/json.hpp"
+#include "base/json/json.hpp"
 
-#include "filters/json/scanner.hpp"
-#include "filters/json/tree.hpp"
+#include "base/json/scanner.hpp"
+#include "base/json/tree.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern::json {

@@ -6,9 +6,9 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "base/text.hpp"
 #include "filters/masking/forms.hpp"
 #include "filters/masking/masked_body.hpp"
-#include "policy/text.hpp"
 
 namespace postern {
 namespace {

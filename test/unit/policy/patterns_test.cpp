@@ -1,7 +1,7 @@
+#include "base/text.hpp"
 #include "policy/glob.hpp"
 #include "policy/path_selector.hpp"
 #include "policy/target.hpp"
-#include "policy/text.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {

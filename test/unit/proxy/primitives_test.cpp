@@ -2,11 +2,11 @@
 #include <list>
 #include <thread>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
+#include "base/log.hpp"
 #include "proxy/net/buffer.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/state/quota.hpp"
-#include "proxy/telemetry/log.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {

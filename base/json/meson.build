@@ -1,0 +1,5 @@
+sources += files(
+  'json.cpp',
+  'scanner.cpp',
+  'tree.cpp',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'draft.cpp',
+  'registries.cpp',
+)

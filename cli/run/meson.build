@@ -1,0 +1,7 @@
+sources += files(
+  'logs.cpp',
+  'name.cpp',
+  'plan.cpp',
+  'project.cpp',
+  'secrets.cpp',
+)

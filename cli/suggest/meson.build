@@ -1,0 +1,7 @@
+sources += files(
+  'draft.cpp',
+  'literal.cpp',
+  'needs.cpp',
+  'path_set.cpp',
+  'splice.cpp',
+)

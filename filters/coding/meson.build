@@ -1,6 +1,0 @@
-sources += files(
-  'decoder.cpp',
-  'negotiation.cpp',
-  'response.cpp',
-  'whole_body.cpp',
-)

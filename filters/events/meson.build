@@ -1,3 +1,0 @@
-sources += files(
-  'event_reader.cpp',
-)

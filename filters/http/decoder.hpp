@@ -1,0 +1,56 @@
+// Content codings (RFC 9110, section 8.4), and the libraries that undo them behind one interface.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "filters/http/message.hpp"
+
+namespace postern {
+
+enum class Coding : std::uint8_t { identity, gzip, deflate, brotli, zstd };
+
+std::optional<Coding> coding_named(std::string_view name);
+// What Content-Encoding says, in the order applied and without `identity`. Nothing if one is
+// unknown.
+std::optional<std::vector<Coding>> codings_of(const Headers& headers);
+// The same, and nothing for one coding on top of another.
+std::optional<Coding> coding_of(const Headers& headers);
+
+class Decoder {
+ public:
+  // Not for `identity`.
+  static std::unique_ptr<Decoder> of(Coding coding);
+
+  Decoder() = default;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  virtual ~Decoder() = default;
+
+  // Consumes from the front of `input` until that is empty or `output` is full, and returns how
+  // much it wrote. A full output may leave more to come with no more input. Nothing if the input is
+  // damaged, or goes on after its end.
+  std::optional<std::size_t> decode(std::string_view& input, std::span<char> output);
+  // Whether the input so far is complete.
+  bool is_complete() const { return is_complete_; }
+  // How many of the last bytes of input may hold content that has not come out yet, once `decode`
+  // has left room in its output.
+  virtual std::size_t undecoded() const { return 0; }
+
+ protected:
+  enum class State : std::uint8_t { damaged, unfinished, complete };
+  // Makes what progress one call of the library does, and advances both arguments past it.
+  virtual State step(std::string_view& input, std::span<char>& output) = 0;
+
+ private:
+  bool is_complete_ = false;
+};
+
+// Removes the fields that vouch for a body's exact bytes, for a body that is about to change.
+void drop_digests(Headers& headers);
+
+}  // namespace postern

@@ -1,7 +1,0 @@
-sources += files(
-  'arguments.cpp',
-  'charset.cpp',
-  'json.cpp',
-  'scanner.cpp',
-  'tree.cpp',
-)

@@ -1,5 +1,0 @@
-sources += files(
-  'aws_chunked.cpp',
-  'resigner.cpp',
-  'signature.cpp',
-)

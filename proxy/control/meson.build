@@ -1,0 +1,6 @@
+sources += files(
+  'commands.cpp',
+  'reloader.cpp',
+  'socket.cpp',
+  'watcher.cpp',
+)

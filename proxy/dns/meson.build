@@ -1,0 +1,6 @@
+sources += files(
+  'message.cpp',
+  'names.cpp',
+  'responder.cpp',
+  'transport.cpp',
+)

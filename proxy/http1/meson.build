@@ -1,0 +1,7 @@
+sources += files(
+  'client.cpp',
+  'parser.cpp',
+  'server.cpp',
+  'wire.cpp',
+  'writer.cpp',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'callbacks.cpp',
+  'client.cpp',
+  'fields.cpp',
+  'server.cpp',
+  'session.cpp',
+)

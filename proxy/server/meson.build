@@ -1,0 +1,16 @@
+sources += files(
+  'admin.cpp',
+  'audited_flow.cpp',
+  'client.cpp',
+  'connection.cpp',
+  'dns_service.cpp',
+  'exchange.cpp',
+  'listeners.cpp',
+  'opening.cpp',
+  'relay.cpp',
+  'request_body.cpp',
+  'server.cpp',
+  'shared.cpp',
+  'tunnel.cpp',
+  'worker_thread.cpp',
+)

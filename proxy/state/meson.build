@@ -1,0 +1,17 @@
+sources += files(
+  'allowance.cpp',
+  'budget_account.cpp',
+  'budget_book.cpp',
+  'budget_file.cpp',
+  'budget_lock.cpp',
+  'dns_map.cpp',
+  'lasting_counter.cpp',
+  'quota.cpp',
+  'response_files.cpp',
+  'rest_table.cpp',
+  'secret_command.cpp',
+  'secret_oauth2.cpp',
+  'secret_refresh_token.cpp',
+  'secret_source.cpp',
+  'secret_store.cpp',
+)

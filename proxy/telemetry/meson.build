@@ -1,0 +1,7 @@
+sources += files(
+  'audit_log.cpp',
+  'health.cpp',
+  'metrics.cpp',
+  'record.cpp',
+  'recorder.cpp',
+)

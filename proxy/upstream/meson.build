@@ -1,0 +1,6 @@
+sources += files(
+  'dialler.cpp',
+  'pool.cpp',
+  'resolver.cpp',
+  'search_list.cpp',
+)

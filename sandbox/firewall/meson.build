@@ -1,0 +1,7 @@
+sources += files(
+  'docker_daemon.cpp',
+  'docker_dns.cpp',
+  'firewall.cpp',
+  'network.cpp',
+  'rules.cpp',
+)

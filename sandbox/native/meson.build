@@ -1,0 +1,15 @@
+sources += files(
+  'account.cpp',
+  'channel.cpp',
+  'git_folder.cpp',
+  'installation.cpp',
+  'job.cpp',
+  'landlock.cpp',
+  'loopback.cpp',
+  'mounts.cpp',
+  'paths.cpp',
+  'sandbox.cpp',
+  'steps.cpp',
+  'system_calls.cpp',
+  'view.cpp',
+)

@@ -1,0 +1,137 @@
+#include "sandbox/native/mounts.hpp"
+
+#include <fstream>
+#include <sstream>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "sandbox/environment.hpp"
+
+namespace postern::confine {
+namespace {
+
+using Kind = Place::Kind;
+
+// The new root is put together over the one folder that is never taken from the host.
+fs::path staged(const fs::path& path) { return "/proc" + path.native(); }
+
+Descriptor locate(const fs::path& path) {
+  return must_open(open_without_links(path, O_PATH | O_NOFOLLOW), "open", path);
+}
+
+Descriptor copy_of(const fs::path& path) {
+  return must_open(open_tree(locate(path).get(), "",
+                             OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE),
+                   "take", path);
+}
+
+Descriptor fresh(const char* type, const char* key = nullptr, const char* value = nullptr) {
+  const Descriptor context = must_open(fsopen(type, FSOPEN_CLOEXEC), "make a", type);
+  if (key != nullptr)
+    must(fsconfig(context.get(), FSCONFIG_SET_STRING, key, value, 0), "set up a", type);
+  must(fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "make a", type);
+  return must_open(fsmount(context.get(), FSMOUNT_CLOEXEC, 0), "mount a fresh", type);
+}
+
+Descriptor tree_for(const fs::path& path, const Place& place) {
+  switch (place.kind) {
+    case Kind::empty: return fresh("tmpfs", "mode", "755");
+    case Kind::scratch: return fresh("tmpfs", "mode", "1777");
+    case Kind::processes: return fresh("proc");
+    case Kind::terminals: return fresh("devpts", "ptmxmode", "666");
+    // On a mount without devices, nobody can open it.
+    case Kind::hidden:
+      return fs::is_directory(path) ? fresh("tmpfs", "mode", "0") : copy_of("/dev/null");
+    default: return copy_of(place.source.empty() ? path : place.source);
+  }
+}
+
+// Read-only mounts also stop what Landlock does not: chmod, utimes, and before ABI 3, truncate.
+std::uint64_t limits_of(const Place& place) {
+  const bool has_devices = place.kind == Kind::device || place.kind == Kind::terminals;
+  const bool is_writable = place.kind == Kind::empty ||
+                           (place.access == Place::Access::write && place.kind != Kind::device);
+  return MOUNT_ATTR_NOSUID | (has_devices ? 0 : MOUNT_ATTR_NODEV) |
+         (is_writable ? 0 : MOUNT_ATTR_RDONLY) | (place.maps_code ? 0 : MOUNT_ATTR_NOEXEC);
+}
+
+void restrict_mount(const Descriptor& tree, std::uint64_t limits, unsigned flags) {
+  mount_attr change{.attr_set = limits};
+  must(mount_setattr(tree.get(), "", AT_EMPTY_PATH | flags, &change, sizeof change),
+       "restrict a mount");
+}
+
+void attach(const Descriptor& tree, const fs::path& path) {
+  const fs::path point = staged(path);
+  if (!fs::exists(fs::symlink_status(point))) {
+    struct stat top{};
+    must(fstat(tree.get(), &top), "examine", path);
+    fs::create_directories(S_ISDIR(top.st_mode) ? point : point.parent_path());
+    if (!S_ISDIR(top.st_mode)) must(mknod(point.c_str(), S_IFREG | 0644, 0), "make room for", path);
+  }
+  must(move_mount(tree.get(), "", locate(point).get(), "",
+                  MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+       "mount", path);
+}
+
+fs::path write_own(std::string_view name, std::string_view text) {
+  fs::path path = staged(own_folder) / name;
+  must_write(must_open(open_without_links(path, O_WRONLY | O_CREAT | O_EXCL, 0644), "make", name),
+             text, name);
+  return path;
+}
+
+void put_in_place_of(const fs::path& system_file, const fs::path& own_file) {
+  const auto found = resolve(system_file);
+  // A link may lead into /run, where the host's resolver keeps its file.
+  if (!found || !(fs::exists(staged(found->path)) || is_within(found->path, "/run"))) return;
+  // Nothing can be mounted over a file that was removed from under its own mount.
+  if (fs::hard_link_count(found->path) == 0) return;
+  const Descriptor file = copy_of(own_file);
+  restrict_mount(file, MOUNT_ATTR_RDONLY, 0);
+  attach(file, found->path);
+}
+
+}  // namespace
+
+void build_root(const View& view) {
+  must(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
+  for (const auto& [path, place] : view.places) {
+    if (place.kind == Kind::hidden && !fs::exists(staged(path))) continue;
+    const Descriptor tree = tree_for(path, place);
+    restrict_mount(tree, limits_of(place), AT_RECURSIVE);
+    attach(tree, path);
+  }
+  for (const auto& [path, target] : view.links) {
+    fs::create_directories(staged(path.parent_path()));
+    fs::create_symlink(target, staged(path));
+  }
+  // A working folder that is not granted is there all the same, and empty.
+  fs::create_directories(staged(view.working_folder));
+}
+
+void add_own_files(std::string_view ca_pem, const fs::path& system_roots) {
+  std::ostringstream bundle;
+  bundle << ca_pem << std::ifstream(system_roots).rdbuf();
+  write_own(trust_file::ca, ca_pem);
+  write_own(trust_file::apt,
+            fmt::format("Acquire::https::CaInfo \"{}/{}\";\n", own_folder, trust_file::bundle));
+  put_in_place_of(system_roots, write_own(trust_file::bundle, bundle.view()));
+  put_in_place_of("/etc/resolv.conf", write_own("resolv.conf", "nameserver 127.0.0.1\n"));
+}
+
+void enter_root(const View& view) {
+  for (const auto& [path, place] : view.places) {
+    if (place.kind == Kind::empty) restrict_mount(locate(staged(path)), MOUNT_ATTR_RDONLY, 0);
+  }
+  must(chdir(staged("/").c_str()), "enter the new root");
+  must(syscall(SYS_pivot_root, ".", "."), "change the root");
+  must(umount2(".", MNT_DETACH), "let go of the host's root");
+  must(chdir(view.working_folder.c_str()), "enter", view.working_folder);
+}
+
+}  // namespace postern::confine

@@ -1,0 +1,28 @@
+// Paths on the host, which an earlier sandbox may have tampered with.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "sandbox/native/system.hpp"
+
+namespace postern::confine {
+
+// From where a symbolic link lies to what it says.
+using Links = std::map<fs::path, fs::path>;
+
+struct Resolved {
+  fs::path path;  // It has no link in it.
+  Links links;    // Those that were followed on the way.
+};
+
+// Nothing if it does not exist, or cannot be reached.
+std::optional<Resolved> resolve(const fs::path& path);
+
+// Whether it is `folder`, or lies under it. Both must be normal.
+bool is_within(const fs::path& path, const fs::path& folder);
+
+// As open(2), but fails if there is a link on the way.
+int open_without_links(const fs::path& path, int flags, unsigned mode = 0);
+
+}  // namespace postern::confine

@@ -1,0 +1,107 @@
+#include "sandbox/native/steps.hpp"
+
+#include <csignal>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "sandbox/native/landlock.hpp"
+#include "sandbox/native/loopback.hpp"
+#include "sandbox/native/mounts.hpp"
+#include "sandbox/native/system_calls.hpp"
+
+namespace postern::confine {
+namespace {
+
+void close_inherited_except(int kept) {
+  if (kept > STDERR_FILENO + 1)
+    must(close_range(STDERR_FILENO + 1, kept - 1, 0), "close descriptors");
+  must(close_range(kept + 1, ~0U, 0), "close descriptors");
+}
+
+[[noreturn]] void execute(const Plan& plan) {
+  std::vector<std::string> words = plan.words;
+  std::vector<std::string> variables;
+  variables.reserve(plan.environment.size());
+  for (const auto& [name, value] : plan.environment)
+    variables.push_back(fmt::format("{}={}", name, value));
+  execvpe(plan.program.c_str(), pointers_to(words).data(), pointers_to(variables).data());
+  const int error = errno;
+  fmt::print(stderr, "postern: cannot start {}: {}; it and its interpreter need {}\n",
+             printable(plan.program.native()), std::generic_category().message(error),
+             plan.view.programs ? "a place in process.allow_exec"
+                                : "the system's libraries to be readable");
+  _exit(error == ENOENT ? not_found : cannot_execute);
+}
+
+// The command is the only one whose status matters, but every orphan is this process's to collect.
+[[noreturn]] void watch_over(pid_t command, const Channel& postern) {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) let_go_of(stream);
+  while (true) {
+    int status = 0;
+    if (must(waitpid(-1, &status, WUNTRACED), "wait for the command") != command) continue;
+    postern.send(Word::status, std::to_string(status));
+    if (!WIFSTOPPED(status)) _exit(0);
+  }
+}
+
+[[noreturn]] void take_steps(const Plan& plan, const Channel& postern) {
+  // 1. Die with postern. The kernel then kills all else in this PID namespace.
+  must(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the sandbox to postern");
+  close_inherited_except(postern.descriptor());
+  postern.expect(Word::mapped);
+
+  // 2. This process is a copy of postern, with its environment. Nothing inside may look into it.
+  must(prctl(PR_SET_DUMPABLE, 0), "shield the sandbox's first process");
+
+  // 3. Leave the host's network, mounts and IPC. The proxy gets the only sockets that lead
+  // anywhere.
+  must(unshare(CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC), "make namespaces");
+  postern.send(Word::sockets, "", set_up_loopback());
+
+  // 4. Move into a root in which only what was granted can be changed.
+  const mode_t users_mask = umask(022);
+  build_root(plan.view);
+  add_own_files(postern.expect(Word::trust).text, plan.system_roots);
+  enter_root(plan.view);
+  umask(users_mask);
+
+  // 5. The command gets a process group of its own, since kill(0) reaches across PID namespaces.
+  if (const pid_t command = must(fork(), "start the command's process"))
+    watch_over(command, postern);
+  must(setpgid(0, 0), "make a process group");
+
+  // 6. Give up for good: capabilities, the files that were not granted, and dangerous calls.
+  drop_privileges(plan.account);
+  if (plan.landlock_abi > 0) apply_landlock(plan.view, plan.landlock_abi);
+  filter_system_calls(plan.view.programs.has_value());
+
+  // 7. Start, once the proxy is serving. The channel closes with that.
+  postern.send(Word::ready);
+  postern.expect(Word::go);
+  execute(plan);
+}
+
+}  // namespace
+
+void become_sandbox(const Plan& plan, const Channel& postern) {
+  try {
+    take_steps(plan, postern);
+  } catch (const std::exception& error) {
+    postern.send(Word::failed, error.what());
+  }
+  _exit(own_failure);
+}
+
+void let_go_of(int stream) {
+  must(dup2(must_open(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null").get(), stream),
+       "close a stream");
+}
+
+}  // namespace postern::confine
