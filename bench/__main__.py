@@ -6,7 +6,6 @@ import sys
 
 import bench
 from bench.support import measure
-from lab.postern import ROOT
 
 ONLY_BY_NAME = {"soak"}
 
@@ -20,7 +19,6 @@ def main(words: list[str]) -> int:
     if words and words[0] not in known:
         sys.exit(f"There is no benchmark '{words[0]}'. There are: {', '.join(known)}")
     sys.argv[1:] = words[1:]
-    sys.path.append(str(ROOT / "test"))  # For its clients and origins.
     for name in words[:1] or [name for name in known if name not in ONLY_BY_NAME]:
         module = importlib.import_module(f"bench.{name}")
         print(f"\n== {name}: {str(module.__doc__).splitlines()[0]}", flush=True)

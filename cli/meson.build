@@ -20,7 +20,7 @@ subdir('audit')
 subdir('init')
 subdir('run')
 subdir('suggest')
-uses = [proxy, sandbox]
+uses = [proxy, sandbox, advisor]
 cli = declare_dependency(
   link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),
   dependencies: uses,

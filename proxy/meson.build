@@ -11,7 +11,7 @@ subdir('state')
 subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
-uses = [certs, filters]
+uses = [certs, filters, sandbox]
 proxy = declare_dependency(
   link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
     dependency('ldns'),
@@ -20,7 +20,6 @@ proxy = declare_dependency(
     dependency('libmnl'),
     dependency('libnghttp2'),
     dependency('prometheus-cpp-core'),
-    dependency('spdlog'),
   ]),
   dependencies: uses,
 )

@@ -22,7 +22,7 @@ def passes(*command: str) -> bool:
 
 def main(options: list[str]) -> int:
     cpp = files("*.cpp", "*.hpp", "*.c", "*.h")
-    typed = [name for name in files("*.py") if not name.startswith("test/")]
+    typed = [name for name in files("*.py") if not name.startswith("test/") or "/lab/" in name]
     formatting = ["-i"] if "--fix" in options else ["--dry-run", "--Werror"]
     results = {
         "clang-format": passes("clang-format-19", *formatting, *cpp),

@@ -10,6 +10,6 @@ executable('fuzzer',
   'patterns.cpp',
   'placeholders.cpp',
   'rpc.cpp',
-  dependencies: proxy,
+  dependencies: [proxy, advisor],
   link_args: '-fsanitize=fuzzer',
 )

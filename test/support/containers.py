@@ -113,7 +113,7 @@ class Site:
         self.machine = Machine(lab, nameserver=self.resolver.address)
         self.run, self.must, self.path = self.machine.run, self.machine.must, self.machine.path
         self.path("policy.yaml").write_text(POLICY)
-        shutil.copy(ROOT / "test/containers/escapes.py", self.path("."))
+        shutil.copy(ROOT / "test/system/containers/escapes.py", self.path("."))
         shutil.copytree(ROOT / "deploy", self.path("deploy"))
         if engine == "docker":
             self.path("/etc/docker/daemon.json").write_text(json.dumps(daemon or {}))

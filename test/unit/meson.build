@@ -1,15 +1,16 @@
+# Each stands in the folder of test/ that mirrors its subject.
 sources = files(
-  'certs/leaf_cache_test.cpp',
-  'filters/events_test.cpp',
-  'filters/inference_test.cpp',
-  'filters/json_test.cpp',
-  'filters/masking_test.cpp',
-  'policy/destinations_test.cpp',
-  'policy/patterns_test.cpp',
-  'proxy/dns_map_test.cpp',
-  'proxy/parsing_test.cpp',
-  'proxy/primitives_test.cpp',
+  '../base/json_test.cpp',
+  '../certs/leaf_cache_test.cpp',
+  '../filters/credentials/masking_test.cpp',
+  '../filters/http/events_test.cpp',
+  '../filters/inference/inference_test.cpp',
+  '../policy/destinations_test.cpp',
+  '../policy/patterns_test.cpp',
+  '../proxy/dns/dns_map_test.cpp',
+  '../proxy/net/primitives_test.cpp',
+  '../proxy/parsing_test.cpp',
 )
 executable('unit_tests', sources,
-  dependencies: [proxy, dependency('gtest_main'), cpp.find_library('rapidcheck')],
+  dependencies: [proxy, advisor, dependency('gtest_main'), cpp.find_library('rapidcheck')],
 )
