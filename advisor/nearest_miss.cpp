@@ -78,10 +78,10 @@ void offer_http_rule(const Rule& rule, const HttpRule& http, const HttpFacts& fa
 }
 
 // The call that a refusal is about: the item of the operation that its message starts with.
-std::optional<std::string> refused_call(const Findings& findings) {
-  for (const std::string_view item : split(findings.operation, ',')) {
+std::optional<std::string> refused_call(const StreamInfo& info) {
+  for (const std::string_view item : split(info.operation, ',')) {
     auto call = percent_decode(trim(item));
-    if (call && findings.refusal->message.starts_with(*call + " ")) return call;
+    if (call && info.refusal->message.starts_with(*call + " ")) return call;
   }
   return std::nullopt;
 }
@@ -129,10 +129,10 @@ void offer_graphql_rule(const Rule& rule, const GraphqlRule& graphql, std::strin
 }
 
 // An upgrade, or a request that names another method, may be refused for that one.
-std::string_view refused_method(const Probe& probe, const Findings& findings) {
-  if (findings.refusal->message.starts_with("an upgrade ")) return "POST";
+std::string_view refused_method(const Probe& probe, const StreamInfo& info) {
+  if (info.refusal->message.starts_with("an upgrade ")) return "POST";
   if (iequals(probe.method, "WEBSOCKET_BINARY")) return "WEBSOCKET_TEXT";
-  const std::string_view operation = findings.operation;
+  const std::string_view operation = info.operation;
   const auto at = operation.find("(as ");
   if (at == std::string_view::npos) return probe.method;
   return cut(operation.substr(at + 4), ')').first;
@@ -140,14 +140,14 @@ std::string_view refused_method(const Probe& probe, const Findings& findings) {
 
 std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outcome) {
   constexpr std::size_t far = std::size_t{1} << 20;
-  const HttpFacts facts{refused_method(probe, outcome.findings), outcome.target.path,
+  const HttpFacts facts{refused_method(probe, outcome.info), outcome.target.path,
                         outcome.target.query};
-  const std::string& operation = outcome.findings.operation;
-  const auto call = refused_call(outcome.findings);
+  const std::string& operation = outcome.info.operation;
+  const auto call = refused_call(outcome.info);
   // A push that the rules refuse is refused for its path, not its refs.
   const bool is_about_path =
       operation.empty() || operation.starts_with('(') ||
-      outcome.findings.refusal->message.starts_with(fmt::format("{} /", probe.method));
+      outcome.info.refusal->message.starts_with(fmt::format("{} /", probe.method));
   Nearest nearest;
   for (const Endpoint* endpoint : outcome.endpoints) {
     if (!endpoint->path.covers(facts.path)) {
@@ -162,7 +162,7 @@ std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outco
       } else if (call && rule.rpc) {
         offer_rpc_rule(rule, *rule.rpc, *call, nearest);
       } else if (!operation.empty() && rule.graphql) {
-        offer_graphql_rule(rule, *rule.graphql, outcome.findings.refusal->message, nearest);
+        offer_graphql_rule(rule, *rule.graphql, outcome.info.refusal->message, nearest);
       }
     }
   }
@@ -173,8 +173,8 @@ std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outco
 
 std::optional<std::string> nearest_miss(const Policy& policy, const Probe& probe,
                                         const Outcome& outcome) {
-  if (!outcome.findings.refusal || !outcome.authority) return std::nullopt;
-  switch (outcome.findings.refusal->reason) {
+  if (!outcome.info.refusal || !outcome.authority) return std::nullopt;
+  switch (outcome.info.refusal->reason) {
     case Reason::host_not_allowed: return nearest_host(policy, *outcome.authority);
     case Reason::binary_not_allowed:
       return nearest_binary(policy, *outcome.authority, probe.caller);

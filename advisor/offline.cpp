@@ -37,9 +37,9 @@ Probe handshake_of(Probe probe) {
 void decide_after_handshake(Call& call, const Probe& probe) {
   const bool is_text = iequals(probe.method, websocket_text_method);
   Message message{.is_text = is_text, .text = is_text ? probe.body : ""};
-  decide_message(call, message);
-  if (message.findings.refusal || !call.findings.refusal) {
-    call.findings = std::move(message.findings);
+  authorize_message(call, message);
+  if (message.info.refusal || !call.info.refusal) {
+    call.info = std::move(message.info);
   }
 }
 
@@ -73,7 +73,7 @@ Result<Outcome, std::string> decide_offline(const std::shared_ptr<const Snapshot
   if (!url) return fmt::format("'{:.100}' is not an http:// or https:// URL", probe.url);
   Outcome outcome{.authority = Authority::parse(url->authority, default_port(url->secure))};
   if (!outcome.authority) {
-    outcome.findings.set_refusal(malformed("the request's host is not a valid name or address"));
+    outcome.info.set_refusal(malformed("the request's host is not a valid name or address"));
     return outcome;
   }
   Caller caller = probe.caller;
@@ -88,17 +88,17 @@ Result<Outcome, std::string> decide_offline(const std::shared_ptr<const Snapshot
                request);
   if (pass->admission) outcome.endpoints = pass->admission->endpoints;
   if (!pass->admission || pass->is(Admission::Mode::opaque)) {
-    outcome.findings = pass->judge_tunnel();
+    outcome.info = pass->judge_tunnel();
     return outcome;
   }
   const Services services;
   NoExchange exchange;
-  Call call{pass->context(), services, exchange, 0, request, outcome.findings};
+  Call call{pass->context(), services, exchange, 0, request, outcome.info};
   {
     Chain chain(call);
     if (auto refusal =
             decide_on_known_body(call, is_message ? std::string_view() : probe.body, true)) {
-      outcome.findings.set_refusal(std::move(*refusal));
+      outcome.info.set_refusal(std::move(*refusal));
     } else if (is_message && chain.reads_messages()) {
       decide_after_handshake(call, probe);
     }

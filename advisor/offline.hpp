@@ -17,7 +17,7 @@ struct Probe {
 
 // Points into the snapshot.
 struct Outcome {
-  Findings findings;
+  StreamInfo info;
   std::optional<Authority> authority;
   std::vector<const Endpoint*> endpoints;  // Those that were admitted.
   Target target;
@@ -25,7 +25,7 @@ struct Outcome {
 
 class NoExchange final : public ExchangeControl {
   void wake() override {}
-  void report(const Findings& /*findings*/) override {}
+  void report(const StreamInfo& /*findings*/) override {}
 };
 
 // Runs the call's chain, with no more of the body to come. Unless `is_whole`, `body` is the start

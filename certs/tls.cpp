@@ -21,9 +21,9 @@ const unsigned char* bytes_of(std::string_view text) {
 }
 
 // In the form that ALPN has on the wire, and ended by a NUL.
-std::string_view versions_in(Offer offer) {
-  if (offer == Offer::nothing) return "";
-  return offer == Offer::http1 ? only_http1 : both_versions;
+std::string_view versions_in(Alpn offer) {
+  if (offer == Alpn::nothing) return "";
+  return offer == Alpn::http1 ? only_http1 : both_versions;
 }
 
 Owned<SSL_CTX> new_context(const SSL_METHOD* method) {
@@ -66,7 +66,7 @@ TlsServer::TlsServer(const CertificateAuthority& ca)
   }
 }
 
-Owned<SSL> TlsServer::new_session(X509& leaf, Offer offer) const {
+Owned<SSL> TlsServer::new_session(X509& leaf, Alpn offer) const {
   Owned<SSL> session(SSL_new(context_.get()));
   require_openssl(
       session && SSL_use_cert_and_key(session.get(), &leaf, &ca_.leaf_key(), nullptr, 1) == 1,
@@ -100,7 +100,7 @@ void TlsClient::load_system_roots() const {
   });
 }
 
-Owned<SSL> TlsClient::new_session(const std::string& host, Offer offer) const {
+Owned<SSL> TlsClient::new_session(const std::string& host, Alpn offer) const {
   load_system_roots();
   Owned<SSL> session(SSL_new(context_.get()));
   const std::string_view versions = versions_in(offer);

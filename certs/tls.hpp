@@ -10,14 +10,14 @@
 
 namespace postern {
 
-enum class Offer : std::uint8_t { nothing, http1, http1_and_http2 };
+enum class Alpn : std::uint8_t { nothing, http1, http1_and_http2 };
 
 // Towards workloads.
 class TlsServer {
  public:
   explicit TlsServer(const CertificateAuthority& ca);
   // Presents `leaf`, and agrees on the latest version that both sides offer.
-  Owned<SSL> new_session(X509& leaf, Offer offer = Offer::http1_and_http2) const;
+  Owned<SSL> new_session(X509& leaf, Alpn offer = Alpn::http1_and_http2) const;
 
  private:
   const CertificateAuthority& ca_;
@@ -29,7 +29,7 @@ class TlsClient {
  public:
   // Trusts the system's roots, and those in `extra_roots`.
   explicit TlsClient(std::span<const std::filesystem::path> extra_roots);
-  Owned<SSL> new_session(const std::string& host, Offer offer) const;
+  Owned<SSL> new_session(const std::string& host, Alpn offer) const;
   // It takes tens of milliseconds, which the first session pays unless this has been called.
   void load_system_roots() const;
 

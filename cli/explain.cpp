@@ -36,14 +36,14 @@ void print_line(std::string_view label, std::string_view text) {
 }
 
 void print_outcome(const Policy& policy, const Probe& probe, const Outcome& outcome) {
-  const Findings& findings = outcome.findings;
-  const Verdict& verdict = findings.verdict;
-  fmt::print("{}{}\n", name_of(findings.decision),
-             findings.refusal ? fmt::format(" ({})", name_of(findings.refusal->reason)) : "");
-  if (findings.refusal) print_line("why", findings.refusal->message);
-  if (!findings.operation.empty()) print_line("operation", findings.operation);
+  const StreamInfo& info = outcome.info;
+  const Verdict& verdict = info.verdict;
+  fmt::print("{}{}\n", name_of(info.decision),
+             info.refusal ? fmt::format(" ({})", name_of(info.refusal->reason)) : "");
+  if (info.refusal) print_line("why", info.refusal->message);
+  if (!info.operation.empty()) print_line("operation", info.operation);
   if (verdict.endpoint != nullptr) {
-    print_line("entry", fmt::format("{}, with the endpoint at {}", findings.policy(),
+    print_line("entry", fmt::format("{}, with the endpoint at {}", info.policy(),
                                     location_of(verdict.endpoint->source)));
   }
   if (verdict.rule != nullptr) {
@@ -66,7 +66,7 @@ int explain(const Arguments& arguments) {
   const auto outcome = decide_offline(snapshot, workload, probe);
   if (!outcome) throw std::runtime_error(outcome.error());
   print_outcome(*workload.policy, probe, *outcome);
-  return outcome->findings.decision == Decision::deny ? exit_no : exit_yes;
+  return outcome->info.decision == Decision::deny ? exit_no : exit_yes;
 }
 
 }  // namespace

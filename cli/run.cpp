@@ -80,9 +80,9 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
                   const fs::path& control_dir, const fs::path& proxy_log) {
   confine::Sandbox sandbox(plan);
   auto sockets = sandbox.take_sockets();
-  Server server(snapshot,
-                Hosting{{sockets[confine::socket_table].get(), sockets[confine::conntrack].get()},
-                        control_dir});
+  Server server(snapshot, SandboxHosting{{sockets[confine::socket_table].get(),
+                                          sockets[confine::conntrack].get()},
+                                         control_dir});
   sandbox.trust(to_pem(server.ca().chain()));
   Listeners listeners;
   listeners.transparent.emplace_back(sockets[confine::transparent].release());

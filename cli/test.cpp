@@ -33,16 +33,16 @@ class Snapshots {
   std::map<std::vector<std::string>, std::shared_ptr<const Snapshot>> loaded_;
 };
 
-std::string describe_failure(const Case& one, const Findings& findings) {
+std::string describe_failure(const Case& one, const StreamInfo& info) {
   std::string why;
-  if (findings.refusal) {
-    why = fmt::format(" ({}: {})", name_of(findings.refusal->reason), findings.refusal->message);
-  } else if (findings.verdict.rule != nullptr) {
-    why = fmt::format(" (by the rule at {})", location_of(findings.verdict.rule->source));
+  if (info.refusal) {
+    why = fmt::format(" ({}: {})", name_of(info.refusal->reason), info.refusal->message);
+  } else if (info.verdict.rule != nullptr) {
+    why = fmt::format(" (by the rule at {})", location_of(info.verdict.rule->source));
   }
   return printable(fmt::format("FAIL {} at {}: expected {}, got {}{}", one.id,
                                location_of(one.source), name_of(one.expected),
-                               name_of(findings.decision), why));
+                               name_of(info.decision), why));
 }
 
 int test(const Arguments& arguments) {
@@ -58,10 +58,10 @@ int test(const Arguments& arguments) {
           decide_offline(snapshot, chosen_workload(*snapshot, arguments), one.probe);
       if (!outcome) {
         diagnostics.error(one.source, "url: " + outcome.error());
-      } else if (outcome->findings.decision == one.expected) {
+      } else if (outcome->info.decision == one.expected) {
         ++passed;
       } else {
-        failures.push_back(describe_failure(one, outcome->findings));
+        failures.push_back(describe_failure(one, outcome->info));
       }
     }
   }

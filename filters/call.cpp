@@ -11,11 +11,11 @@ std::string_view name_of(Decision decision) {
   __builtin_unreachable();
 }
 
-std::string_view Findings::policy() const {
+std::string_view StreamInfo::policy() const {
   return verdict.endpoint == nullptr ? std::string_view() : verdict.endpoint->entry->key;
 }
 
-void Findings::set_refusal(Refusal why) {
+void StreamInfo::set_refusal(Refusal why) {
   if (is_denial(why.reason)) {
     decision = Decision::deny;
   } else if (refusal) {

@@ -35,7 +35,7 @@ struct ModelCall {
 };
 
 // For the audit record, the metrics and `postern explain`. Never a secret, header value or body.
-struct Findings {
+struct StreamInfo {
   Decision decision = Decision::deny;
   // Why it was refused, would have been but for audit mode, or failed on the way.
   std::optional<Refusal> refusal;
@@ -78,7 +78,7 @@ class ExchangeControl {
   // Has both bodies pulled again, because a transform has bytes that no peer sent.
   virtual void wake() = 0;
   // Writes an audit record of its own, as for a refused WebSocket message.
-  virtual void report(const Findings& findings) = 0;
+  virtual void report(const StreamInfo& info) = 0;
   // Counts so many bytes, in place of the last figure, against limits.max_buffered_bytes. False if
   // there is no room for them.
   virtual bool hold(std::size_t /*bytes*/) { return true; }
@@ -92,7 +92,7 @@ struct Call : Context {
   ExchangeControl& exchange;
   std::uint64_t id;  // The audit record's.
   Request& request;
-  Findings& findings;
+  StreamInfo& info;
 
   // Set by the first filter. Only an inspected request has a selection, or a parsed query.
   Target target;

@@ -47,9 +47,9 @@ constexpr auto order = std::to_array<MakeFilter>({
 // Whether the message goes on, once the step has been applied to it.
 bool survives(Message& message, MessageStep& step) {
   if (auto* replace = std::get_if<Replace>(&step)) message.text = std::move(replace->text);
-  if (const auto* answer = std::get_if<TextReply>(&step)) message.findings.set_refusal(answer->why);
-  if (const auto* close = std::get_if<Close>(&step)) message.findings.set_refusal(close->why);
-  return goes_on(step) || std::holds_alternative<Replace>(step);
+  if (const auto* answer = std::get_if<TextReply>(&step)) message.info.set_refusal(answer->why);
+  if (const auto* close = std::get_if<Close>(&step)) message.info.set_refusal(close->why);
+  return continues(step) || std::holds_alternative<Replace>(step);
 }
 
 }  // namespace
@@ -62,24 +62,24 @@ Step Chain::decide() {
     }
     const bool was_redacted = call_.body_is_redacted;
     Step step = filters_[decided_]->decide(call_);
-    if (!goes_on(step)) return step;
+    if (!continues(step)) return step;
     ++decided_;
     if (call_.body_is_redacted == was_redacted) continue;
     filters_.clear();
     made_ = decided_ = 0;
-    call_.findings.operation.clear();
+    call_.info.operation.clear();
   }
-  call_.findings.decision = call_.findings.refusal ? Decision::audit : Decision::allow;
-  return GoOn{};
+  call_.info.decision = call_.info.refusal ? Decision::audit : Decision::allow;
+  return Continue{};
 }
 
 Step Chain::prepare(Attempt& attempt) {
   for (; prepared_ < filters_.size(); ++prepared_) {
     Step step = filters_[prepared_]->prepare(call_, attempt);
-    if (!goes_on(step)) return step;
+    if (!continues(step)) return step;
   }
   prepared_ = 0;
-  return GoOn{};
+  return Continue{};
 }
 
 void Chain::on_failure(const Attempt& attempt, const Refusal& failure) {
@@ -89,20 +89,21 @@ void Chain::on_failure(const Attempt& attempt, const Refusal& failure) {
 ResponseStep Chain::on_response(Attempt& attempt, Response& response, BodyPipe& body) {
   for (const auto& filter : filters_) {
     ResponseStep step = filter->on_response(call_, attempt, response, body);
-    if (!std::holds_alternative<GoOn>(step)) return step;
+    if (!std::holds_alternative<Continue>(step)) return step;
   }
-  return GoOn{};
+  return Continue{};
 }
 
 void Chain::on_response_trailers(Headers& trailers) {
   for (const auto& filter : filters_) filter->on_response_trailers(trailers);
 }
 
-Reply Chain::phrase(const Refusal& refusal) {
+Reply Chain::format_error(const Refusal& refusal) {
   for (const auto& filter : filters_) {
-    if (auto reply = filter->phrase(call_, refusal)) return with_reason(std::move(*reply), refusal);
+    if (auto reply = filter->format_error(call_, refusal))
+      return with_reason(std::move(*reply), refusal);
   }
-  return refusal_reply(call_.request, refusal, call_.findings.policy(), call_.id);
+  return refusal_reply(call_.request, refusal, call_.info.policy(), call_.id);
 }
 
 bool Chain::reads_messages() const {
@@ -110,19 +111,19 @@ bool Chain::reads_messages() const {
                      [&](const auto& filter) { return filter->reads_messages(call_); });
 }
 
-MessageStep Chain::decide_message(Message& message) {
-  if (newer_ != nullptr) return newer_->decide_message(message);
+MessageStep Chain::authorize_message(Message& message) {
+  if (newer_ != nullptr) return newer_->authorize_message(message);
   for (std::size_t index = 0; index < filters_.size(); ++index) {
-    MessageStep step = filters_[index]->decide_message(call_, message);
+    MessageStep step = filters_[index]->authorize_message(call_, message);
     if (!survives(message, step)) return step;
-    if (goes_on(step)) continue;
+    if (continues(step)) continue;
     for (std::size_t earlier = 0; earlier < index; ++earlier) {
-      step = filters_[earlier]->decide_message(call_, message);
+      step = filters_[earlier]->authorize_message(call_, message);
       if (!survives(message, step)) return step;
     }
   }
-  message.findings.decision = message.findings.refusal ? Decision::audit : Decision::allow;
-  return GoOn{};
+  message.info.decision = message.info.refusal ? Decision::audit : Decision::allow;
+  return Continue{};
 }
 
 MessageStep Chain::prepare_message(Message& message) {
@@ -130,12 +131,12 @@ MessageStep Chain::prepare_message(Message& message) {
     MessageStep step = filter->prepare_message(call_, message);
     if (!survives(message, step)) return step;
   }
-  return GoOn{};
+  return Continue{};
 }
 
-bool Chain::wind_up(const Refusal& why) {
+bool Chain::close_gracefully(const Refusal& why) {
   return std::any_of(filters_.begin(), filters_.end(),
-                     [&](const auto& filter) { return filter->wind_up(call_, why); });
+                     [&](const auto& filter) { return filter->close_gracefully(call_, why); });
 }
 
 }  // namespace postern

@@ -20,13 +20,13 @@ class Chain {
   void on_failure(const Attempt& attempt, const Refusal& failure);
   ResponseStep on_response(Attempt& attempt, Response& response, BodyPipe& body);
   void on_response_trailers(Headers& trailers);
-  Reply phrase(const Refusal& refusal);
+  Reply format_error(const Refusal& refusal);
 
   bool reads_messages() const;
   // These apply a Replace to the message, and note a refusal in its findings.
-  MessageStep decide_message(Message& message);
+  MessageStep authorize_message(Message& message);
   MessageStep prepare_message(Message& message);
-  bool wind_up(const Refusal& why);
+  bool close_gracefully(const Refusal& why);
   // After a reload, another chain decides on messages.
   void defer_to(Chain* newer) { newer_ = newer; }
 

@@ -20,18 +20,18 @@ bool is_audited(const Selection& selection, const Verdict& verdict) {
 }  // namespace
 
 Step enforce(Call& call, const Verdict& verdict, std::string_view what) {
-  if (auto refusal = enforce(call, call.findings, verdict, what)) return std::move(*refusal);
-  return GoOn{};
+  if (auto refusal = enforce(call, call.info, verdict, what)) return std::move(*refusal);
+  return Continue{};
 }
 
-std::optional<Refusal> enforce(const Call& call, Findings& findings, const Verdict& verdict,
+std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
                                std::string_view what) {
   if (verdict.passes()) {
-    if (!findings.refusal) findings.verdict = verdict;
+    if (!info.refusal) info.verdict = verdict;
     return std::nullopt;
   }
-  findings.verdict = verdict;
-  if (verdict.endpoint == nullptr) findings.verdict.endpoint = call.admission.endpoints.front();
+  info.verdict = verdict;
+  if (verdict.endpoint == nullptr) info.verdict.endpoint = call.admission.endpoints.front();
   const bool denied = verdict.kind == Verdict::Kind::denied;
   const auto subject = what.empty() ? fmt::format("{} {}", call.request.method, call.target.path)
                                     : std::string(what);
@@ -48,12 +48,12 @@ std::optional<Refusal> enforce(const Call& call, Findings& findings, const Verdi
   }
   if (call.workload.learn) {
     // `postern suggest` must hear of a deny rule. Otherwise the first refusal is the one to mend.
-    if (denied || !findings.refusal) findings.refusal = std::move(refusal);
+    if (denied || !info.refusal) info.refusal = std::move(refusal);
     return std::nullopt;
   }
   if (refusal.reason == Reason::malformed_request || !is_audited(call.selection, verdict))
     return refusal;
-  findings.refusal = std::move(refusal);
+  info.refusal = std::move(refusal);
   return std::nullopt;
 }
 

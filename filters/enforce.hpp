@@ -9,7 +9,7 @@ namespace postern {
 // `what` starts the sentence, as in "mutation deleteRepository"; empty for the method and path.
 Step enforce(Call& call, const Verdict& verdict, std::string_view what = {});
 // The same for a WebSocket message, which has findings of its own.
-std::optional<Refusal> enforce(const Call& call, Findings& findings, const Verdict& verdict,
+std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
                                std::string_view what);
 
 }  // namespace postern

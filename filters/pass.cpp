@@ -37,27 +37,27 @@ std::optional<Refusal> Pass::objection_to(const Pass& older) const {
                  fmt::format("fewer addresses are now allowed for {}", destination.authority.host)};
 }
 
-Findings Pass::judge_tunnel() const {
-  Findings findings{.protocol = "tcp"};
+StreamInfo Pass::judge_tunnel() const {
+  StreamInfo info{.protocol = "tcp"};
   if (!admission) {
-    findings.set_refusal(admission.error());
-    return findings;
+    info.set_refusal(admission.error());
+    return info;
   }
-  findings.refusal = admission->waived;
-  findings.decision = findings.refusal ? Decision::audit : Decision::allow;
-  findings.verdict = {Verdict::Kind::allowed, admission->endpoints.front()};
+  info.refusal = admission->waived;
+  info.decision = info.refusal ? Decision::audit : Decision::allow;
+  info.verdict = {Verdict::Kind::allowed, admission->endpoints.front()};
   if (is(Admission::Mode::inspected) && !admission->is_unlisted) {
-    findings.set_refusal(malformed(fmt::format("{} is inspected, and these bytes are not HTTP",
-                                               destination.authority.text())));
+    info.set_refusal(malformed(fmt::format("{} is inspected, and these bytes are not HTTP",
+                                           destination.authority.text())));
   } else if (auto refusal = check_tunnel(*workload, *admission)) {
-    findings.set_refusal(std::move(*refusal));
+    info.set_refusal(std::move(*refusal));
   }
   for (const Middleware* stage : admission->middlewares) {
     if (stage->fail_open) continue;
-    findings.set_refusal(malformed(
+    info.set_refusal(malformed(
         fmt::format("the middleware '{}' cannot read bytes that are not HTTP", stage->key)));
   }
-  return findings;
+  return info;
 }
 
 }  // namespace postern

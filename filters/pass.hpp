@@ -24,7 +24,7 @@ struct Pass {
   // Only if admitted.
   Context context() const { return {*snapshot, *workload, caller, *admission, destination.secure}; }
   // The decision on bytes that are relayed unread.
-  Findings judge_tunnel() const;
+  StreamInfo judge_tunnel() const;
   // Why a connection that was made under an older pass may not go on under this one.
   std::optional<Refusal> objection_to(const Pass& older) const;
 };

@@ -17,7 +17,7 @@ std::optional<Reply> grpc_reply(const Request& request, const Refusal& refusal) 
   // Clients drop a response whose metadata passes 8 KiB.
   constexpr std::size_t max_sentence_bytes = 1024;
   std::string message;
-  append_percent_encoded(message, sentence_of(refusal).substr(0, max_sentence_bytes),
+  append_percent_encoded(message, client_message(refusal).substr(0, max_sentence_bytes),
                          [](char c) { return is_ascii(c) && c != '%'; });
   const bool is_web = type.starts_with("application/grpc-web");
   Reply reply = Reply::of(200, is_web ? "application/grpc-web" : "application/grpc", "");
@@ -32,7 +32,7 @@ bool is_mcp_call(const Request& request) {
 
 Reply json_reply(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
   std::string sentence;
-  append_json_string(sentence, sentence_of(refusal));
+  append_json_string(sentence, client_message(refusal));
   // Some clients show only `error`, and some only `message`.
   return Reply::of(status_of(refusal.reason), "application/json",
                    fmt::format("{{\"error\": {0}, \"message\": {0}, {1}}}\n", sentence,
@@ -43,7 +43,9 @@ Reply json_reply(const Refusal& refusal, std::string_view policy, std::uint64_t 
 
 std::string format_id(std::uint64_t id) { return fmt::format("{:016x}", id); }
 
-std::string sentence_of(const Refusal& refusal) { return "postern: " + printable(refusal.message); }
+std::string client_message(const Refusal& refusal) {
+  return "postern: " + printable(refusal.message);
+}
 
 std::string refusal_members(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
   std::string members = fmt::format(R"("reason": "{}")", name_of(refusal.reason));
@@ -64,7 +66,7 @@ Reply with_reason(Reply reply, const Refusal& refusal) {
   reply.head.headers.set("X-Postern-Reason", name_of(refusal.reason));
   // apt, pip and Python's libraries show nothing but the phrase.
   if (reply.head.status >= 400) {
-    reply.head.phrase =
+    reply.head.reason_phrase =
         fmt::format("{} by postern ({})", is_denial(refusal.reason) ? "Refused" : "Not delivered",
                     name_of(refusal.reason));
   }

@@ -10,7 +10,7 @@ namespace postern {
 std::string format_id(std::uint64_t id);
 
 // "postern: " and the message, made printable.
-std::string sentence_of(const Refusal& refusal);
+std::string client_message(const Refusal& refusal);
 
 // The JSON members "reason", "policy" and "id". `policy` may be empty.
 std::string refusal_members(const Refusal& refusal, std::string_view policy, std::uint64_t id);

@@ -17,7 +17,7 @@ Rehearing::Rehearing(std::shared_ptr<const Pass> pass, const Call& first)
     : pass_(std::move(pass)),
       first_(first),
       request_(first.request),
-      call_{pass_->context(), services_, first.exchange, first.id, request_, findings_},
+      call_{pass_->context(), services_, first.exchange, first.id, request_, info_},
       chain_(call_) {}
 
 // How a WebSocket's frames are read and rewritten was settled at its handshake.

@@ -22,7 +22,7 @@ class Rehearing {
   const Call& first_;
   const Services services_{};
   Request request_;
-  Findings findings_;
+  StreamInfo info_;
   Call call_;
   Chain chain_;
 };

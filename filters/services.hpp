@@ -5,14 +5,14 @@
 namespace postern {
 
 class Budgets;
-class Rests;
+class Cooldowns;
 class Secrets;
 
 // Offline, as in `postern explain`, every member is null.
 struct Services {
   Secrets* secrets = nullptr;
   Budgets* budgets = nullptr;
-  Rests* rests = nullptr;
+  Cooldowns* cooldowns = nullptr;
 };
 
 }  // namespace postern

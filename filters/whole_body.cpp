@@ -44,7 +44,7 @@ Result<std::string> decode_whole(Coding coding, std::string_view input, const Ne
 Step WholeBody::read(const Call& call, NeedBody need) {
   decoded_.reset();
   as_sent_ = {};
-  if (!call.request.has_body) return GoOn{};
+  if (!call.request.has_body) return Continue{};
   const auto coding = coding_of(call.request.headers);
   if (!coding) {
     return malformed(
@@ -54,11 +54,11 @@ Step WholeBody::read(const Call& call, NeedBody need) {
   if (!call.body_is_whole) return need;
   if (call.body.size() > need.limit) return too_large(need);
   as_sent_ = call.body;
-  if (*coding == Coding::identity || as_sent_.empty()) return GoOn{};
+  if (*coding == Coding::identity || as_sent_.empty()) return Continue{};
   auto text = decode_whole(*coding, as_sent_, need);
   if (!text) return text.error();
   decoded_ = std::move(*text);
-  return GoOn{};
+  return Continue{};
 }
 
 void replace_bytes(Attempt& attempt, std::string bytes) {

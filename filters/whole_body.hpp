@@ -14,14 +14,14 @@ namespace postern {
 Result<std::string> decode_whole(Coding coding, std::string_view input, const NeedBody& need);
 
 //   WholeBody body;
-//   if (Step step = body.read(call, {limit, "max_body_bytes"}); !goes_on(step)) return step;
+//   if (Step step = body.read(call, {limit, "max_body_bytes"}); !continues(step)) return step;
 //   judge(body.text());
 //
 // Call::body stays byte for byte. The limit holds both before and after decoding. A decoded copy is
 // outside limits.max_buffered_bytes, so keep this no longer than it is needed.
 class WholeBody {
  public:
-  // NeedBody until the body is here, then GoOn or a refusal.
+  // NeedBody until the body is here, then Continue or a refusal.
   Step read(const Call& call, NeedBody need);
   std::string_view text() const { return decoded_ ? *decoded_ : as_sent_; }
 

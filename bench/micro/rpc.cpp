@@ -56,11 +56,11 @@ void judge_body(benchmark::State& state, const char* host, const char* path, con
   const Services services;
   NoExchange exchange;
   for (auto _ : state) {
-    Findings findings;
-    Call call{pass.context(), services, exchange, 0, request, findings};
+    StreamInfo info;
+    Call call{pass.context(), services, exchange, 0, request, info};
     call.body.swap(body);
     call.body_is_whole = true;
-    if (!goes_on(Chain(call).decide())) state.SkipWithError("refused");
+    if (!continues(Chain(call).decide())) state.SkipWithError("refused");
     call.body.swap(body);
   }
 }

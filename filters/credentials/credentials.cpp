@@ -26,27 +26,27 @@ const CredentialOptions& options_of(const Call& call) {
 }
 
 // Nothing for a body that is not rewritten.
-std::optional<Place> place_of_body(const Call& call) {
+std::optional<Escaping> escaping_of_body(const Call& call) {
   if (!options_of(call).rewrite_body || !call.request.has_body) return std::nullopt;
   const std::string type =
       lowercase(without_parameters(call.request.headers.get("content-type").value_or("")));
-  if (type == "application/json" || type.ends_with("+json")) return Place::json;
-  if (type == "application/x-www-form-urlencoded") return Place::query;
-  return type.starts_with("text/") ? std::optional(Place::text) : std::nullopt;
+  if (type == "application/json" || type.ends_with("+json")) return Escaping::json;
+  if (type == "application/x-www-form-urlencoded") return Escaping::query;
+  return type.starts_with("text/") ? std::optional(Escaping::text) : std::nullopt;
 }
 
-Place place_of_message(std::string_view text) {
+Escaping escaping_of_message(std::string_view text) {
   const auto first = text.find_first_not_of(" \t\r\n");
   // Socket.IO puts digits before its JSON.
   const auto start = text.find_first_not_of("0123456789", first);
   const bool is_json = start != std::string_view::npos && contains("{[\"", text.substr(start, 1));
-  return is_json ? Place::json : Place::text;
+  return is_json ? Escaping::json : Escaping::text;
 }
 
 Result<Substitution> uses_of(const Call& call, const Message& message) {
   Substitution uses;
   if (!options_of(call).rewrite_websocket) return uses;
-  if (auto refusal = uses.add_from(call, message.text, place_of_message(message.text)))
+  if (auto refusal = uses.add_from(call, message.text, escaping_of_message(message.text)))
     return std::move(*refusal);
   return uses;
 }
@@ -54,7 +54,7 @@ Result<Substitution> uses_of(const Call& call, const Message& message) {
 // For a call that the operator has routed elsewhere, with that place's own key.
 class NoPlaceholders : public Filter {
   Step prepare(Call& /*call*/, Attempt& attempt) override {
-    if (!holds_placeholder(attempt.head())) return GoOn{};
+    if (!holds_placeholder(attempt.head())) return Continue{};
     return Refusal{Reason::credential_misuse, "a placeholder may not be sent to this backend"};
   }
 };
@@ -77,19 +77,19 @@ class Credentials : public Filter {
     resigner_ = Resigner::of(call);
     if (auto refusal = check_head(call)) return std::move(*refusal);
     if (auto refusal = check_exclusive(call)) return std::move(*refusal);
-    if (Step step = resigner_ ? resigner_->decide(call) : check_body(call); !goes_on(step))
+    if (Step step = resigner_ ? resigner_->decide(call) : check_body(call); !continues(step))
       return step;
     const std::string& method = call.request.method;
     if (!uses_.empty() && (iequals(method, "TRACE") || iequals(method, "TRACK"))) {
       return Refusal{Reason::credential_misuse,
                      fmt::format("{} asks for an echo, so it may not carry a credential", method)};
     }
-    return GoOn{};
+    return Continue{};
   }
 
   std::optional<Refusal> check_head(const Call& call) {
     const Grants& grants = call.workload.credentials;
-    if (holds_placeholder(call.request.method, Place::text))
+    if (holds_placeholder(call.request.method, Escaping::text))
       return Refusal{Reason::credential_misuse, "a placeholder cannot be a method"};
     for (const Header header : call.request.headers) {
       if (!is_filled(header)) continue;
@@ -97,9 +97,9 @@ class Credentials : public Filter {
       if (auto refusal = uses_.add_from(call, header)) return refusal;
       if (auto refusal = check_places(header, grants)) return refusal;
     }
-    fills_target_ = holds_placeholder(call.request.target, Place::query);
+    fills_target_ = holds_placeholder(call.request.target, Escaping::query);
     if (fills_target_) {
-      if (auto refusal = uses_.add_from(call, call.request.target, Place::query)) return refusal;
+      if (auto refusal = uses_.add_from(call, call.request.target, Escaping::query)) return refusal;
       if (auto refusal = check_places(call.request.target, grants)) return refusal;
     }
     for (const Bound& bound : bound_) {
@@ -135,14 +135,14 @@ class Credentials : public Filter {
   }
 
   Step check_body(const Call& call) {
-    const auto place = place_of_body(call);
-    if (!place) return GoOn{};
+    const auto place = escaping_of_body(call);
+    if (!place) return Continue{};
     WholeBody body;
-    if (Step step = body.read(call, rewritten_body); !goes_on(step)) return step;
-    if (!holds_placeholder(body.text(), *place)) return GoOn{};
-    body_place_ = place;
+    if (Step step = body.read(call, rewritten_body); !continues(step)) return step;
+    if (!holds_placeholder(body.text(), *place)) return Continue{};
+    body_escaping_ = place;
     if (auto refusal = uses_.add_from(call, body.text(), *place)) return std::move(*refusal);
-    return GoOn{};
+    return Continue{};
   }
 
   bool is_filled(Header header) const {
@@ -159,7 +159,7 @@ class Credentials : public Filter {
 
   Step prepare(Call& call, Attempt& attempt) override {
     attempt_ = &attempt;
-    if (Step step = uses_.fetch(call, attempt); !goes_on(step)) return step;
+    if (Step step = uses_.fetch(call, attempt); !continues(step)) return step;
     // The host may have stored a secret that an earlier request brought.
     for (const Bound& bound : bound_) {
       const Credential& credential = bound.credential();
@@ -172,7 +172,7 @@ class Credentials : public Filter {
       if (auto refusal = fill_head(call, attempt.edit_head())) return std::move(*refusal);
       if (auto refusal = fill_body(call, attempt)) return std::move(*refusal);
     }
-    return resigner_ ? resigner_->sign(call, attempt, uses_) : GoOn{};
+    return resigner_ ? resigner_->sign(call, attempt, uses_) : Continue{};
   }
 
   std::optional<Refusal> fill_head(const Call& call, Request& head) const {
@@ -192,18 +192,18 @@ class Credentials : public Filter {
     if (!fills_target_) return std::nullopt;
     const std::string_view target = head.target;
     const std::size_t path_length = cut(target, '?').first.size();
-    const auto path = uses_.fill(call, target.substr(0, path_length), Place::path);
-    const auto query = uses_.fill(call, target.substr(path_length), Place::query);
+    const auto path = uses_.fill(call, target.substr(0, path_length), Escaping::path);
+    const auto query = uses_.fill(call, target.substr(path_length), Escaping::query);
     if (!path || !query) return path ? query.error() : path.error();
     head.target = *path + *query;
     return std::nullopt;
   }
 
   std::optional<Refusal> fill_body(const Call& call, Attempt& attempt) const {
-    if (!body_place_) return std::nullopt;
+    if (!body_escaping_) return std::nullopt;
     WholeBody body;
     body.read(call, rewritten_body);
-    auto text = uses_.fill(call, body.text(), *body_place_);
+    auto text = uses_.fill(call, body.text(), *body_escaping_);
     if (!text) return text.error();
     replace_body(attempt, std::move(*text));
     return std::nullopt;
@@ -216,9 +216,9 @@ class Credentials : public Filter {
     if (resigner_ && resigner_->is_for_s3() && response.status / 100 == 2 &&
         response.headers.has("content-encoding")) {
       const Credential& keys = *call.workload.credentials.at(resigner_->credential_name());
-      boost::range::remove_erase(attempt.masks(), uses_.value_of(keys).echoes);
+      boost::range::remove_erase(attempt.masks(), uses_.value_of(keys).patterns);
     }
-    return GoOn{};
+    return Continue{};
   }
 
   bool refuses_binary(const Call& call) const {
@@ -229,25 +229,25 @@ class Credentials : public Filter {
     return options_of(call).rewrite_websocket || refuses_binary(call);
   }
 
-  MessageStep decide_message(Call& call, Message& message) override {
+  MessageStep authorize_message(Call& call, Message& message) override {
     if (!message.is_text && refuses_binary(call)) {
       return Close{{Reason::credential_misuse,
                     "a credential is bound here, so binary messages need "
                     "allow_uninspected_credentials"}};
     }
     const auto uses = uses_of(call, message);
-    return uses ? MessageStep(GoOn{}) : Close{uses.error()};
+    return uses ? MessageStep(Continue{}) : Close{uses.error()};
   }
 
   MessageStep prepare_message(Call& call, Message& message) override {
     auto uses = uses_of(call, message);
     if (!uses) return Close{uses.error()};
-    if (uses->empty()) return GoOn{};
-    if (!goes_on(uses->fetch(call, *attempt_))) {
+    if (uses->empty()) return Continue{};
+    if (!continues(uses->fetch(call, *attempt_))) {
       return Close{{Reason::credential_unavailable, "a credential in the message has expired"},
                    CloseCode::try_again_later};
     }
-    auto text = uses->fill(call, message.text, place_of_message(message.text));
+    auto text = uses->fill(call, message.text, escaping_of_message(message.text));
     if (!text) return Close{text.error()};
     return Replace{std::move(*text)};
   }
@@ -257,7 +257,7 @@ class Credentials : public Filter {
   std::unique_ptr<Resigner> resigner_;
   bool fills_headers_ = false;
   bool fills_target_ = false;
-  std::optional<Place> body_place_;  // If the body holds a placeholder.
+  std::optional<Escaping> body_escaping_;  // If the body holds a placeholder.
   Attempt* attempt_ = nullptr;
 };
 

@@ -42,7 +42,7 @@ bool carries_credentials(std::string_view header, const Grants& grants) {
 }
 
 // What else the text holds. Nothing if it has no placeholder.
-std::optional<std::string> beside_placeholders(std::string_view text, Place place,
+std::optional<std::string> beside_placeholders(std::string_view text, Escaping place,
                                                const Grants& grants) {
   std::string rest;
   std::size_t copied = 0;
@@ -53,18 +53,18 @@ std::optional<std::string> beside_placeholders(std::string_view text, Place plac
   return copied == 0 ? std::nullopt : std::optional(rest.append(text.substr(copied)));
 }
 
-bool is_only_placeholder(std::string_view text, Place place, const Grants& grants) {
+bool is_only_placeholder(std::string_view text, Escaping place, const Grants& grants) {
   return text.empty() || beside_placeholders(text, place, grants) == "";
 }
 
 bool is_ours(std::string_view value, const Grants& grants) {
   if (const auto pair = basic_credentials(value)) {
-    const auto user = beside_placeholders(*pair, Place::text, grants);
+    const auto user = beside_placeholders(*pair, Escaping::text, grants);
     return user && (user->size() <= longest_user_name + 1 || contains(*user, "@"));
   }
   const auto [scheme, rest] = cut(value, ' ');
   if (!rest.empty() && scheme.size() > longest_user_name) return false;
-  return is_only_placeholder(rest.empty() ? value : trim(rest), Place::header, grants);
+  return is_only_placeholder(rest.empty() ? value : trim(rest), Escaping::header, grants);
 }
 
 // `is_for_credentials` gets a folded name.
@@ -75,7 +75,7 @@ std::optional<std::string> find_foreign_parameter(const Request& request, const 
   for (const std::string_view pair : split(query, '&')) {
     const auto [written, value] = cut(pair, '=');
     if (is_for_credentials(folded(percent_decode_leniently(written))) &&
-        !is_only_placeholder(value, Place::query, grants))
+        !is_only_placeholder(value, Escaping::query, grants))
       return fmt::format("the query's '{}'", written);
   }
   return std::nullopt;
@@ -120,7 +120,7 @@ void drop_foreign_cookies(Headers& headers, const Grants& grants) {
   for (const auto [name, value] : headers) {
     if (!iequals(name, "cookie")) continue;
     for (const std::string_view cookie : split(value, ';')) {
-      if (beside_placeholders(cut(trim(cookie), '=').second, Place::header, grants) == "")
+      if (beside_placeholders(cut(trim(cookie), '=').second, Escaping::header, grants) == "")
         kept.emplace_back(trim(cookie));
     }
   }

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "filters/http/escape.hpp"
-#include "filters/masking/needles.hpp"
+#include "filters/masking/secret_patterns.hpp"
 
 namespace postern {
 namespace {
@@ -14,10 +14,10 @@ constexpr std::string_view openshell_marker = "openshell:resolve:env:";
 constexpr std::string_view alias_marker = "OPENSHELL-RESOLVE-ENV-";
 constexpr std::size_t hash_digits = 64;
 
-const Needles& markers() {
-  static const Needles all({Secret(std::string(placeholder_prefix)),
-                            Secret(std::string(openshell_marker)),
-                            Secret(std::string(alias_marker))});
+const SecretPatterns& markers() {
+  static const SecretPatterns all({Secret(std::string(placeholder_prefix)),
+                                   Secret(std::string(openshell_marker)),
+                                   Secret(std::string(alias_marker))});
   return all;
 }
 
@@ -25,8 +25,8 @@ bool is_in_key(char c) { return is_alnum(c) || c == '_'; }
 bool is_in_name(char c) { return is_in_key(c) || c == '-'; }
 bool is_in_alias(char c) { return is_in_name(c) || c == '.' || c == '~'; }
 
-bool may_be_encoded(std::string_view text, Place place) {
-  return place != Place::text && place != Place::json && contains(text, "%");
+bool may_be_encoded(std::string_view text, Escaping place) {
+  return place != Escaping::text && place != Escaping::json && contains(text, "%");
 }
 
 std::string_view leading(std::string_view text, bool (*fits)(char)) {
@@ -61,16 +61,16 @@ std::string_view own_name(std::string_view text, const Grants& grants) {
 }
 
 // Where an alias's prefix starts, which is not inside one of JSON's escapes.
-std::size_t alias_start(std::string_view before, Place place) {
+std::size_t alias_start(std::string_view before, Escaping place) {
   std::size_t start = before.size();
   while (start > 0 && is_in_alias(before[start - 1])) --start;
-  if (place != Place::json) return start;
+  if (place != Escaping::json) return start;
   const std::size_t backslashes = start - (before.substr(0, start).find_last_not_of('\\') + 1);
   if (backslashes % 2 == 1) start += before.substr(start).starts_with('u') ? 5 : 1;
   return std::min(start, before.size());
 }
 
-Placeholders find_plain(std::string_view text, Place place, const Grants& grants) {
+Placeholders find_plain(std::string_view text, Escaping place, const Grants& grants) {
   Placeholders found;
   for (std::size_t from = 0; const auto marker = markers().find(text, from);) {
     const std::string_view kind = text.substr(marker->start, marker->end - marker->start);
@@ -90,13 +90,13 @@ Placeholders find_plain(std::string_view text, Place place, const Grants& grants
 
 }  // namespace
 
-bool holds_placeholder(std::string_view text, Place place) {
+bool holds_placeholder(std::string_view text, Escaping place) {
   if (text.size() < placeholder_prefix.size()) return false;
   return markers().find(text) ||
          (may_be_encoded(text, place) && markers().find(percent_decode_leniently(text)));
 }
 
-Placeholders find_placeholders(std::string_view text, Place place, const Grants& grants) {
+Placeholders find_placeholders(std::string_view text, Escaping place, const Grants& grants) {
   if (!may_be_encoded(text, place)) return find_plain(text, place, grants);
   auto found = find_plain(percent_decode_leniently(text), place, grants);
   std::size_t decoded = 0;
@@ -112,15 +112,15 @@ Placeholders find_placeholders(std::string_view text, Place place, const Grants&
   return found;
 }
 
-std::optional<std::string> escape_for(Place place, std::string_view written,
+std::optional<std::string> escape_for(Escaping place, std::string_view written,
                                       std::string_view secret) {
   switch (place) {
-    case Place::text: return std::string(secret);
-    case Place::json: return json_escape(secret);
-    case Place::header:
+    case Escaping::text: return std::string(secret);
+    case Escaping::json: return json_escape(secret);
+    case Escaping::header:
       return contains(written, "%") ? percent_encode(secret) : std::string(secret);
-    case Place::query: return percent_encode(secret);
-    case Place::path:
+    case Escaping::query: return percent_encode(secret);
+    case Escaping::path:
       if (secret == "." || secret == ".." || secret.find_first_of("/\\?#") != std::string::npos)
         return std::nullopt;
       return percent_encode(secret, plain_in_segment);
@@ -131,7 +131,7 @@ std::optional<std::string> escape_for(Place place, std::string_view written,
 std::string path_for_rules(std::string_view path, const Grants& grants) {
   std::string shown;
   std::size_t copied = 0;
-  for (const Placeholder& one : find_placeholders(path, Place::path, grants)) {
+  for (const Placeholder& one : find_placeholders(path, Escaping::path, grants)) {
     shown.append(path.substr(copied, one.start - copied)).append("[CREDENTIAL]");
     copied = one.end;
   }

@@ -12,7 +12,7 @@
 namespace postern {
 
 // The kind of text, which says how a placeholder may be encoded, and how a secret must be.
-enum class Place : std::uint8_t {
+enum class Escaping : std::uint8_t {
   text,
   json,
   header,  // Percent-encoded if the placeholder was, as in a cookie.
@@ -30,12 +30,12 @@ struct Placeholder {
 using Placeholders = boost::container::small_vector<Placeholder, 1>;
 
 // Quick, for text that has none. A malformed one counts, since it must not be forwarded either.
-bool holds_placeholder(std::string_view text, Place place);
-Placeholders find_placeholders(std::string_view text, Place place, const Grants& grants);
+bool holds_placeholder(std::string_view text, Escaping place);
+Placeholders find_placeholders(std::string_view text, Escaping place, const Grants& grants);
 
 // What stands in for the placeholder `written`. Nothing if the secret would change the meaning of a
 // path.
-std::optional<std::string> escape_for(Place place, std::string_view written,
+std::optional<std::string> escape_for(Escaping place, std::string_view written,
                                       std::string_view secret);
 
 // A canonical path as the rules see it, with [CREDENTIAL] for each placeholder.

@@ -66,10 +66,10 @@ struct PairKind {
   std::string_view noun;
   std::string_view key;
   std::vector<std::string> Places::* names;
-  Place place;
+  Escaping place;
 };
-constexpr PairKind cookie{"cookie", "cookies", &Places::cookies, Place::header};
-constexpr PairKind parameter{"query parameter", "query", &Places::query, Place::query};
+constexpr PairKind cookie{"cookie", "cookies", &Places::cookies, Escaping::header};
+constexpr PairKind parameter{"query parameter", "query", &Places::query, Escaping::query};
 
 std::optional<Refusal> check_pair(std::string_view pair, const PairKind& kind,
                                   const Grants& grants) {
@@ -120,7 +120,7 @@ std::string pattern_for(std::string shape) {
 }
 
 std::optional<Refusal> check_path(std::string_view path, const Grants& grants) {
-  const Placeholders found = find_placeholders(path, Place::path, grants);
+  const Placeholders found = find_placeholders(path, Escaping::path, grants);
   if (found.size() > max_placeholders_in_path)
     return Refusal{Reason::credential_misuse, "the path holds too many placeholders"};
   for (const Placeholder& one : found) {
@@ -146,7 +146,7 @@ std::optional<Refusal> check_places(Header header, const Grants& grants) {
     return std::nullopt;
   }
   const std::string_view text = basic ? *basic : header.value;
-  const Placeholders found = find_placeholders(text, Place::header, grants);
+  const Placeholders found = find_placeholders(text, Escaping::header, grants);
   const std::string shape = shape_of(text, found);
   const bool is_whole = basic ? is_whole_user_or_password(shape) : is_whole_after_a_word(shape);
   for (const Placeholder& one : found) {
@@ -186,7 +186,7 @@ std::optional<Refusal> check_trailers(const Headers& trailers) {
 bool has_foreign_secret(std::string_view path, const Credential& credential, const Grants& grants) {
   const auto& paths = credential.places.paths;
   if (paths.empty()) return false;
-  const std::string shape = shape_of(path, find_placeholders(path, Place::path, grants));
+  const std::string shape = shape_of(path, find_placeholders(path, Escaping::path, grants));
   const auto target = Target::parse(path);
   const auto has_slot = [&](const SecretPath& one) {
     return !target || covers(one.with_any_secret, target->path);

@@ -73,7 +73,7 @@ std::unique_ptr<Resigner> Resigner::of(const Call& call) {
   const Endpoint* endpoint = signing_endpoint(call);
   auto claim = sigv4::read_claim(call.request.headers.get("authorization").value_or(""));
   if (endpoint == nullptr && claim.key_id.empty()) return nullptr;
-  const auto asked = find_placeholders(claim.key_id, Place::text, call.workload.credentials);
+  const auto asked = find_placeholders(claim.key_id, Escaping::text, call.workload.credentials);
   const bool is_named =
       !asked.empty() && asked.front().credential != nullptr && asked.front().credential->is_aws();
   if (endpoint == nullptr && !is_named) return nullptr;
@@ -108,8 +108,8 @@ Step Resigner::decide(const Call& call) const {
     return malformed("a stream of signed events cannot be signed again");
   // Without a credential, `sign` refuses. Here that would fail a policy's offline tests.
   if (name_.empty() || payload_ == Payload::as_claimed || payload_ == Payload::left_out)
-    return GoOn{};
-  return call.body_is_whole ? Step(GoOn{}) : hashed_body;
+    return Continue{};
+  return call.body_is_whole ? Step(Continue{}) : hashed_body;
 }
 
 Step Resigner::sign(const Call& call, Attempt& attempt, const Substitution& uses) const {
@@ -138,7 +138,7 @@ Step Resigner::sign(const Call& call, Attempt& attempt, const Substitution& uses
   }
   sigv4::sign(head, uses.value_of(*call.workload.credentials.at(name_)), claim_.scope, hash,
               claim_.signed_headers, std::time(nullptr));
-  return GoOn{};
+  return Continue{};
 }
 
 }  // namespace postern

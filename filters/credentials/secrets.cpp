@@ -23,10 +23,10 @@ Step use_secret(Call& call, Attempt& attempt, const Credential& credential,
                                credential.name)};
   }
   value = std::move(reading.value);
-  auto& names = call.findings.credentials;
+  auto& names = call.info.credentials;
   if (std::ranges::find(names, credential.name) == names.end()) names.push_back(credential.name);
   if (credential.mask) mask(attempt, *value);
-  return GoOn{};
+  return Continue{};
 }
 
 }  // namespace postern

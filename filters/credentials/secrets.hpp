@@ -9,14 +9,14 @@
 
 namespace postern {
 
-class Needles;
+class SecretPatterns;
 
 struct SecretValue {
   Secret secret;  // Not empty, and fit for a header. For AWS, the secret access key.
   Secret aws_key_id;
   Secret aws_session_token;
   // What masking looks for: the forms of this value, and of the one before, which may still work.
-  std::shared_ptr<const Needles> echoes;
+  std::shared_ptr<const SecretPatterns> patterns;
 };
 
 class Secrets {
@@ -39,7 +39,7 @@ class Secrets {
 // In `prepare`, for a filter that is about to send a credential:
 //
 //   std::shared_ptr<const SecretValue> value;
-//   if (Step step = use_secret(call, attempt, credential, value); !goes_on(step)) return step;
+//   if (Step step = use_secret(call, attempt, credential, value); !continues(step)) return step;
 //   attempt.edit_head().headers.set("X-Api-Key", value->secret.reveal());
 //
 // Waits for a fetch, or refuses as `credential_unavailable`. Otherwise it names the credential in

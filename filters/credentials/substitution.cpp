@@ -10,18 +10,19 @@
 namespace postern {
 
 bool holds_placeholder(Header header) {
-  if (holds_placeholder(header.value, Place::header) || holds_placeholder(header.name, Place::text))
+  if (holds_placeholder(header.value, Escaping::header) ||
+      holds_placeholder(header.name, Escaping::text))
     return true;
   const auto pair = basic_credentials(header.value);
-  return pair && holds_placeholder(*pair, Place::header);
+  return pair && holds_placeholder(*pair, Escaping::header);
 }
 
 bool holds_placeholder(const Request& request) {
   for (const Header header : request.headers) {
     if (holds_placeholder(header)) return true;
   }
-  return holds_placeholder(request.target, Place::query) ||
-         holds_placeholder(request.method, Place::text);
+  return holds_placeholder(request.target, Escaping::query) ||
+         holds_placeholder(request.method, Escaping::text);
 }
 
 std::optional<Refusal> Substitution::add(const Call& call, std::string_view name) {
@@ -33,7 +34,7 @@ std::optional<Refusal> Substitution::add(const Call& call, std::string_view name
 }
 
 std::optional<Refusal> Substitution::add_from(const Call& call, std::string_view text,
-                                              Place place) {
+                                              Escaping place) {
   for (const Placeholder& one : find_placeholders(text, place, call.workload.credentials)) {
     if (auto refusal = add(call, one.name)) return refusal;
     if (one.credential->is_aws()) {
@@ -47,10 +48,10 @@ std::optional<Refusal> Substitution::add_from(const Call& call, std::string_view
 }
 
 std::optional<Refusal> Substitution::add_from(const Call& call, Header header) {
-  if (holds_placeholder(header.name, Place::text))
+  if (holds_placeholder(header.name, Escaping::text))
     return Refusal{Reason::credential_misuse, "a placeholder cannot be a header's name"};
   const auto pair = basic_credentials(header.value);
-  return add_from(call, pair ? *pair : header.value, Place::header);
+  return add_from(call, pair ? *pair : header.value, Escaping::header);
 }
 
 bool Substitution::has(const Credential& credential) const {
@@ -59,17 +60,18 @@ bool Substitution::has(const Credential& credential) const {
 
 Step Substitution::fetch(Call& call, Attempt& attempt) {
   for (Use& use : uses_) {
-    if (Step step = use_secret(call, attempt, *use.credential, use.value); !goes_on(step))
+    if (Step step = use_secret(call, attempt, *use.credential, use.value); !continues(step))
       return step;
   }
-  return GoOn{};
+  return Continue{};
 }
 
 const SecretValue& Substitution::value_of(const Credential& credential) const {
   return *std::ranges::find(uses_, &credential, &Use::credential)->value;
 }
 
-Result<std::string> Substitution::fill(const Call& call, std::string_view text, Place place) const {
+Result<std::string> Substitution::fill(const Call& call, std::string_view text,
+                                       Escaping place) const {
   // A long secret for each of many short placeholders would multiply the text.
   constexpr std::size_t max_growth = std::size_t{1} << 20;
   constexpr std::size_t usual_secret_bytes = 128;
@@ -96,8 +98,8 @@ Result<std::string> Substitution::fill(const Call& call, std::string_view text, 
 
 Result<std::string> Substitution::fill(const Call& call, Header header) const {
   const auto pair = basic_credentials(header.value);
-  if (!pair) return fill(call, header.value, Place::header);
-  auto filled = fill(call, *pair, Place::header);
+  if (!pair) return fill(call, header.value, Escaping::header);
+  auto filled = fill(call, *pair, Escaping::header);
   if (!filled) return filled;
   // Clients take a colon in `https://PLACEHOLDER@host` for the one that ends the user's name.
   if (!contains(*filled, ":")) *filled += ':';

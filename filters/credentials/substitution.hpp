@@ -15,7 +15,7 @@ class Substitution {
  public:
   // Each notes the credentials, or says why the call may not use one. None needs a secret.
   std::optional<Refusal> add(const Call& call, std::string_view name);
-  std::optional<Refusal> add_from(const Call& call, std::string_view text, Place place);
+  std::optional<Refusal> add_from(const Call& call, std::string_view text, Escaping place);
   std::optional<Refusal> add_from(const Call& call, Header header);
 
   bool empty() const { return uses_.empty(); }
@@ -25,7 +25,7 @@ class Substitution {
 
   // These are for what was added, once it has been fetched.
   const SecretValue& value_of(const Credential& credential) const;
-  Result<std::string> fill(const Call& call, std::string_view text, Place place) const;
+  Result<std::string> fill(const Call& call, std::string_view text, Escaping place) const;
   Result<std::string> fill(const Call& call, Header header) const;
 
  private:

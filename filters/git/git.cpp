@@ -88,18 +88,18 @@ class Git : public Filter {
     Step step = read_commands(call);
     if (std::holds_alternative<NeedBody>(step)) return step;
     inflated_.reset();
-    if (!goes_on(step)) return guards_.empty() ? GoOn{} : step;
+    if (!continues(step)) return guards_.empty() ? Continue{} : step;
 
     OperationList operations;
     for (const Command& command : reader_.commands())
       operations.add(command.deletes ? "delete" : "push", command.ref);
-    call.findings.operation = std::move(operations).text();
+    call.info.operation = std::move(operations).text();
     // What the REST filter is about to refuse has a better reason than its refs.
-    if (guards_.empty() || !judge_http(call.selection, facts_of(call)).passes()) return GoOn{};
+    if (guards_.empty() || !judge_http(call.selection, facts_of(call)).passes()) return Continue{};
     return judge_refs(call);
   }
 
-  std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
+  std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
     if (!is_denial(refusal.reason) || !reader_.is_complete()) return std::nullopt;
     if (reader_.commands().empty() && !is_sent_by_git(call.request)) return std::nullopt;
     return git::rejection(reader_, refusal);
@@ -112,7 +112,7 @@ class Git : public Filter {
     const std::string_view start = std::string_view(call.body).substr(0, more_commands.limit);
     auto refusal = coding == Coding::gzip ? read_inflated(start) : reader_.read(start);
     if (refusal) return std::move(*refusal);
-    if (reader_.is_complete()) return GoOn{};
+    if (reader_.is_complete()) return Continue{};
     if (start.size() == more_commands.limit) return too_large(more_commands);
     if (call.body_is_whole) return malformed("the push ends within its ref commands");
     return more_commands;
@@ -150,7 +150,7 @@ class Git : public Filter {
             fmt::format("the push option {:.100} (git.push.options)", cut(option, '=').first));
       }
     }
-    return GoOn{};
+    return Continue{};
   }
 
   std::vector<const Endpoint*> guards_;

@@ -33,7 +33,7 @@ std::optional<Reply> rejection(const CommandReader& push, const Refusal& refusal
   if (push.commands().empty()) return Reply::of(200, push_result, "");
   if (!push.has_capability("report-status") && !push.has_capability("report-status-v2"))
     return std::nullopt;
-  const std::string sentence = sentence_of(refusal).substr(0, max_sentence_bytes);
+  const std::string sentence = client_message(refusal).substr(0, max_sentence_bytes);
   std::string report = packet("unpack ok\n");
   for (const Command& command : push.commands())
     report += packet(fmt::format("ng {} {}\n", command.ref, sentence));
@@ -48,14 +48,14 @@ std::optional<Reply> refusal_reply(const Request& request, const Refusal& refusa
   const auto [path, query] = cut(request.target, '?');
   if (path.ends_with("/info/refs") && contains(query, "service=git-")) {
     return Reply::of(status_of(refusal.reason), "text/plain; charset=utf-8",
-                     sentence_of(refusal) + "\n");
+                     client_message(refusal) + "\n");
   }
   // Only git itself gets an error under status 200.
   if (is_denial(refusal.reason) &&
       request.headers.get("content-type") == "application/x-git-upload-pack-request" &&
       request.headers.get("user-agent").value_or("").starts_with("git/")) {
     return Reply::of(200, "application/x-git-upload-pack-result",
-                     packet("ERR " + sentence_of(refusal)));
+                     packet("ERR " + client_message(refusal)));
   }
   return std::nullopt;
 }

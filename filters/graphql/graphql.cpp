@@ -21,14 +21,14 @@ std::optional<Refusal> add_to(Judge& judge, const Result<Envelope>& envelope) {
 }
 
 // An item of a response's `errors`. `more` holds further members of its extensions.
-std::string error_object(const Refusal& refusal, const Findings& findings,
+std::string error_object(const Refusal& refusal, const StreamInfo& info,
                          std::string_view more = {}) {
   std::string error = R"({"message": )";
-  append_json_string(error, sentence_of(refusal));
+  append_json_string(error, client_message(refusal));
   error += fmt::format(R"(, "extensions": {{"reason": "{}")", name_of(refusal.reason));
-  if (!findings.policy().empty()) {
+  if (!info.policy().empty()) {
     error += R"(, "policy": )";
-    append_json_string(error, findings.policy());
+    append_json_string(error, info.policy());
   }
   return error.append(more).append("}}");
 }
@@ -57,7 +57,7 @@ class OverHttp : public Filter {
     } else {
       WholeBody body;
       const NeedBody need{call.selection.endpoint->max_body_bytes, "graphql_max_body_bytes"};
-      if (Step step = body.read(call, need); !goes_on(step)) return step;
+      if (Step step = body.read(call, need); !continues(step)) return step;
       refusal = add_body(judge, call.request.headers, body.text());
     }
     if (refusal) return std::move(*refusal);
@@ -65,15 +65,14 @@ class OverHttp : public Filter {
     const Verdict by_path =
         judge_http(call.selection, {call.request.method, call.target.path, call.target.query});
     if (by_path.kind == Verdict::Kind::denied) judge.add(by_path);
-    if ((refusal = judge.conclude(call.findings))) return std::move(*refusal);
-    return GoOn{};
+    if ((refusal = judge.conclude(call.info))) return std::move(*refusal);
+    return Continue{};
   }
 
-  std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
+  std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
     const auto id = fmt::format(R"(, "id": "{}")", format_id(call.id));
-    return Reply::of(
-        status_of(refusal.reason), "application/json",
-        fmt::format("{{\"errors\": [{}]}}\n", error_object(refusal, call.findings, id)));
+    return Reply::of(status_of(refusal.reason), "application/json",
+                     fmt::format("{{\"errors\": [{}]}}\n", error_object(refusal, call.info, id)));
   }
 };
 
@@ -82,12 +81,12 @@ class OverHttp : public Filter {
 class OverWebSocket : public Filter {
   Step decide(Call& call) override {
     if (auto refusal = graphql::check_handshake(call)) return std::move(*refusal);
-    return GoOn{};
+    return Continue{};
   }
 
   bool reads_messages(const Call& /*call*/) const override { return true; }
 
-  MessageStep decide_message(Call& call, Message& message) override {
+  MessageStep authorize_message(Call& call, Message& message) override {
     static constexpr auto harmless = std::to_array<std::string_view>(
         {"connection_init", "connection_terminate", "ping", "pong", "complete", "stop"});
     // Servers decode a binary message and run it like any other.
@@ -97,16 +96,17 @@ class OverWebSocket : public Filter {
     const auto members = document->root().find_all({"type", "id", "payload"});
     if (!members) return Close{members.error()};
     const auto [type, id, payload] = *members;
-    if (std::find(harmless.begin(), harmless.end(), type.text()) != harmless.end()) return GoOn{};
+    if (std::find(harmless.begin(), harmless.end(), type.text()) != harmless.end())
+      return Continue{};
     if (type.text() != "subscribe" && type.text() != "start")
       return Close{malformed("the message's type is not one that a GraphQL client sends")};
     if (id.text().empty()) return Close{malformed("the operation's id is not a string, or empty")};
 
     Judge judge(call);
     auto refusal = add_to(judge, graphql::read_envelope(payload));
-    if (!refusal) refusal = judge.conclude(message.findings);
-    if (!refusal) return GoOn{};
-    auto errors = error_object(*refusal, message.findings);
+    if (!refusal) refusal = judge.conclude(message.info);
+    if (!refusal) return Continue{};
+    auto errors = error_object(*refusal, message.info);
     if (type.text() == "subscribe") errors = "[" + errors + "]";
     return TextReply{
         std::move(*refusal),

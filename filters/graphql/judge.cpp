@@ -160,9 +160,9 @@ void Judge::log(std::string description) {
   if (is_new) operations_.append(operations_.empty() ? "" : "; ").append(*place);
 }
 
-std::optional<Refusal> Judge::conclude(Findings& findings) {
-  findings.operation = shortened(std::move(operations_), max_logged_bytes);
-  return enforce(call_, findings, verdict_, subject_.value_or(""));
+std::optional<Refusal> Judge::conclude(StreamInfo& info) {
+  info.operation = shortened(std::move(operations_), max_logged_bytes);
+  return enforce(call_, info, verdict_, subject_.value_or(""));
 }
 
 }  // namespace postern::graphql

@@ -19,7 +19,7 @@ class Judge {
   // For a deny rule on the method and path, which counts as well.
   void add(const Verdict& verdict) { note(verdict, ""); }
   // Notes the operations and the worst verdict, and enforces that.
-  std::optional<Refusal> conclude(Findings& findings);
+  std::optional<Refusal> conclude(StreamInfo& info);
 
  private:
   std::optional<Refusal> add_document(const Envelope& envelope);

@@ -98,7 +98,7 @@ struct Request : Head {
 
 struct Response : Head {
   int status = 200;
-  std::string phrase;  // Empty for the usual one.
+  std::string reason_phrase;  // Empty for the usual one.
 
   bool is_interim() const { return status < 200 && !is_upgrade; }
 };

@@ -32,7 +32,7 @@ Reply error_reply(const Call& call, const std::optional<Operation>& operation,
   const auto is = [&](ModelApi api) { return operation && operation->api == api; };
   const std::string_view reason = name_of(refusal.reason);
   // The SDKs show little but the message.
-  const auto message = json_string(fmt::format("{} ({})", sentence_of(refusal), reason));
+  const auto message = json_string(fmt::format("{} ({})", client_message(refusal), reason));
   const ErrorType type = type_of(status);
   std::string error;
   if (is(ModelApi::aws_bedrock_invoke)) {

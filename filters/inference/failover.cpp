@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono;
 
-constexpr Duration longest_rest = hours(1);
+constexpr Duration max_cooldown = hours(1);
 
 // A reload that points a route elsewhere gives it a fresh start.
 std::string key_of(const Route& route) {
@@ -53,17 +53,18 @@ void skip_expired(Routes& routes, Secrets& secrets) {
   if (!usable.empty()) routes = std::move(usable);
 }
 
-std::optional<Duration> order_by_health(Routes& routes, std::string_view model, Rests& rests) {
+std::optional<Duration> order_by_health(Routes& routes, std::string_view model,
+                                        Cooldowns& cooldowns) {
   Routes ready;
   Routes last_resorts;
-  Duration soonest = longest_rest;
+  Duration soonest = max_cooldown;
   for (const Route* route : routes) {
-    auto rest = rests.find(key_of(*route, model));
-    if (!rest) rest = rests.find(key_of(*route));
-    if (rest && rest->was_asked_for) {
-      soonest = std::min(soonest, rest->left);
+    auto cooldown = cooldowns.find(key_of(*route, model));
+    if (!cooldown) cooldown = cooldowns.find(key_of(*route));
+    if (cooldown && cooldown->was_asked_for) {
+      soonest = std::min(soonest, cooldown->left);
     } else {
-      (rest ? last_resorts : ready).push_back(route);
+      (cooldown ? last_resorts : ready).push_back(route);
     }
   }
   ready.insert(ready.end(), last_resorts.begin(), last_resorts.end());
@@ -72,15 +73,15 @@ std::optional<Duration> order_by_health(Routes& routes, std::string_view model, 
   return std::nullopt;
 }
 
-void rest_route(const Route& route, Duration cooldown, Rests& rests) {
-  rests.begin(key_of(route), {cooldown, false});
+void cool_down_route(const Route& route, Duration cooldown, Cooldowns& cooldowns) {
+  cooldowns.begin(key_of(route), {cooldown, false});
 }
 
-void rest_model(const Route& route, std::string_view model, const Response& response,
-                Duration cooldown, Rests& rests) {
+void cool_down_model(const Route& route, std::string_view model, const Response& response,
+                     Duration cooldown, Cooldowns& cooldowns) {
   const auto asked = retry_after(response.headers);
-  rests.begin(key_of(route, model),
-              {std::min(asked.value_or(cooldown), longest_rest), asked.has_value()});
+  cooldowns.begin(key_of(route, model),
+                  {std::min(asked.value_or(cooldown), max_cooldown), asked.has_value()});
 }
 
 }  // namespace postern::inference

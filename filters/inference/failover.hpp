@@ -18,12 +18,13 @@ void skip_expired(Routes& routes, Secrets& secrets);
 
 // Moves resting routes to the end, and drops those that asked for their rest. If that would leave
 // none, it changes nothing and says how long until there is one.
-std::optional<Duration> order_by_health(Routes& routes, std::string_view model, Rests& rests);
+std::optional<Duration> order_by_health(Routes& routes, std::string_view model,
+                                        Cooldowns& cooldowns);
 
 // It could not be reached, whatever the model.
-void rest_route(const Route& route, Duration cooldown, Rests& rests);
+void cool_down_route(const Route& route, Duration cooldown, Cooldowns& cooldowns);
 // It answered 429 or 5xx. Providers limit and lose models one by one, so the others go on.
-void rest_model(const Route& route, std::string_view model, const Response& response,
-                Duration cooldown, Rests& rests);
+void cool_down_model(const Route& route, std::string_view model, const Response& response,
+                     Duration cooldown, Cooldowns& cooldowns);
 
 }  // namespace postern::inference

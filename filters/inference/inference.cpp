@@ -10,12 +10,12 @@
 #include "filters/credentials/sigv4.hpp"
 #include "filters/http/decoder.hpp"
 #include "filters/http/escape.hpp"
-#include "filters/inference/bill.hpp"
 #include "filters/inference/errors.hpp"
 #include "filters/inference/failover.hpp"
 #include "filters/inference/mock.hpp"
 #include "filters/inference/models.hpp"
 #include "filters/inference/rewrite.hpp"
+#include "filters/inference/token_reservation.hpp"
 #include "filters/inference/tool_types.hpp"
 #include "filters/inference/usage_event.hpp"
 #include "filters/response_coding.hpp"
@@ -68,7 +68,7 @@ class Inference final : public Filter {
   void on_failure(Call& call, const Attempt& attempt, const Refusal& failure) override;
   ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override;
-  std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override;
+  std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override;
 
   Step decide_discovery(Call& call);
   Step decide_call(Call& call);
@@ -93,8 +93,8 @@ class Inference final : public Filter {
   std::string model_;  // As it was requested.
   Routes granted_;
   Routes chosen_;  // One for each of Call::destinations.
-  std::optional<Duration> all_resting_for_;
-  std::optional<Bill> bill_;
+  std::optional<Duration> all_cooling_down_for_;
+  std::optional<TokenReservation> tokens_;
   // For the reply to a refusal.
   std::optional<int> status_;
   std::optional<Duration> retry_after_;
@@ -102,8 +102,8 @@ class Inference final : public Filter {
 };
 
 Step Inference::decide(Call& call) {
-  call.findings.protocol = "inference";
-  call.findings.verdict.rule = nullptr;
+  call.info.protocol = "inference";
+  call.info.verdict.rule = nullptr;
   operation_ = operation_of(call.request, call.target.path);
   if (call.request.is_upgrade) {
     status_ = 426;  // After any other status, clients try again for seconds before they fall back.
@@ -113,7 +113,7 @@ Step Inference::decide(Call& call) {
     return not_allowed(fmt::format("{} {} is not a model call that {} serves", call.request.method,
                                    call.target.path, call.admission.authority.host));
   }
-  call.findings.operation = name_of(operation_->api);
+  call.info.operation = name_of(operation_->api);
   granted_ = routes_of(call.workload, settings_);
   if (granted_.empty())
     return not_allowed(fmt::format("the workload '{}' has no routes", call.workload.name));
@@ -138,12 +138,12 @@ Step Inference::decide_discovery(Call& call) {
                      lists_models() ? list_models(granted_) : describe_model(model_));
   }
   choose_destinations(call);
-  return GoOn{};
+  return Continue{};
 }
 
 Step Inference::decide_call(Call& call) {
   WholeBody body;
-  if (Step step = body.read(call, need_body()); !goes_on(step)) {
+  if (Step step = body.read(call, need_body()); !continues(step)) {
     return step;
   }
   auto prompt = Prompt::read(body.text(), operation_->api, settings_.tools);
@@ -152,7 +152,7 @@ Step Inference::decide_call(Call& call) {
   if (!operation_->model_in_path) model_ = prompt_.model;
   if (model_.size() > max_model_bytes)
     return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
-  call.findings.inference.requested_model = model_;
+  call.info.inference.requested_model = model_;
   if (auto refusal = judge_prompt(call)) return std::move(*refusal);
   if (auto refusal = choose_routes()) return std::move(*refusal);
   const std::string& previous = prompt_.previous_response;
@@ -161,7 +161,7 @@ Step Inference::decide_call(Call& call) {
     return not_allowed("previous_response_id names a response of another workload's");
   }
   choose_destinations(call);
-  return GoOn{};
+  return Continue{};
 }
 
 Step Inference::decide_stored_response(Call& call) {
@@ -179,7 +179,7 @@ Step Inference::decide_stored_response(Call& call) {
         fmt::format("this workload has created no response '{:.100}' on any of its routes", id));
   }
   choose_destinations(call);
-  return GoOn{};
+  return Continue{};
 }
 
 // False if the workload did not create the response. If it did, and its route can serve this call,
@@ -203,7 +203,7 @@ std::optional<Refusal> Inference::judge_prompt(Call& call) const {
   if (prompt_.is_background && settings_.budget)
     return not_allowed("a background call cannot be counted against the budget");
   if (!tools.removed.empty()) {
-    call.findings.operation +=
+    call.info.operation +=
         fmt::format(" (removed {:.500})", join({tools.removed.begin(), tools.removed.end()}, ", "));
   }
   return std::nullopt;
@@ -241,8 +241,8 @@ std::optional<Refusal> Inference::choose_routes() {
 
 void Inference::choose_destinations(Call& call) {
   if (call.services.secrets != nullptr) skip_expired(chosen_, *call.services.secrets);
-  if (call.services.rests != nullptr)
-    all_resting_for_ = order_by_health(chosen_, model_, *call.services.rests);
+  if (call.services.cooldowns != nullptr)
+    all_cooling_down_for_ = order_by_health(chosen_, model_, *call.services.cooldowns);
   for (const Route* route : chosen_) {
     call.destinations.push_back({.authority = route->backend.authority,
                                  .secure = route->backend.secure,
@@ -252,21 +252,21 @@ void Inference::choose_destinations(Call& call) {
 }
 
 void Inference::note_route(Call& call, const Route& route) const {
-  call.findings.verdict.rule = &route.rule;
-  call.findings.inference.route = route.name;
-  call.findings.inference.model = route.model_for(model_);
+  call.info.verdict.rule = &route.rule;
+  call.info.inference.route = route.name;
+  call.info.inference.model = route.model_for(model_);
 }
 
 // The one step of a call that changes an account. It is asked again after its wait.
 Step Inference::reserve_budget(Call& call) {
-  if (!operation_->spends_tokens) return GoOn{};
-  if (!bill_) {
-    bill_.emplace(call, prompt_, operation_->api != ModelApi::openai_embeddings);
+  if (!operation_->spends_tokens) return Continue{};
+  if (!tokens_) {
+    tokens_.emplace(call, prompt_, operation_->api != ModelApi::openai_embeddings);
     if (settings_.budget)
-      return bill_->reserve(*call.services.budgets, account_of(call), *settings_.budget);
+      return tokens_->reserve(*call.services.budgets, account_of(call), *settings_.budget);
   }
-  if (const auto shortage = bill_->shortage()) return refusal_for(call, *shortage);
-  return GoOn{};
+  if (const auto shortage = tokens_->shortage()) return refusal_for(call, *shortage);
+  return Continue{};
 }
 
 Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shortage) {
@@ -295,30 +295,30 @@ Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shorta
 Step Inference::edit_body(Call& call, Attempt& attempt, const Route& route) {
   decode_body(coding_of(call.request.headers).value_or(Coding::identity), attempt.body());
   const Edits edits = edits_for(route, *operation_, prompt_, call.request.headers);
-  if (edits.empty()) return GoOn{};
+  if (edits.empty()) return Continue{};
   WholeBody body;
   Step step = body.read(call, need_body());
-  if (goes_on(step)) apply_edits(edits, body.text(), attempt);
+  if (continues(step)) apply_edits(edits, body.text(), attempt);
   return step;
 }
 
 Step Inference::add_route_key(Call& call, Attempt& attempt, const Route& route) {
-  if (!route.key) return GoOn{};
+  if (!route.key) return Continue{};
   const std::string_view path = cut(attempt.head().target, '?').first;
   if (!may_go_to(*route.key, route.backend, path)) {
     return Refusal{Reason::credential_misuse,
                    fmt::format("the key of the route '{}' is not bound to this path", route.name)};
   }
   std::shared_ptr<const SecretValue> value;
-  if (Step step = use_secret(call, attempt, *route.key, value); !goes_on(step)) return step;
+  if (Step step = use_secret(call, attempt, *route.key, value); !continues(step)) return step;
   if (!route.key->is_aws()) {
     add_key(attempt.edit_head(), route.provider, value->secret.reveal());
-    return GoOn{};
+    return Continue{};
   }
   // Bedrock names the model in the path, so only removals change its body.
   WholeBody body;
   Step step = body.read(call, need_body());
-  if (!goes_on(step)) return step;
+  if (!continues(step)) return step;
   sigv4::sign(attempt.edit_head(), *value, {route.region, "bedrock"},
               sigv4::sha256_hex(edited_text(prompt_.tools.removals, body.text())), "",
               std::time(nullptr));
@@ -326,54 +326,54 @@ Step Inference::add_route_key(Call& call, Attempt& attempt, const Route& route) 
 }
 
 Step Inference::prepare(Call& call, Attempt& attempt) {
-  if (all_resting_for_) {
+  if (all_cooling_down_for_) {
     status_ = 429;
-    retry_after_ = all_resting_for_;
+    retry_after_ = all_cooling_down_for_;
     return Refusal{Reason::overloaded, "every backend for this call has asked to be tried later"};
   }
-  if (Step step = reserve_budget(call); !goes_on(step)) return step;
+  if (Step step = reserve_budget(call); !continues(step)) return step;
   const Route& route = *chosen_[attempt.index()];
   note_route(call, route);
   if (route.backend.is_mock) return mock_reply(*operation_, prompt_, route.model_for(model_));
 
   attempt.edit_head() = head_for(route, *operation_, prompt_, route.model_for(model_), call);
   accept_only_decodable(attempt);
-  if (Step step = add_route_key(call, attempt, route); !goes_on(step)) return step;
-  if (!operation_->has_prompt()) return GoOn{};
-  if (Step step = edit_body(call, attempt, route); !goes_on(step)) return step;
-  if (bill_) bill_->watch(attempt.body());
-  return GoOn{};
+  if (Step step = add_route_key(call, attempt, route); !continues(step)) return step;
+  if (!operation_->has_prompt()) return Continue{};
+  if (Step step = edit_body(call, attempt, route); !continues(step)) return step;
+  if (tokens_) tokens_->watch(attempt.body());
+  return Continue{};
 }
 
 void Inference::on_failure(Call& call, const Attempt& attempt, const Refusal& /*failure*/) {
-  if (bill_) bill_->abandon();
-  rest_route(*chosen_[attempt.index()], settings_.cooldown, *call.services.rests);
+  if (tokens_) tokens_->abandon();
+  cool_down_route(*chosen_[attempt.index()], settings_.cooldown, *call.services.cooldowns);
 }
 
 void Inference::meter(Call& call, const Route& route, Response& response, BodyPipe& body) {
-  Bill::OnResponseId note_owner;
+  TokenReservation::OnResponseId note_owner;
   if (operation_->api == ModelApi::openai_responses && prompt_.is_stored) {
     note_owner = [this, &call, &route](std::string_view id) {
       call.services.budgets->responses().add(account_of(call), id, identity_of(route));
     };
   }
-  bill_->meter(response, body, std::move(note_owner));
+  tokens_->meter(response, body, std::move(note_owner));
   if (adds_usage(route, *operation_, prompt_)) drop_usage_event(response, body);
 }
 
 ResponseStep Inference::on_response(Call& call, Attempt& attempt, Response& response,
                                     BodyPipe& body) {
-  if (response.is_interim()) return GoOn{};
-  if (is_timeout(response.status) && bill_) bill_->abandon();
-  if (response.status >= 300 && bill_) bill_->waive();
+  if (response.is_interim()) return Continue{};
+  if (is_timeout(response.status) && tokens_) tokens_->abandon();
+  if (response.status >= 300 && tokens_) tokens_->waive();
   if (response.status == 429 || response.status >= 500) {
-    rest_model(*chosen_[attempt.index()], model_, response, settings_.cooldown,
-               *call.services.rests);
+    cool_down_model(*chosen_[attempt.index()], model_, response, settings_.cooldown,
+                    *call.services.cooldowns);
     if (attempt.index() + 1 < chosen_.size()) return TryNext{};
   }
-  if (response.status >= 300 || !(bill_ || lists_models())) return GoOn{};
+  if (response.status >= 300 || !(tokens_ || lists_models())) return Continue{};
   if (auto refusal = decode_response(response, body)) return std::move(*refusal);
-  if (bill_) {
+  if (tokens_) {
     meter(call, *chosen_[attempt.index()], response, body);
   } else {
     response.content_length.reset();
@@ -381,10 +381,10 @@ ResponseStep Inference::on_response(Call& call, Attempt& attempt, Response& resp
     drop_digests(response.headers);
     merge_models(granted_, body);
   }
-  return GoOn{};
+  return Continue{};
 }
 
-std::optional<Reply> Inference::phrase(const Call& call, const Refusal& refusal) {
+std::optional<Reply> Inference::format_error(const Call& call, const Refusal& refusal) {
   Reply reply = error_reply(call, operation_, refusal, status_.value_or(status_of(refusal.reason)));
   Headers& headers = reply.head.headers;
   if (retry_after_)
@@ -415,7 +415,7 @@ std::optional<Refusal> check_route_remains(const Call& first, const Call& again)
     const auto is_its_backend = [&](const Destination& destination) {
       return destination.authority == route.backend.authority;
     };
-    if (&route.rule == first.findings.verdict.rule &&
+    if (&route.rule == first.info.verdict.rule &&
         std::ranges::none_of(again.destinations, is_its_backend)) {
       return inference::not_allowed(
           fmt::format("the route '{}' no longer serves this call", route.name));

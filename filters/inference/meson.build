@@ -1,6 +1,5 @@
 sources += files(
   'backend_url.cpp',
-  'bill.cpp',
   'edits.cpp',
   'errors.cpp',
   'failover.cpp',
@@ -13,6 +12,7 @@ sources += files(
   'prompt.cpp',
   'rewrite.cpp',
   'takeover.cpp',
+  'token_reservation.cpp',
   'tool_types.cpp',
   'tools.cpp',
   'urls.cpp',

@@ -57,18 +57,18 @@ class Budgets {
 };
 
 // Backends that have failed lately.
-class Rests {
+class Cooldowns {
  public:
-  struct Rest {
+  struct Cooldown {
     Duration left;
     bool was_asked_for;  // By Retry-After.
   };
 
-  virtual std::optional<Rest> find(std::string_view key) = 0;
-  virtual void begin(std::string_view key, Rest rest) = 0;
+  virtual std::optional<Cooldown> find(std::string_view key) = 0;
+  virtual void begin(std::string_view key, Cooldown cooldown) = 0;
 
  protected:
-  ~Rests() = default;
+  ~Cooldowns() = default;
 };
 
 }  // namespace postern

@@ -1,4 +1,4 @@
-#include "filters/inference/bill.hpp"
+#include "filters/inference/token_reservation.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -15,25 +15,25 @@ constexpr milliseconds time_per_unseen_token{50};
 
 }  // namespace
 
-class Bill::Watched final : public Body {
+class TokenReservation::StartClock final : public Body {
  public:
-  Watched(Body& source, Bill& bill) : source_(source), bill_(bill) {}
+  StartClock(Body& source, TokenReservation& tokens) : source_(source), tokens_(tokens) {}
 
   Result<Piece> take() override {
-    if (!std::exchange(has_begun_, true)) bill_.started_ = steady_clock::now();
+    if (!std::exchange(has_begun_, true)) tokens_.started_ = steady_clock::now();
     return source_.take();
   }
 
  private:
   Body& source_;
-  Bill& bill_;
+  TokenReservation& tokens_;
   bool has_begun_ = false;
 };
 
-class Bill::Metered final : public Body {
+class TokenReservation::Metered final : public Body {
  public:
-  Metered(Body& source, Bill& bill, Meter& meter, OnResponseId on_id)
-      : source_(source), bill_(bill), meter_(meter), on_id_(std::move(on_id)) {}
+  Metered(Body& source, TokenReservation& tokens, Meter& meter, OnResponseId on_id)
+      : source_(source), tokens_(tokens), meter_(meter), on_id_(std::move(on_id)) {}
 
   Result<Piece> take() override {
     auto piece = source_.take();
@@ -47,23 +47,23 @@ class Bill::Metered final : public Body {
         return Refusal{Reason::upstream_reset, "the backend's reply stopped before its end"};
     }
     // Before the client has the last event, or its next call could overtake the charge.
-    if (piece->is_end() || meter_.is_done()) bill_.settle(true);
+    if (piece->is_end() || meter_.is_done()) tokens_.settle(true);
     return piece;
   }
 
  private:
   Body& source_;
-  Bill& bill_;
+  TokenReservation& tokens_;
   Meter& meter_;
   OnResponseId on_id_;
 };
 
-Bill::Bill(Call& call, const Prompt& prompt, bool generates)
+TokenReservation::TokenReservation(Call& call, const Prompt& prompt, bool generates)
     : call_(call),
       estimated_input_(prompt.estimated_tokens),
       max_output_(generates ? prompt.max_output_tokens : 0) {}
 
-Wait Bill::reserve(Budgets& budgets, std::string account, const Budget& budget) {
+Wait TokenReservation::reserve(Budgets& budgets, std::string account, const Budget& budget) {
   reservation_ = std::make_shared<Budgets::Reservation>(Budgets::Reservation{
       std::move(account), budget, estimated_input_, max_output_.value_or(usual_output_tokens)});
   return {[this, &budgets](std::function<void()> resume) {
@@ -72,22 +72,22 @@ Wait Bill::reserve(Budgets& budgets, std::string account, const Budget& budget) 
   }};
 }
 
-std::optional<Budgets::Shortage> Bill::shortage() const {
+std::optional<Budgets::Shortage> TokenReservation::shortage() const {
   return reservation_ ? reservation_->shortage : std::nullopt;
 }
 
-void Bill::watch(BodyPipe& request_body) {
+void TokenReservation::watch(BodyPipe& request_body) {
   // An attempt that is repeated without having failed was not processed.
   waive();
-  request_body.add<Watched>(*this);
+  request_body.add<StartClock>(*this);
 }
 
-void Bill::meter(const Response& response, BodyPipe& body, OnResponseId on_id) {
+void TokenReservation::meter(const Response& response, BodyPipe& body, OnResponseId on_id) {
   if (!started_) started_ = steady_clock::now();
   body.add<Metered>(*this, meter_.emplace(response.headers), std::move(on_id));
 }
 
-Tokens Bill::count(bool is_complete, steady_clock::duration elapsed) const {
+Tokens TokenReservation::count(bool is_complete, steady_clock::duration elapsed) const {
   const Usage usage = meter_ ? meter_->usage() : Usage{};
   const std::uint64_t guessed = max_output_ == 0 ? 0 : usage.uncounted_output;
   Tokens tokens{.input = usage.input > 0 ? usage.input : estimated_input_,
@@ -101,7 +101,7 @@ Tokens Bill::count(bool is_complete, steady_clock::duration elapsed) const {
   return tokens;
 }
 
-void Bill::add_attempt(bool is_complete) {
+void TokenReservation::add_attempt(bool is_complete) {
   const auto started = std::exchange(started_, std::nullopt);
   if (!started) return;
   const Tokens tokens = count(is_complete, steady_clock::now() - *started);
@@ -109,10 +109,10 @@ void Bill::add_attempt(bool is_complete) {
   spent_.output += tokens.output;
   spent_.cached += tokens.cached;
   spent_.is_estimate |= tokens.is_estimate;
-  call_.findings.inference.tokens = spent_;
+  call_.info.inference.tokens = spent_;
 }
 
-void Bill::settle(bool is_complete) {
+void TokenReservation::settle(bool is_complete) {
   add_attempt(is_complete);
   if (Budgets* budgets = std::exchange(budgets_, nullptr))
     budgets->settle(reservation_, spent_.input + spent_.output);

@@ -13,14 +13,14 @@
 
 namespace postern::inference {
 
-class Bill {
+class TokenReservation {
  public:
   using OnResponseId = std::function<void(std::string_view id)>;
 
-  Bill(Call& call, const Prompt& prompt, bool generates);
-  Bill(const Bill&) = delete;
-  Bill& operator=(const Bill&) = delete;
-  ~Bill() { settle(false); }
+  TokenReservation(Call& call, const Prompt& prompt, bool generates);
+  TokenReservation(const TokenReservation&) = delete;
+  TokenReservation& operator=(const TokenReservation&) = delete;
+  ~TokenReservation() { settle(false); }
 
   // After the wait, `shortage` says whether the call may go on.
   Wait reserve(Budgets& budgets, std::string account, const Budget& budget);
@@ -37,7 +37,7 @@ class Bill {
   void meter(const Response& response, BodyPipe& body, OnResponseId on_id);
 
  private:
-  class Watched;
+  class StartClock;
   class Metered;
 
   void add_attempt(bool is_complete);

@@ -20,13 +20,13 @@ int code_of(Reason reason) {
 
 std::string error_object(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
   return fmt::format(R"({{"code": {}, "message": {}, "data": {{{}}}}})", code_of(refusal.reason),
-                     json_string(sentence_of(refusal)), refusal_members(refusal, policy, id));
+                     json_string(client_message(refusal)), refusal_members(refusal, policy, id));
 }
 
 // The body is parsed again, so that a call that is allowed holds nothing for this.
 std::string errors_for_calls(const Call& call, std::string_view error) {
   WholeBody body;
-  if (!goes_on(read_body(call, body))) return "";
+  if (!continues(read_body(call, body))) return "";
   const auto batch = Batch::parse(body.text());
   if (!batch || batch->messages.size() > max_errors) return "";
   std::vector<std::string> errors;
@@ -43,7 +43,7 @@ std::string errors_for_calls(const Call& call, std::string_view error) {
 
 std::optional<Reply> error_reply(const Call& call, const Refusal& refusal, int status) {
   if (!is_denial(refusal.reason) || call.request.method != "POST") return std::nullopt;
-  const std::string_view policy = call.findings.policy();
+  const std::string_view policy = call.info.policy();
   const std::string errors = errors_for_calls(call, error_object(refusal, policy, call.id));
   if (errors.empty()) return error_reply_without_id(refusal, policy, call.id);
   return Reply::of(status, "application/json", errors + "\n");
@@ -55,7 +55,7 @@ Reply error_reply_without_id(const Refusal& refusal, std::string_view policy, st
       status_of(refusal.reason), "application/json",
       fmt::format(R"({{"jsonrpc": "2.0", "id": null, "error": {}, "message": {}, "reason": "{}"}})"
                   "\n",
-                  error_object(refusal, policy, id), json_string(sentence_of(refusal)),
+                  error_object(refusal, policy, id), json_string(client_message(refusal)),
                   name_of(refusal.reason)));
 }
 

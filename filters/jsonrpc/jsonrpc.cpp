@@ -17,7 +17,7 @@ Step judge_batch(Call& call, const Batch& batch, Tally& tally) {
     if (message.is_response()) return malformed("a json-rpc endpoint takes calls, not responses");
     operations.add(message.method);
   }
-  call.findings.operation = std::move(operations).text();
+  call.info.operation = std::move(operations).text();
 
   for (const jsonrpc::Message& message : batch.messages) {
     bool read_params = false;
@@ -33,7 +33,7 @@ Step judge_batch(Call& call, const Batch& batch, Tally& tally) {
       return fmt::format("{:.128}{}", message.method, read_params ? " with these params" : "");
     });
   }
-  return GoOn{};
+  return Continue{};
 }
 
 Step judge_body(Call& call, std::string_view text) {
@@ -42,18 +42,18 @@ Step judge_body(Call& call, std::string_view text) {
   if (text.empty() && opens_stream(call.request)) return tally.enforce(call);
   const auto batch = Batch::parse(text);
   if (!batch) return batch.error();
-  if (Step step = judge_batch(call, *batch, tally); !goes_on(step)) return step;
+  if (Step step = judge_batch(call, *batch, tally); !continues(step)) return step;
   return tally.enforce(call);
 }
 
 class JsonRpc : public Filter {
   Step decide(Call& call) override {
     WholeBody body;
-    if (Step step = read_body(call, body); !goes_on(step)) return step;
+    if (Step step = read_body(call, body); !continues(step)) return step;
     return judge_body(call, body.text());
   }
 
-  std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
+  std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
     return error_reply(call, refusal);
   }
 };

@@ -50,12 +50,12 @@ Protocol guess_protocol(const Call& call) {
 
 // Rules refuse nothing here, so a refusal means that the guess was wrong.
 bool can_be_read(Call& call) {
-  const Findings before = call.findings;
+  const StreamInfo before = call.info;
   bool is_readable = false;
   for (const MakeFilter make : {make_graphql_filter, make_jsonrpc_filter, make_mcp_filter}) {
-    if (const auto filter = make(call)) is_readable = goes_on(filter->decide(call));
+    if (const auto filter = make(call)) is_readable = continues(filter->decide(call));
   }
-  call.findings = before;
+  call.info = before;
   return is_readable;
 }
 
@@ -65,18 +65,18 @@ class Learn : public Filter {
     const bool is_json = iequals(type, "application/json");
     constexpr std::size_t limit = Endpoint::default_max_body_bytes;
     if (!call.body_is_whole) {
-      if (!is_json || call.body.size() > limit) return GoOn{};
+      if (!is_json || call.body.size() > limit) return Continue{};
       return NeedBody{limit + 1, "", true};
     }
     const Endpoint& guess = stand_in(guess_protocol(call));
-    if (guess.protocol == Protocol::rest) return GoOn{};
+    if (guess.protocol == Protocol::rest) return Continue{};
     const Selection before = std::exchange(call.selection, {&guess, {&guess}});
     if (can_be_read(call)) {
-      call.findings.protocol = name_of(guess.protocol);
+      call.info.protocol = name_of(guess.protocol);
     } else {
       call.selection = before;
     }
-    return GoOn{};
+    return Continue{};
   }
 };
 

@@ -97,16 +97,17 @@ std::vector<std::string> forms_of(std::string_view secret) {
 
 }  // namespace
 
-std::shared_ptr<const Needles> echoes_of(std::span<const Secret> secrets) {
-  std::vector<Secret> needles;
+std::shared_ptr<const SecretPatterns> echoes_of(std::span<const Secret> secrets) {
+  std::vector<Secret> patterns;
   for (const Secret& secret : secrets) {
     if (secret.empty()) continue;
     for (std::string& form : forms_of(secret.reveal())) {
       Secret needle(std::move(form));
-      if (std::ranges::find(needles, needle) == needles.end()) needles.push_back(std::move(needle));
+      if (std::ranges::find(patterns, needle) == patterns.end())
+        patterns.push_back(std::move(needle));
     }
   }
-  return std::make_shared<const Needles>(std::move(needles));
+  return std::make_shared<const SecretPatterns>(std::move(patterns));
 }
 
 }  // namespace postern

@@ -8,16 +8,16 @@ namespace {
 constexpr char cover = '*';
 
 // Overlapping ones too, since covering one must not hide another from the search.
-std::vector<Needles::Match> find_all(const Masks& masks, std::string_view text) {
-  std::vector<Needles::Match> matches;
-  for (const auto& needles : masks) {
-    for (auto match = needles->find(text); match; match = needles->find(text, match->start + 1))
+std::vector<SecretPatterns::Match> find_all(const Masks& masks, std::string_view text) {
+  std::vector<SecretPatterns::Match> matches;
+  for (const auto& patterns : masks) {
+    for (auto match = patterns->find(text); match; match = patterns->find(text, match->start + 1))
       matches.push_back(*match);
   }
   return matches;
 }
 
-void overwrite(std::string& text, const std::vector<Needles::Match>& matches) {
+void overwrite(std::string& text, const std::vector<SecretPatterns::Match>& matches) {
   for (const auto [start, end] : matches) {
     if (start < text.size())
       std::fill_n(text.data() + start, std::min(end, text.size()) - start, cover);
@@ -39,8 +39,8 @@ std::string_view Masker::feed(std::string_view bytes, bool is_last) {
   const std::string_view text = is_joined ? output_.assign(held_).append(bytes) : bytes;
   std::size_t ready = text.size();
   if (!is_last) {
-    for (const auto& needles : masks_)
-      ready = std::min(ready, text.size() - needles->unfinished(text));
+    for (const auto& patterns : masks_)
+      ready = std::min(ready, text.size() - patterns->unfinished(text));
   }
   auto matches = find_all(masks_, text);
   if (overwrite_ > 0) matches.push_back({0, overwrite_});

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "filters/masking/masks.hpp"
-#include "filters/masking/needles.hpp"
+#include "filters/masking/secret_patterns.hpp"
 
 namespace postern {
 

@@ -73,9 +73,9 @@ class Masking : public Filter {
   ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override {
     masks_ = &attempt.masks();
-    if (masks_->empty()) return GoOn{};
+    if (masks_->empty()) return Continue{};
     mask_fields(*masks_, response.headers);
-    if (masked(*masks_, response.phrase)) response.phrase.clear();
+    if (masked(*masks_, response.reason_phrase)) response.reason_phrase.clear();
     if (response.is_websocket()) {
       body.add<MaskedWebSocket>(*masks_);
     } else if (response.is_upgrade) {
@@ -84,7 +84,7 @@ class Masking : public Filter {
       if (auto refusal = mask_body(call.request, response, body, *masks_))
         return std::move(*refusal);
     }
-    return GoOn{};
+    return Continue{};
   }
 
   void on_response_trailers(Headers& trailers) override { mask_fields(*masks_, trailers); }
@@ -105,7 +105,7 @@ void ask_for_readable_response(Attempt& attempt) {
 void mask(Attempt& attempt, const SecretValue& value) {
   Masks& masks = attempt.masks();
   if (masks.empty()) ask_for_readable_response(attempt);
-  if (std::ranges::find(masks, value.echoes) == masks.end()) masks.push_back(value.echoes);
+  if (std::ranges::find(masks, value.patterns) == masks.end()) masks.push_back(value.patterns);
 }
 
 std::unique_ptr<Filter> make_masking_filter(const Call& call) {

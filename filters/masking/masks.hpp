@@ -7,8 +7,8 @@
 
 namespace postern {
 
-class Needles;
+class SecretPatterns;
 
-using Masks = boost::container::small_vector<std::shared_ptr<const Needles>, 2>;
+using Masks = boost::container::small_vector<std::shared_ptr<const SecretPatterns>, 2>;
 
 }  // namespace postern

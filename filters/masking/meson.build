@@ -3,6 +3,6 @@ sources += files(
   'masked_body.cpp',
   'masker.cpp',
   'masking.cpp',
-  'needles.cpp',
   'scanned_body.cpp',
+  'secret_patterns.cpp',
 )

@@ -1,4 +1,4 @@
-#include "filters/masking/needles.hpp"
+#include "filters/masking/secret_patterns.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -12,14 +12,14 @@ constexpr std::size_t max_stride = 64;
 
 }  // namespace
 
-Needles::Needles(std::vector<Secret> needles) : needles_(std::move(needles)) {
-  std::ranges::sort(needles_, std::greater(),
+SecretPatterns::SecretPatterns(std::vector<Secret> patterns) : patterns_(std::move(patterns)) {
+  std::ranges::sort(patterns_, std::greater(),
                     [](const Secret& one) { return one.reveal().size(); });
-  const std::size_t shortest = needles_.back().reveal().size();
+  const std::size_t shortest = patterns_.back().reveal().size();
   const std::size_t gram_bytes = std::min(shortest, shortest < 24 ? std::size_t{4} : 6);
   stride_ = std::min(shortest - gram_bytes + 1, max_stride);
   std::memset(&gram_mask_, 0xff, gram_bytes);
-  for (const Secret& needle : needles_) {
+  for (const Secret& needle : patterns_) {
     first_bytes_.set(static_cast<unsigned char>(needle.reveal().front()));
     for (std::size_t offset = 0; offset < stride_; ++offset) {
       std::array<char, word_bytes> gram{};
@@ -30,23 +30,24 @@ Needles::Needles(std::vector<Secret> needles) : needles_(std::move(needles)) {
   }
 }
 
-std::size_t Needles::hash(const char* place) const {
+std::size_t SecretPatterns::hash(const char* place) const {
   std::uint64_t word = 0;
   std::memcpy(&word, place, word_bytes);
   return (word & gram_mask_) * 0x9e3779b97f4a7c15 >> (64 - hash_bits);
 }
 
-bool Needles::has_gram_at(const char* place) const {
+bool SecretPatterns::has_gram_at(const char* place) const {
   const std::size_t bit = hash(place);
   return (grams_[bit / 64] >> bit % 64 & 1) != 0;
 }
 
-std::optional<Needles::Match> Needles::find_between(std::string_view text, std::size_t first,
-                                                    std::size_t last) const {
+std::optional<SecretPatterns::Match> SecretPatterns::find_between(std::string_view text,
+                                                                  std::size_t first,
+                                                                  std::size_t last) const {
   for (std::size_t start = first; start <= last; ++start) {
     if (!first_bytes_[static_cast<unsigned char>(text[start])]) continue;
     if (start + word_bytes <= text.size() && !has_gram_at(text.data() + start)) continue;
-    for (const Secret& needle : needles_) {
+    for (const Secret& needle : patterns_) {
       if (text.substr(start).starts_with(needle.reveal()))
         return Match{start, start + needle.reveal().size()};
     }
@@ -54,8 +55,9 @@ std::optional<Needles::Match> Needles::find_between(std::string_view text, std::
   return std::nullopt;
 }
 
-std::optional<Needles::Match> Needles::find(std::string_view text, std::size_t from) const {
-  const std::size_t shortest = needles_.back().reveal().size();
+std::optional<SecretPatterns::Match> SecretPatterns::find(std::string_view text,
+                                                          std::size_t from) const {
+  const std::size_t shortest = patterns_.back().reveal().size();
   if (text.size() < from + shortest) return std::nullopt;
   const std::size_t last_start = text.size() - shortest;
   // Each sample answers for the starts from `first` up to itself.
@@ -71,12 +73,12 @@ std::optional<Needles::Match> Needles::find(std::string_view text, std::size_t f
   return find_between(text, first, last_start);
 }
 
-std::size_t Needles::unfinished(std::string_view text) const {
-  const std::size_t longest = needles_.front().reveal().size();
+std::size_t SecretPatterns::unfinished(std::string_view text) const {
+  const std::size_t longest = patterns_.front().reveal().size();
   for (std::size_t length = std::min(text.size(), longest - 1); length > 0; --length) {
     const std::string_view end = text.substr(text.size() - length);
     if (!first_bytes_[static_cast<unsigned char>(end.front())]) continue;
-    for (const Secret& needle : needles_) {
+    for (const Secret& needle : patterns_) {
       if (needle.reveal().size() > length && needle.reveal().starts_with(end)) return length;
     }
   }

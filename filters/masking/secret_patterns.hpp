@@ -12,10 +12,10 @@
 
 namespace postern {
 
-class Needles {
+class SecretPatterns {
  public:
   // At least one, and none empty.
-  explicit Needles(std::vector<Secret> needles);
+  explicit SecretPatterns(std::vector<Secret> patterns);
 
   struct Match {
     std::size_t start;
@@ -35,7 +35,7 @@ class Needles {
   std::optional<Match> find_between(std::string_view text, std::size_t first,
                                     std::size_t last) const;
 
-  std::vector<Secret> needles_;  // The longest first.
+  std::vector<Secret> patterns_;  // The longest first.
   std::bitset<256> first_bytes_;
   // Every occurrence of a needle covers a whole gram at some multiple of the stride. So the text is
   // sampled there, and compared only around a gram that some needle has.

@@ -64,7 +64,7 @@ class Judge {
 
   Step decide(std::string_view text) {
     auto refusal = read(text);
-    call_.findings.operation = std::move(operations_).text();
+    call_.info.operation = std::move(operations_).text();
     if (refusal) return std::move(*refusal);
     return tally_.enforce(call_);
   }
@@ -158,13 +158,13 @@ class Judge {
 class Mcp : public Filter {
   Step decide(Call& call) override {
     WholeBody body;
-    if (Step step = jsonrpc::read_body(call, body); !goes_on(step)) return step;
+    if (Step step = jsonrpc::read_body(call, body); !continues(step)) return step;
     return Judge(call, notes_).decide(body.text());
   }
 
   Step prepare(Call& call, Attempt& attempt) override {
     if (hides_tools(call)) accept_only_decodable(attempt);
-    return GoOn{};
+    return Continue{};
   }
 
   ResponseStep on_response(Call& call, Attempt& /*attempt*/, Response& response,
@@ -172,16 +172,16 @@ class Mcp : public Filter {
     if (notes_.needs_event_stream) {
       if (auto refusal = keep_to_event_stream(call, response, body)) return std::move(*refusal);
     }
-    if (!hides_tools(call)) return GoOn{};
+    if (!hides_tools(call)) return Continue{};
     if (auto refusal = hide_tools(call, response, body)) return std::move(*refusal);
-    return GoOn{};
+    return Continue{};
   }
 
-  std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
+  std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
     // The specification's way to say that a client may not end its session. Clients accept it.
     if (call.request.method == "DELETE" && call.request.headers.has("mcp-session-id") &&
         refusal.reason == Reason::no_rule_matched && !is_own_path(call.selection)) {
-      Reply reply = refusal_reply(call.request, refusal, call.findings.policy(), call.id);
+      Reply reply = refusal_reply(call.request, refusal, call.info.policy(), call.id);
       reply.head.status = 405;
       reply.head.headers.add("Allow", "GET, POST");
       return reply;

@@ -44,11 +44,11 @@ std::optional<Refusal> keep_to_event_stream(Call& call, Response& response, Body
     return std::nullopt;
   const bool is_redirect = kind == 3 && redirects_to_itself(call, response);
   if ((kind == 2 && response.status != 204) || (kind == 3 && !is_redirect)) {
-    auto refusal = enforce(call, call.findings, {.endpoint = call.selection.endpoint},
+    auto refusal = enforce(call, call.info, {.endpoint = call.selection.endpoint},
                            fmt::format("GET {}, whose answer is no event stream and whose mcp "
                                        "endpoint has no 'path' without '**',",
                                        call.target.path));
-    if (!refusal) call.findings.decision = Decision::audit;
+    if (!refusal) call.info.decision = Decision::audit;
     return refusal;
   }
   if (call.workload.learn || call.selection.endpoint->enforcement == Enforcement::audit)

@@ -53,22 +53,22 @@ Step read_inspected_target(Call& call) {
   if (!target) return target.error();
   call.target = std::move(*target);
   std::optional<std::string> with_placeholders;
-  if (holds_placeholder(call.target.path, Place::path)) {
+  if (holds_placeholder(call.target.path, Escaping::path)) {
     with_placeholders = call.target.path;
     call.target.path = path_for_rules(*with_placeholders, call.workload.credentials);
   }
-  call.findings.path = call.target.path;
+  call.info.path = call.target.path;
   call.selection = select_endpoint(call.admission, call.target.path, call.secure);
   const Endpoint* endpoint = call.selection.endpoint;
   if (endpoint != nullptr) {
-    call.findings.verdict.endpoint = endpoint;
-    call.findings.protocol = name_of(endpoint->protocol);
+    call.info.verdict.endpoint = endpoint;
+    call.info.protocol = name_of(endpoint->protocol);
   }
   if (call.target.has_encoded_slash && endpoint != nullptr && !endpoint->allow_encoded_slash) {
     auto refusal =
         malformed("the path holds %2F, and the endpoint does not set allow_encoded_slash");
     if (!call.workload.learn) return refusal;
-    if (!call.findings.refusal) call.findings.refusal = std::move(refusal);
+    if (!call.info.refusal) call.info.refusal = std::move(refusal);
   }
   // Signed URLs and object keys need the client's own bytes, so those go out wherever that is safe.
   const auto& literal = call.target.literal_path;
@@ -76,7 +76,7 @@ Step read_inspected_target(Call& call) {
     call.request.target.replace(0, call.request.target.find('?'),
                                 with_placeholders.value_or(call.target.path));
   }
-  return GoOn{};
+  return Continue{};
 }
 
 Step read_uninspected_target(Call& call) {
@@ -87,14 +87,14 @@ Step read_uninspected_target(Call& call) {
     return malformed("the target is not a path");
   }
   call.target.path = cut(target, '?').first;
-  call.findings.verdict.kind = Verdict::Kind::allowed;
-  return GoOn{};
+  call.info.verdict.kind = Verdict::Kind::allowed;
+  return Continue{};
 }
 
 class Normalise : public Filter {
   Step decide(Call& call) override {
-    call.findings.verdict.endpoint = call.admission.endpoints.front();
-    call.findings.refusal = call.admission.waived;
+    call.info.verdict.endpoint = call.admission.endpoints.front();
+    call.info.refusal = call.admission.waived;
     if (!is_token(call.request.method)) return malformed("the method is not a token");
     if (iequals(call.request.method, "CONNECT"))
       return malformed("CONNECT works only on the explicit listener");

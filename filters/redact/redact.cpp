@@ -29,35 +29,35 @@ Step read_body(const Call& call, const Middleware& stage, WholeBody& body) {
     return too_large(need);
   }
   if (!call.body_is_whole) return NeedBody{need.limit + 1, limit_key, true};
-  if (Step step = body.read(call, need); !goes_on(step)) return step;
-  return is_utf8(body.text()) ? Step(GoOn{}) : not_text(stage);
+  if (Step step = body.read(call, need); !continues(step)) return step;
+  return is_utf8(body.text()) ? Step(Continue{}) : not_text(stage);
 }
 
 class Redact : public Filter {
   Step decide(Call& call) override {
-    if (!call.request.has_body) return GoOn{};
+    if (!call.request.has_body) return Continue{};
     std::optional<std::string> text;
     bool has_changed = false;
     for (const Middleware* stage : call.admission.middlewares) {
       WholeBody body;
       Step step = read_body(call, *stage, body);
       if (stage->fail_open && std::holds_alternative<Refusal>(step)) continue;
-      if (!goes_on(step)) return step;
+      if (!continues(step)) return step;
       if (!text) text = body.text();
       has_changed |= stage->redaction->apply(*text);
     }
-    if (!has_changed || !text) return GoOn{};
+    if (!has_changed || !text) return Continue{};
     call.body = std::move(*text);
     call.request.set_body_length(call.body.size());
     call.request.headers.remove("content-encoding");
     drop_digests(call.request.headers);
     call.body_is_redacted = true;
-    return GoOn{};
+    return Continue{};
   }
 
   bool reads_messages(const Call& /*call*/) const override { return true; }
 
-  MessageStep decide_message(Call& call, Message& message) override {
+  MessageStep authorize_message(Call& call, Message& message) override {
     std::string text = message.text;
     bool has_changed = false;
     for (const Middleware* stage : call.admission.middlewares) {
@@ -69,7 +69,7 @@ class Redact : public Filter {
                                : Close{not_text(*stage)};
       }
     }
-    return has_changed ? MessageStep(Replace{std::move(text)}) : GoOn{};
+    return has_changed ? MessageStep(Replace{std::move(text)}) : Continue{};
   }
 };
 

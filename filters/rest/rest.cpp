@@ -29,7 +29,7 @@ Verdict judge_as(const Call& call, std::string_view method, std::string_view pat
 void note_operation(Call& call, std::string_view word) {
   if (!is_rest(call)) return;
   const std::string item = fmt::format("({})", word);
-  std::string& operation = call.findings.operation;
+  std::string& operation = call.info.operation;
   if (!contains(operation, item)) operation.append(operation.empty() ? "" : ", ").append(item);
 }
 
@@ -42,8 +42,8 @@ std::optional<Refusal> judge_overrides(Call& call, const std::vector<Override>& 
       if (iequals(known, method)) note_operation(call, fmt::format("as {}", known));
     }
     const auto what = fmt::format("the method in {}, for {}", place, call.target.path);
-    if (auto refusal = enforce(call, call.findings, verdict, what)) return refusal;
-    if (call.findings.decision == Decision::allow) call.findings.decision = Decision::audit;
+    if (auto refusal = enforce(call, call.info, verdict, what)) return refusal;
+    if (call.info.decision == Decision::allow) call.info.decision = Decision::audit;
   }
   return std::nullopt;
 }
@@ -82,23 +82,23 @@ class Rest : public Filter {
   Step decide(Call& call) override {
     if (call.selection.endpoint == nullptr) return enforce(call, Verdict{});
     if (is_rest(call) && !std::exchange(has_judged_own_, true)) {
-      if (Step step = judge_own(call); !goes_on(step)) return step;
+      if (Step step = judge_own(call); !continues(step)) return step;
     }
     if (auto refusal = judge_overrides(call, overrides_in_head(call.request)))
       return std::move(*refusal);
     form_ = scanner_for(call);
     const bool is_short = call.request.content_length.value_or(UINT64_MAX) <= short_form.limit;
     if (!form_ || !is_rest(call) || !is_short || !call.request.headers.has("content-type"))
-      return GoOn{};
+      return Continue{};
     if (!call.body_is_whole) return short_form;
     auto refusal = judge_overrides(call, form_->feed(call.body, true));
     form_.reset();
-    return refusal ? Step(std::move(*refusal)) : GoOn{};
+    return refusal ? Step(std::move(*refusal)) : Continue{};
   }
 
   Step prepare(Call& call, Attempt& attempt) override {
     if (form_) attempt.body().add<ScannedForm>(call, *form_);
-    return GoOn{};
+    return Continue{};
   }
 
   // An upgrade opens a channel that no rule judges, so it is a write.

@@ -62,13 +62,13 @@ std::string_view fault_in(const FrameHead& head, bool is_in_message) {
 }  // namespace
 
 void Session::close(CloseCode code, const Refusal& why) {
-  if (!farewell) farewell = close_payload(code, sentence_of(why));
+  if (!close_reason) close_reason = close_payload(code, client_message(why));
   call.exchange.wake();
 }
 
 bool FromOrigin::has_own_frames() const {
   return session_.origin_frames.is_between_frames() &&
-         (session_.farewell || (!session_.answers.empty() && !is_in_message_));
+         (session_.close_reason || (!session_.answers.empty() && !is_in_message_));
 }
 
 Piece FromOrigin::own_frames() {
@@ -77,9 +77,9 @@ Piece FromOrigin::own_frames() {
     session_.call.exchange.wake();
     if (!has_closed_) return Piece::of(output_);
   }
-  if (!session_.farewell) return Piece::none_yet();
+  if (!session_.close_reason) return Piece::none_yet();
   if (std::exchange(has_closed_, true)) return Piece::end();
-  append_frame(output_, Opcode::close, *session_.farewell);
+  append_frame(output_, Opcode::close, *session_.close_reason);
   return Piece::of(output_);
 }
 
@@ -106,7 +106,7 @@ Result<Piece> FromOrigin::take() {
 Result<Piece> FromClient::take() {
   release(output_);
   const auto may_read = [&] {
-    return !session_.farewell && session_.answers.size() < max_waiting_answer_bytes;
+    return !session_.close_reason && session_.answers.size() < max_waiting_answer_bytes;
   };
   while (may_read() && (output_.empty() || !input_.empty())) {
     if (input_.empty()) {
@@ -114,16 +114,16 @@ Result<Piece> FromClient::take() {
       if (!piece || !piece->has_bytes()) return piece;
       input_ = piece->bytes;
     } else if (auto close = read_part()) {
-      Findings findings = findings_for_message(session_.call, message_ != Opcode::binary);
-      findings.set_refusal(close->why);
-      session_.call.exchange.report(findings);
+      StreamInfo info = info_for_message(session_.call, message_ != Opcode::binary);
+      info.set_refusal(close->why);
+      session_.call.exchange.report(info);
       session_.close(close->code, close->why);
     }
   }
-  if (session_.farewell && std::exchange(may_send_close_, false))
+  if (session_.close_reason && std::exchange(may_send_close_, false))
     append_frame(output_, Opcode::close, close_payload(CloseCode::going_away, ""), fresh_mask());
   if (!output_.empty()) return Piece::of(output_);
-  return session_.farewell ? Piece::end() : Piece::none_yet();
+  return session_.close_reason ? Piece::end() : Piece::none_yet();
 }
 
 std::optional<Close> FromClient::read_part() {
@@ -132,7 +132,7 @@ std::optional<Close> FromClient::read_part() {
   const FrameHead& head = frames_.head();
   if (part->starts_frame) {
     if (auto close = start_frame(head)) return close;
-    if (session_.farewell) return std::nullopt;
+    if (session_.close_reason) return std::nullopt;
   }
   if (head.is_control()) {
     control_ += part->payload;
@@ -198,9 +198,9 @@ std::optional<Close> FromClient::end_frame(const FrameHead& head) {
 
 void FromClient::submit(Message message) {
   Call& call = session_.call;
-  MessageStep step = decide_message(call, message);
-  if (goes_on(step)) step = call.chain->prepare_message(message);
-  if (message.findings.refusal) call.exchange.report(message.findings);
+  MessageStep step = authorize_message(call, message);
+  if (continues(step)) step = call.chain->prepare_message(message);
+  if (message.info.refusal) call.exchange.report(message.info);
 
   if (const auto* close = std::get_if<Close>(&step)) {
     session_.close(close->code, close->why);

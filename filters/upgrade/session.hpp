@@ -12,8 +12,8 @@ namespace postern::websocket {
 struct Session {
   Call& call;
   FrameReader origin_frames;
-  std::string answers;                  // Frames of postern's own that the client is still to get.
-  std::optional<std::string> farewell;  // The close frame's payload, once postern has ended it.
+  std::string answers;  // Frames of postern's own that the client is still to get.
+  std::optional<std::string> close_reason;  // The close frame's payload, once postern has ended it.
 
   void close(CloseCode code, const Refusal& why);
 };
@@ -67,7 +67,7 @@ class FromClient final : public Body {
 class UntilClosed final : public Body {
  public:
   UntilClosed(Body& source, const Session& session) : source_(source), session_(session) {}
-  Result<Piece> take() override { return session_.farewell ? Piece::end() : source_.take(); }
+  Result<Piece> take() override { return session_.close_reason ? Piece::end() : source_.take(); }
 
  private:
   Body& source_;

@@ -57,8 +57,8 @@ class WebSocket : public Filter {
   }
 
   // RFC 6455, section 4.4: a client that is refused learns which version to try.
-  std::optional<Reply> phrase(const Call& call, const Refusal& refusal) override {
-    Reply reply = refusal_reply(call.request, refusal, call.findings.policy(), call.id);
+  std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
+    Reply reply = refusal_reply(call.request, refusal, call.info.policy(), call.id);
     if (refusal.reason == Reason::malformed_request)
       reply.head.headers.add("Sec-WebSocket-Version", "13");
     return reply;
@@ -66,16 +66,15 @@ class WebSocket : public Filter {
 
   bool reads_messages(const Call& /*call*/) const override { return true; }
 
-  MessageStep decide_message(Call& call, Message& message) override {
+  MessageStep authorize_message(Call& call, Message& message) override {
     const bool is_left_to_graphql =
         call.selection.endpoint->graphql.over_websocket && text_.kind != Verdict::Kind::denied;
-    if (is_left_to_graphql) return GoOn{};
+    if (is_left_to_graphql) return Continue{};
     const std::string_view kind =
         message.is_text ? "a text message" : "a binary message (method: WEBSOCKET_TEXT)";
     const auto what = text_.passes() ? "" : fmt::format("{} to {}", kind, call.target.path);
-    if (auto refusal = enforce(call, message.findings, text_, what))
-      return Close{std::move(*refusal)};
-    return GoOn{};
+    if (auto refusal = enforce(call, message.info, text_, what)) return Close{std::move(*refusal)};
+    return Continue{};
   }
 
   Verdict text_;  // The same for every message.
@@ -84,31 +83,31 @@ class WebSocket : public Filter {
 class Frames : public Filter {
   // A body, as with Docker's `Upgrade: tcp`, must have ended before the other protocol begins.
   Step decide(Call& call) override {
-    if (!call.request.has_body) return GoOn{};
+    if (!call.request.has_body) return Continue{};
     if (!call.body_is_whole)
       return NeedBody{Endpoint::default_max_body_bytes, "the body of an upgrade"};
     call.request.set_body_length(call.body.size());
     call.request.headers.remove("trailer");
-    return GoOn{};
+    return Continue{};
   }
 
   Step prepare(Call& call, Attempt& attempt) override {
     if (auto refusal = check_upgrade_is_unread(call)) return std::move(*refusal);
-    if (!call.chain->reads_messages()) return GoOn{};
+    if (!call.chain->reads_messages()) return Continue{};
     // Neither another protocol nor compressed messages could be read.
     attempt.edit_head().protocols = "websocket";
     attempt.edit_head().headers.remove(extensions_header);
-    return GoOn{};
+    return Continue{};
   }
 
   ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override {
-    if (!response.is_upgrade) return GoOn{};
+    if (!response.is_upgrade) return Continue{};
     // RFC 9110, section 7.8.
     if (!list_has(attempt.head().protocols, response.protocols))
       return Refusal{Reason::upstream_protocol,
                      "the origin upgraded to a protocol that was not offered"};
-    if (!response.is_websocket()) return GoOn{};
+    if (!response.is_websocket()) return Continue{};
     const bool is_read = call.chain->reads_messages();
     if (is_read && response.headers.has(extensions_header)) {
       return Refusal{Reason::upstream_protocol,
@@ -123,10 +122,10 @@ class Frames : public Filter {
     } else {
       attempt.body().add<websocket::UntilClosed>(*session_);
     }
-    return GoOn{};
+    return Continue{};
   }
 
-  bool wind_up(Call& /*call*/, const Refusal& why) override {
+  bool close_gracefully(Call& /*call*/, const Refusal& why) override {
     if (!session_ || !session_->origin_frames.is_between_frames()) return false;
     session_->close(CloseCode::service_restart, why);
     return true;
@@ -173,13 +172,13 @@ std::optional<Refusal> check_upgrade_is_unread(const Call& call) {
       fmt::format("a credential is bound here, so {} needs allow_uninspected_credentials", what)};
 }
 
-Findings findings_for_message(const Call& call, bool is_text) {
-  Findings findings;
-  findings.verdict = {.endpoint = call.findings.verdict.endpoint};
-  findings.protocol = call.findings.protocol;
-  findings.method = is_text ? websocket_text_method : websocket_binary_method;
-  findings.path = call.findings.path;
-  return findings;
+StreamInfo info_for_message(const Call& call, bool is_text) {
+  StreamInfo info;
+  info.verdict = {.endpoint = call.info.verdict.endpoint};
+  info.protocol = call.info.protocol;
+  info.method = is_text ? websocket_text_method : websocket_binary_method;
+  info.path = call.info.path;
+  return info;
 }
 
 std::optional<Close> check_message_size(const Call& call, std::uint64_t size) {
@@ -193,11 +192,11 @@ std::optional<Close> check_message_size(const Call& call, std::uint64_t size) {
                CloseCode::too_big};
 }
 
-MessageStep decide_message(Call& call, Message& message) {
-  message.findings = findings_for_message(call, message.is_text);
+MessageStep authorize_message(Call& call, Message& message) {
+  message.info = info_for_message(call, message.is_text);
   auto close = check_text(call, message.text);
-  if (!close) return call.chain->decide_message(message);
-  message.findings.set_refusal(close->why);
+  if (!close) return call.chain->authorize_message(message);
+  message.info.set_refusal(close->why);
   return std::move(*close);
 }
 

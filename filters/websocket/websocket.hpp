@@ -20,10 +20,10 @@ std::unique_ptr<Filter> make_frames_filter(const Call& call);
 // Refuses an upgrade to another protocol where messages are read. Every filter must have decided.
 std::optional<Refusal> check_upgrade_is_unread(const Call& call);
 
-Findings findings_for_message(const Call& call, bool is_text);
+StreamInfo info_for_message(const Call& call, bool is_text);
 std::optional<Close> check_message_size(const Call& call, std::uint64_t size);
 
 // The decision on one message, in the server and offline alike. It fills `message.findings`.
-MessageStep decide_message(Call& call, Message& message);
+MessageStep authorize_message(Call& call, Message& message);
 
 }  // namespace postern

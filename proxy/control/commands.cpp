@@ -6,12 +6,12 @@
 namespace postern {
 namespace {
 
-constexpr std::chrono::seconds patience{60};
+constexpr std::chrono::seconds timeout{60};
 constexpr std::size_t max_question_bytes = 64;
 
 Task<> reload(Stream& stream, Reloader& reloader) {
-  const auto report =
-      co_await delivered<ReloadReport>([&](auto deliver) { reloader.request(std::move(deliver)); });
+  const auto report = co_await await_callback<ReloadReport>(
+      [&](auto deliver) { reloader.request(std::move(deliver)); });
   stream.write(report.is_applied ? "ok\n" : "no\n");
   for (const auto& line : report.lines) stream.write(printable(line) + "\n");
 }
@@ -27,8 +27,8 @@ Task<> send_records(Stream& stream, AuditLog& audit_log, bool follow) {
 }  // namespace
 
 Task<> serve_control(Descriptor socket, Reloader& reloader, AuditLog& audit_log) {
-  Stream stream{Watched(std::move(socket))};
-  const Deadline deadline = Clock::now() + patience;
+  Stream stream{AsyncFd(std::move(socket))};
+  const Deadline deadline = Clock::now() + timeout;
   while (!contains(stream.input(), "\n")) {
     if (stream.input().size() > max_question_bytes ||
         co_await stream.fill_by(deadline) != Stream::Read::more)
@@ -42,7 +42,7 @@ Task<> serve_control(Descriptor socket, Reloader& reloader, AuditLog& audit_log)
   } else {
     stream.write("no\nthis server does not know that command\n");
   }
-  co_await stream.flush(patience);
+  co_await stream.flush(timeout);
 }
 
 }  // namespace postern

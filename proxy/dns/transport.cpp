@@ -83,7 +83,7 @@ Descriptor bind_datagrams(const SocketAddress& address) {
 Task<> serve_dns_datagrams(Descriptor bound, DnsHandler handler, Drain& drain) {
   if (setsockopt(bound.get(), IPPROTO_IPV6, IPV6_RECVPKTINFO, &on, sizeof on) != 0)
     setsockopt(bound.get(), IPPROTO_IP, IP_PKTINFO, &on, sizeof on);
-  Watched socket(std::move(bound));
+  AsyncFd socket(std::move(bound));
   for (int count = 1; !drain.has_begun; ++count) {
     if (serve_datagram(socket.get(), handler) && count % queries_per_turn != 0) continue;
     socket.read_would_block();
@@ -93,7 +93,7 @@ Task<> serve_dns_datagrams(Descriptor bound, DnsHandler handler, Drain& drain) {
 
 Task<> serve_dns_stream(Descriptor accepted, IpAddress source, DnsHandler handler,
                         const Limits& limits, Drain& drain) {
-  Stream stream{Watched(std::move(accepted))};
+  Stream stream{AsyncFd(std::move(accepted))};
   Deadline deadline = Clock::now() + limits.handshake_timeout;
   for (int count = 1; !drain.has_begun && !stream.cannot_write(); ++count) {
     if (count % queries_per_turn == 0) co_await next_turn();

@@ -46,7 +46,7 @@ class Http1Upstream final : public Upstream {
   Result<std::optional<Response>> take_head() override {
     if (!parser_) parser_.emplace(response_, trailers(), limits_, is_head_request_);
     const auto complete = wire_.read_head(*parser_);
-    has_heard_ |= !stream_->input().empty() || (complete && *complete);
+    has_response_bytes_ |= !stream_->input().empty() || (complete && *complete);
     if (!complete) return complete.error();
     if (!*complete) return std::optional<Response>();
     if (response_.is_upgrade && !offered_upgrade_)
@@ -59,7 +59,9 @@ class Http1Upstream final : public Upstream {
     return std::optional(std::exchange(response_, {}));
   }
 
-  Fate fate() const override { return is_reused_ && !has_heard_ ? Fate::stale : Fate::unknown; }
+  RetryHint retry_hint() const override {
+    return is_reused_ && !has_response_bytes_ ? RetryHint::stale : RetryHint::unknown;
+  }
   Result<Piece> take() override { return parser_ ? wire_.read_body(*parser_) : Piece::none_yet(); }
   Signal& arrival() override { return stream_->readable(); }
   Room room() override { return room_in(*stream_); }
@@ -82,7 +84,7 @@ class Http1Upstream final : public Upstream {
   bool is_head_request_ = false;
   bool offered_upgrade_ = false;
   bool is_last_ = false;
-  bool has_heard_ = false;
+  bool has_response_bytes_ = false;
   bool has_head_ = false;
 };
 

@@ -255,10 +255,11 @@ class BeastEngine final : public Http1Parser::Engine,
     }
     version = number;
   }
-  void on_response_impl(int status, BeastText phrase, int number, error_code& /*error*/) override {
+  void on_response_impl(int status, BeastText reason_phrase, int number,
+                        error_code& /*error*/) override {
     if constexpr (std::is_same_v<Message, Response>) {
       message_.status = status;
-      message_.phrase = std::string_view(phrase);
+      message_.reason_phrase = std::string_view(reason_phrase);
     }
     version = number;
   }

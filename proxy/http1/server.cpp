@@ -188,7 +188,7 @@ Task<std::optional<Authority>> serve_http1(Stream& stream, const Limits& limits,
   co_return std::nullopt;
 }
 
-Task<> close_gently(Stream& stream, const Limits& limits) {
+Task<> lingering_close(Stream& stream, const Limits& limits) {
   if (stream.is_aborted()) {
     // What was written gets one chance to leave, however slowly the client reads.
     if (!stream.is_flushed()) co_await wait_until(Clock::now() + tick, &stream.drained());

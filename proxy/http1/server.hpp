@@ -14,6 +14,6 @@ Task<std::optional<Authority>> serve_http1(Stream& stream, const Limits& limits,
                                            RequestHandler handler, bool takes_connect = false);
 
 // Sends what is left, then ends the connection without making the peer lose it.
-Task<> close_gently(Stream& stream, const Limits& limits);
+Task<> lingering_close(Stream& stream, const Limits& limits);
 
 }  // namespace postern

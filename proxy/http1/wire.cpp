@@ -2,7 +2,7 @@
 
 namespace postern {
 
-Refusal Http1Wire::blame(Refusal refusal) const {
+Refusal Http1Wire::attribute_to_peer(Refusal refusal) const {
   if (peer_ == Peer::client) return refusal;
   return {Reason::upstream_protocol, "the origin's response is malformed: " + refusal.message};
 }
@@ -12,7 +12,7 @@ Result<bool> Http1Wire::read_head(Http1Parser& parser) {
     std::string_view input = stream_.input();
     const auto complete = parser.read_head(input);
     stream_.consume(stream_.input().size() - input.size());
-    if (!complete) return blame(complete.error());
+    if (!complete) return attribute_to_peer(complete.error());
     if (*complete) return true;
     const auto read = stream_.fill();
     if (read == Stream::Read::none_yet) return false;
@@ -27,7 +27,7 @@ Result<Piece> Http1Wire::read_body(Http1Parser& parser) {
     std::string_view input = stream_.input();
     auto piece = parser.read_body(input);
     stream_.consume(stream_.input().size() - input.size());
-    if (!piece) return blame(piece.error());
+    if (!piece) return attribute_to_peer(piece.error());
     if (piece->kind != Piece::Kind::none_yet) return piece;
     const auto read = stream_.fill();
     if (read == Stream::Read::none_yet) return piece;

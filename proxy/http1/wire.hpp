@@ -30,7 +30,7 @@ class Http1Wire {
   bool is_upgraded() const { return is_upgraded_; }
 
  private:
-  Refusal blame(Refusal refusal) const;
+  Refusal attribute_to_peer(Refusal refusal) const;
 
   Stream& stream_;
   Peer peer_;

@@ -66,15 +66,15 @@ std::string write_request_head(const Request& request, Framing framing) {
 std::string write_response_head(const Response& response, Framing framing,
                                 std::string_view connection) {
   namespace http = boost::beast::http;
-  std::string_view phrase = response.phrase;
-  if (phrase.empty()) {
+  std::string_view reason_phrase = response.reason_phrase;
+  if (reason_phrase.empty()) {
     const auto known = http::int_to_status(response.status);
-    phrase =
+    reason_phrase =
         known == http::status::unknown ? "Status" : std::string_view(http::obsolete_reason(known));
   }
   std::string out;
   out.reserve(usual_head_bytes);
-  append(out, "HTTP/1.1 ", std::to_string(response.status), " ", phrase, "\r\n");
+  append(out, "HTTP/1.1 ", std::to_string(response.status), " ", reason_phrase, "\r\n");
   append_fields(out, response.headers);
   append_framing(out, response, framing);
   if (!connection.empty()) append(out, "Connection: ", connection, "\r\n");

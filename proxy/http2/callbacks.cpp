@@ -28,8 +28,8 @@ bool carries_nothing(const nghttp2_frame& frame) {
 }
 
 // RFC 9113, sections 7 and 8.7. nghttp2 gives REFUSED_STREAM to the streams past a GOAWAY too.
-Upstream::Fate fate_of(std::uint32_t error, bool goaway_requires_http1) {
-  using enum Upstream::Fate;
+Upstream::RetryHint retry_hint_of(std::uint32_t error, bool goaway_requires_http1) {
+  using enum Upstream::RetryHint;
   if (error == NGHTTP2_REFUSED_STREAM) return goaway_requires_http1 ? needs_http1 : unprocessed;
   return error == NGHTTP2_HTTP_1_1_REQUIRED ? needs_http1 : unknown;
 }
@@ -101,7 +101,7 @@ void Http2Callbacks::deliver_head(void* data, Http2Stream& stream, bool is_last_
     fail_stream(data, stream, malformed("it has too many interim heads"));
   } else if (!stream.failure) {
     self(data).has_served_ = true;
-    stream.fate = Upstream::Fate::unknown;
+    stream.retry_hint = Upstream::RetryHint::unknown;
     stream.has_final_head = !stream.response.is_interim();
     stream.response.has_body = !is_last_frame;
     stream.responses.push_back(std::exchange(stream.response, {}));
@@ -144,12 +144,13 @@ int Http2Callbacks::on_field(nghttp2_session* /*session*/, const nghttp2_frame* 
 }
 
 int Http2Callbacks::on_frame(nghttp2_session* session, const nghttp2_frame* frame, void* data) {
-  self(data).greeting_ = Greeting::http2;
+  self(data).preface_ = PeerPreface::http2;
   if (frame->hd.type == NGHTTP2_GOAWAY)
     self(data).requires_http1_ = frame->goaway.error_code == NGHTTP2_HTTP_1_1_REQUIRED;
   if (carries_nothing(*frame)) {
     if (++self(data).empty_frames_ <= max_empty_frames) return 0;
-    self(data).blame_for(fmt::format("over {} frames in a row carry nothing", max_empty_frames));
+    self(data).note_protocol_error(
+        fmt::format("over {} frames in a row carry nothing", max_empty_frames));
     return nghttp2_session_terminate_session(session, NGHTTP2_ENHANCE_YOUR_CALM);
   }
   Http2Stream* stream = find(data, frame->hd.stream_id);
@@ -189,7 +190,7 @@ int Http2Callbacks::on_data(nghttp2_session* session, std::uint8_t /*flags*/, st
 int Http2Callbacks::on_close(nghttp2_session* /*session*/, std::int32_t id, std::uint32_t error,
                              void* data) {
   if (Http2Stream* stream = find(data, id)) {
-    stream->fate = fate_of(error, self(data).requires_http1_);
+    stream->retry_hint = retry_hint_of(error, self(data).requires_http1_);
     self(data).close(*stream);
   }
   return 0;
@@ -201,7 +202,7 @@ int Http2Callbacks::on_frame_sent(nghttp2_session* /*session*/, const nghttp2_fr
   // finish.
   if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR &&
       frame->goaway.error_code != NGHTTP2_INTERNAL_ERROR) {
-    self(data).blame_for(nghttp2_http2_strerror(frame->goaway.error_code));
+    self(data).note_protocol_error(nghttp2_http2_strerror(frame->goaway.error_code));
   }
   Http2Stream* stream = find(data, frame->hd.stream_id);
   if (stream == nullptr) return 0;

@@ -32,7 +32,7 @@ class Http2Upstream final : public Http2Channel<Upstream> {
     return first;
   }
 
-  Fate fate() const override { return stream_->fate; }
+  RetryHint retry_hint() const override { return stream_->retry_hint; }
 
  private:
   std::shared_ptr<Http2Session> session_;  // Until the head is sent.
@@ -44,22 +44,22 @@ class Http2Upstream final : public Http2Channel<Upstream> {
 Http2Client::Http2Client(std::unique_ptr<Stream> stream, const Limits& limits)
     : stream_(std::move(stream)), limits_(limits), session_(*stream_, Peer::origin, limits) {}
 
-Task<Greeting> Http2Client::greet() {
+Task<PeerPreface> Http2Client::exchange_prefaces() {
   const Deadline deadline = Clock::now() + limits_.connect_timeout;
-  while (session_.exchange_frames() && session_.greeting() != Greeting::http2 &&
+  while (session_.exchange_frames() && session_.peer_preface() != PeerPreface::http2 &&
          co_await session_.wait(deadline, nullptr)) {
   }
-  co_return session_.greeting();
+  co_return session_.peer_preface();
 }
 
 Task<> Http2Client::run() {
   while (session_.exchange_frames()) {
-    const Duration patience = is_retired_ ? Duration() : limits_.pool_idle_timeout;
+    const Duration timeout = is_retired_ ? Duration() : limits_.pool_idle_timeout;
     const Deadline deadline =
-        session_.open_streams() == 0 ? session_.last_active() + patience : never;
+        session_.open_streams() == 0 ? session_.last_active() + timeout : never;
     if (Clock::now() < deadline) {
       co_await session_.wait(deadline, &retired_);
-    } else if (!session_.wind_down()) {
+    } else if (!session_.send_goaway()) {
       break;
     }
   }

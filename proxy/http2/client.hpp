@@ -10,7 +10,7 @@ class Http2Client : public std::enable_shared_from_this<Http2Client> {
   Http2Client(std::unique_ptr<Stream> stream, const Limits& limits);
 
   // Before run(): exchanges prefaces, to learn whether the origin speaks HTTP/2 at all.
-  Task<Greeting> greet();
+  Task<PeerPreface> exchange_prefaces();
   // Until the connection ends, or has been idle for long enough.
   Task<> run();
   bool has_room() const { return session_.has_room(); }

@@ -1,7 +1,7 @@
 #include "proxy/http2/server.hpp"
 
 #include "proxy/http2/session.hpp"
-#include "proxy/net/jobs.hpp"
+#include "proxy/net/task_group.hpp"
 
 namespace postern {
 namespace {
@@ -33,7 +33,7 @@ Task<> serve_stream(std::shared_ptr<Http2Stream> stream, const RequestHandler& h
 Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
                                          RequestHandler handler) {
   Http2Session session(stream, Peer::client, limits);
-  Jobs exchanges;
+  TaskGroup exchanges;
   while (session.exchange_frames()) {
     auto requests = session.take_requests();
     for (auto& request : requests) {
@@ -42,28 +42,28 @@ Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, D
                                  (!request->failure || !is_denial(request->failure->reason));
       if (!was_cancelled) exchanges.spawn(serve_stream(std::move(request), handler));
     }
-    if (!requests.empty() || (drain.has_begun && session.wind_down())) continue;
+    if (!requests.empty() || (drain.has_begun && session.send_goaway())) continue;
 
     // Exchanges have their own timeouts. This one is for a client that is idle, or not reading.
-    const auto patience =
+    const auto timeout =
         session.open_streams() == 0 ? limits.client_idle_timeout : limits.stream_idle_timeout;
-    const Deadline deadline = (exchanges.empty() ? session.last_active() : Clock::now()) + patience;
+    const Deadline deadline = (exchanges.empty() ? session.last_active() : Clock::now()) + timeout;
     const Deadline now = Clock::now();
     if (now >= session.head_deadline()) {
-      session.blame({Reason::client_timeout,
-                     "another request's head took too long (limits.request_head_timeout)"});
+      session.note_fault({Reason::client_timeout,
+                          "another request's head took too long (limits.request_head_timeout)"});
       break;
     }
     if (now < deadline) {
       co_await session.wait(std::min(deadline, session.head_deadline()), &drain.begun);
-    } else if (!session.wind_down()) {
+    } else if (!session.send_goaway()) {
       break;
     }
   }
   session.fail();
   // An exchange whose last frame has just ended the connection is complete, and must learn of it.
   if (!exchanges.empty()) co_await next_turn();
-  co_return session.greeting() == Greeting::other ? session.fault() : std::nullopt;
+  co_return session.peer_preface() == PeerPreface::other ? session.fault() : std::nullopt;
 }
 
 }  // namespace postern

@@ -92,19 +92,19 @@ bool Http2Session::exchange_frames() {
   const auto read = stream_.input().empty() ? stream_.fill() : Stream::Read::more;
   bool is_sound = read == Stream::Read::more || read == Stream::Read::none_yet;
   if (read == Stream::Read::more) {
-    greeting_ = std::max(greeting_, Greeting::other);
+    preface_ = std::max(preface_, PeerPreface::other);
     const auto input = stream_.input();
     const auto taken = nghttp2_session_mem_recv(
         session_, reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
     is_sound = taken >= 0;
-    if (!is_sound) blame_for(nghttp2_strerror(static_cast<int>(taken)));
+    if (!is_sound) note_protocol_error(nghttp2_strerror(static_cast<int>(taken)));
     stream_.consume(input.size());
   }
   has_more_input_ = read == Stream::Read::more;
   stop_overdue_uploads();
   is_sound = is_sound && nghttp2_session_send(session_) == 0;
   if (nghttp2_session_get_outbound_queue_size(session_) >= max_queued_frames)
-    blame_for("it provokes frames, and does not read them");
+    note_protocol_error("it provokes frames, and does not read them");
   return is_sound && !fault_ && !stream_.cannot_write() &&
          (nghttp2_session_want_read(session_) != 0 || nghttp2_session_want_write(session_) != 0);
 }
@@ -117,11 +117,11 @@ Wake<4> Http2Session::wait(Deadline deadline, Signal* also) {
 
 void Http2Session::close(Http2Stream& stream) {
   nghttp2_session_consume_connection(session_, stream.received.size());
-  if (fault_) stream.fate = Upstream::Fate::unknown;
+  if (fault_) stream.retry_hint = Upstream::RetryHint::unknown;
   // A response that has all arrived is sound, whatever follows. A request still awaits its answer.
   if (!stream.failure && (!stream.has_ended || (fault_ && peer_ == Peer::client)))
     stream.failure = fault_.value_or(lost(peer_));
-  if (!stream.was_head_sent) stream.fate = Upstream::Fate::unprocessed;
+  if (!stream.was_head_sent) stream.retry_hint = Upstream::RetryHint::unprocessed;
   if (!stream.has_final_head) head_deadline_ = never;
   stream.session = nullptr;
   stream.arrival.notify();
@@ -146,15 +146,15 @@ void Http2Session::stop_overdue_uploads() {
   });
 }
 
-void Http2Session::blame(Refusal why) {
+void Http2Session::note_fault(Refusal why) {
   if (!fault_) fault_ = std::move(why);
 }
 
-void Http2Session::blame_for(std::string_view breach) {
+void Http2Session::note_protocol_error(std::string_view breach) {
   const bool is_client = peer_ == Peer::client;
-  blame({is_client ? Reason::malformed_request : Reason::upstream_protocol,
-         fmt::format("the {} broke the rules of HTTP/2: {}", is_client ? "client" : "origin",
-                     breach)});
+  note_fault({is_client ? Reason::malformed_request : Reason::upstream_protocol,
+              fmt::format("the {} broke the rules of HTTP/2: {}", is_client ? "client" : "origin",
+                          breach)});
 }
 
 void Http2Session::fail() {
@@ -162,8 +162,8 @@ void Http2Session::fail() {
   while (!streams_.empty()) close(*streams_.begin()->second);
 }
 
-bool Http2Session::wind_down() {
-  if (std::exchange(is_winding_down_, true)) return false;
+bool Http2Session::send_goaway() {
+  if (std::exchange(has_sent_goaway_, true)) return false;
   nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE,
                         nghttp2_session_get_last_proc_stream_id(session_), NGHTTP2_NO_ERROR,
                         nullptr, 0);
@@ -203,7 +203,7 @@ void Http2Session::request(const std::shared_ptr<Http2Stream>& stream, const Req
                                                  request.has_body ? &body : nullptr, nullptr);
   if (stream->id < 0) {
     stream->failure = lost(peer_);
-    stream->fate = Upstream::Fate::unprocessed;
+    stream->retry_hint = Upstream::RetryHint::unprocessed;
     return;
   }
   stream->session = this;
@@ -212,7 +212,7 @@ void Http2Session::request(const std::shared_ptr<Http2Stream>& stream, const Req
   if (trusted_until_ == never)
     trusted_until_ =
         Clock::now() + std::min(limits_.connect_timeout, limits_.response_head_timeout);
-  if (has_served_) stream->fate = Upstream::Fate::stale;
+  if (has_served_) stream->retry_hint = Upstream::RetryHint::stale;
   streams_[stream->id] = stream;
   has_work_.notify();
 }

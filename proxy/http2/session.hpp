@@ -13,7 +13,7 @@ namespace postern {
 class Http2Session;
 
 // What the peer has sent so far.
-enum class Greeting : std::uint8_t { none, other, http2 };
+enum class PeerPreface : std::uint8_t { none, other, http2 };
 
 // Shared by the session and one exchange, either of which may end first.
 struct Http2Stream {
@@ -33,7 +33,7 @@ struct Http2Stream {
   Buffer taken;
   bool has_ended = false;
   std::optional<Refusal> failure;
-  Upstream::Fate fate = Upstream::Fate::unknown;
+  Upstream::RetryHint retry_hint = Upstream::RetryHint::unknown;
   Signal arrival;
 
   Buffer unsent;
@@ -65,11 +65,11 @@ class Http2Session {
   // Closes every stream.
   void fail();
   // Notes why the connection must end, for the records of the streams that it takes with it.
-  void blame(Refusal why);
+  void note_fault(Refusal why);
   const std::optional<Refusal>& fault() const { return fault_; }
-  Greeting greeting() const { return greeting_; }
+  PeerPreface peer_preface() const { return preface_; }
   // Sends GOAWAY, unless it has already, which gives false. Streams that have begun go on.
-  bool wind_down();
+  bool send_goaway();
   std::size_t open_streams() const { return streams_.size(); }
   // When a stream last made progress.
   Deadline last_active() const { return last_active_; }
@@ -92,7 +92,7 @@ class Http2Session {
  private:
   friend struct Http2Callbacks;
   void close(Http2Stream& stream);
-  void blame_for(std::string_view breach);
+  void note_protocol_error(std::string_view breach);
   void stop_upload_soon(const Http2Stream& stream);
   void stop_overdue_uploads();
 
@@ -105,10 +105,10 @@ class Http2Session {
   std::vector<std::pair<Deadline, std::int32_t>> unwanted_uploads_;  // The soonest first.
   std::optional<Refusal> fault_;
   std::size_t empty_frames_ = 0;  // In a row.
-  Greeting greeting_ = Greeting::none;
+  PeerPreface preface_ = PeerPreface::none;
   bool has_served_ = false;
   bool requires_http1_ = false;  // Says the origin's GOAWAY.
-  bool is_winding_down_ = false;
+  bool has_sent_goaway_ = false;
   bool is_over_ = false;
   bool has_more_input_ = false;
   Deadline last_active_ = Clock::now();

@@ -61,7 +61,7 @@ class EbpfIdentifier final : public Identifier {
 
   // Connections that go elsewhere are reported too, and would fill the ring of an idle postern.
   Task<> keep_reading() {
-    Watched ring{Descriptor(fcntl(hook_.descriptor(), F_DUPFD_CLOEXEC, 0))};
+    AsyncFd ring{Descriptor(fcntl(hook_.descriptor(), F_DUPFD_CLOEXEC, 0))};
     while (true) {
       ring.read_would_block();
       co_await wait_until(Clock::now() + check_interval, &ring.readable());

@@ -35,20 +35,21 @@ Descriptor locate_in(const Descriptor& root, const std::string& path) {
 }
 
 // The caller may have ended, and then an ancestor in its mount namespace stands in.
-Descriptor root_of(const Sighting& sighting) {
-  for (const Image& image : sighting.images) {
-    Descriptor root = locate(fmt::format("/proc/{}/root", image.pid));
-    if (root && view_of(image.pid).mount_namespace == sighting.view.mount_namespace) return root;
+Descriptor root_of(const ProcessInfo& process) {
+  for (const Executable& executable : process.executables) {
+    Descriptor root = locate(fmt::format("/proc/{}/root", executable.pid));
+    if (root && view_of(executable.pid).mount_namespace == process.view.mount_namespace)
+      return root;
   }
   return Descriptor();
 }
 
-Descriptor open_unchanged(const Image& image, const Sighting& sighting) {
+Descriptor open_unchanged(const Executable& executable, const ProcessInfo& process) {
   const auto is_it = [&](const Descriptor& file) {
-    return file && FileStamp::of(file.get(), "") == image.stamp;
+    return file && FileStamp::of(file.get(), "") == executable.stamp;
   };
-  Descriptor file = locate(fmt::format("/proc/{}/exe", image.pid));
-  if (!is_it(file)) file = locate_in(root_of(sighting), image.path);
+  Descriptor file = locate(fmt::format("/proc/{}/exe", executable.pid));
+  if (!is_it(file)) file = locate_in(root_of(process), executable.path);
   return Descriptor(is_it(file) ? open(own_link_to(file).c_str(), O_RDONLY | O_CLOEXEC) : -1);
 }
 
@@ -64,8 +65,8 @@ std::optional<FileStamp> FileStamp::of(int folder, const std::string& path) {
                    facts.stx_ctime.tv_nsec};
 }
 
-std::optional<Links> follow_links(const Sighting& sighting, std::span<const std::string> paths) {
-  const Descriptor root = root_of(sighting);
+std::optional<Links> follow_links(const ProcessInfo& process, std::span<const std::string> paths) {
+  const Descriptor root = root_of(process);
   if (!root) return std::nullopt;
   const auto root_path = read_link(own_link_to(root));
   Links links;
@@ -77,14 +78,14 @@ std::optional<Links> follow_links(const Sighting& sighting, std::span<const std:
   return links;
 }
 
-std::optional<std::string> sha256_of(const Image& image, const Sighting& sighting,
+std::optional<std::string> sha256_of(const Executable& executable, const ProcessInfo& process,
                                      const std::stop_token& stop) {
-  const Descriptor file = open_unchanged(image, sighting);
+  const Descriptor file = open_unchanged(executable, process);
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash(EVP_MD_CTX_new(),
                                                                      EVP_MD_CTX_free);
   if (!file || !hash || EVP_DigestInit(hash.get(), EVP_sha256()) != 1) return std::nullopt;
   std::vector<char> buffer(read_size);
-  for (std::uint64_t left = image.stamp.size; left > 0;) {
+  for (std::uint64_t left = executable.stamp.size; left > 0;) {
     const ssize_t size = read(file.get(), buffer.data(), std::min<std::uint64_t>(read_size, left));
     if (size <= 0 || stop.stop_requested()) return std::nullopt;
     EVP_DigestUpdate(hash.get(), buffer.data(), size);
@@ -92,7 +93,7 @@ std::optional<std::string> sha256_of(const Image& image, const Sighting& sightin
   }
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   if (EVP_DigestFinal(hash.get(), digest.data(), nullptr) != 1 ||
-      FileStamp::of(file.get(), "") != image.stamp) {
+      FileStamp::of(file.get(), "") != executable.stamp) {
     return std::nullopt;
   }
   return fmt::format("{:02x}", fmt::join(digest, ""));

@@ -5,7 +5,7 @@
 #include <span>
 #include <stop_token>
 
-#include "proxy/identity/sighting.hpp"
+#include "proxy/identity/process_info.hpp"
 
 namespace postern {
 
@@ -14,10 +14,10 @@ namespace postern {
 using Links = std::multimap<std::string, std::string>;
 
 // Nothing if no process that shares the caller's view is left, or none may be inspected.
-std::optional<Links> follow_links(const Sighting& sighting, std::span<const std::string> paths);
+std::optional<Links> follow_links(const ProcessInfo& process, std::span<const std::string> paths);
 
 // In lower-case hex. Nothing if the file is no longer what it was when the image was seen.
-std::optional<std::string> sha256_of(const Image& image, const Sighting& sighting,
+std::optional<std::string> sha256_of(const Executable& executable, const ProcessInfo& process,
                                      const std::stop_token& stop);
 
 }  // namespace postern

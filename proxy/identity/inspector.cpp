@@ -17,61 +17,61 @@ constexpr std::size_t max_digests = 4096;
 Inspector::Inspector(const Limits& limits, Metrics& metrics)
     : max_hashed_bytes_(limits.max_hashed_bytes), hashed_bytes_(metrics.counter(hashed_bytes)) {}
 
-Task<Caller> Inspector::caller_of(Sighting sighting, Policies policies) {
-  if (sighting.images.empty()) co_return Caller{.why_unknown = std::move(sighting.why_unknown)};
+Task<Caller> Inspector::caller_of(ProcessInfo process, Policies policies) {
+  if (process.executables.empty()) co_return Caller{.why_unknown = std::move(process.why_unknown)};
   Caller caller{.identity = Caller::Identity::known,
-                .binary = sighting.images.front().path,
-                .pid = sighting.images.front().pid,
-                .container = sighting.container};
-  for (const Image& image : std::span(sighting.images).subspan(1))
-    caller.ancestors.push_back(image.path);
+                .binary = process.executables.front().path,
+                .pid = process.executables.front().pid,
+                .container = process.container};
+  for (const Executable& executable : std::span(process.executables).subspan(1))
+    caller.ancestors.push_back(executable.path);
   for (const auto& policy : policies) {
-    if (policy) co_await add_aliases_and_digests(caller, sighting, policy);
+    if (policy) co_await add_aliases_and_digests(caller, process, policy);
   }
   co_return caller;
 }
 
-Task<> Inspector::add_aliases_and_digests(Caller& caller, const Sighting& sighting,
+Task<> Inspector::add_aliases_and_digests(Caller& caller, const ProcessInfo& process,
                                           const std::shared_ptr<const Policy>& policy) {
   std::shared_ptr<const Links> links;
-  if (!policy->binary_paths().empty()) links = co_await links_for(sighting, policy);
-  for (const Image& image : sighting.images) {
+  if (!policy->binary_paths().empty()) links = co_await links_for(process, policy);
+  for (const Executable& executable : process.executables) {
     const std::size_t first_alias = caller.aliases.size();
     if (links) {
-      for (auto [link, end] = links->equal_range(image.path); link != end; ++link)
+      for (auto [link, end] = links->equal_range(executable.path); link != end; ++link)
         caller.aliases.push_back(link->second);
     }
     const auto aliases = std::span(caller.aliases).subspan(first_alias);
     const auto is_pinned = [&](const std::string& path) { return policy->pins(path); };
-    if (!is_pinned(image.path) && std::ranges::none_of(aliases, is_pinned)) continue;
-    if (const auto digest = co_await digest_of(image, sighting)) {
-      caller.digests.emplace_back(image.path, *digest);
+    if (!is_pinned(executable.path) && std::ranges::none_of(aliases, is_pinned)) continue;
+    if (const auto digest = co_await digest_of(executable, process)) {
+      caller.digests.emplace_back(executable.path, *digest);
       for (const auto& alias : aliases) caller.digests.emplace_back(alias, *digest);
     }
   }
 }
 
 Task<std::shared_ptr<const Links>> Inspector::links_for(
-    const Sighting& sighting, const std::shared_ptr<const Policy>& policy) {
-  const LinksKey key{sighting.view, policy};
+    const ProcessInfo& process, const std::shared_ptr<const Policy>& policy) {
+  const LinksKey key{process.view, policy};
   if (auto known = known_links(key); Clock::now() < known.stale_at)
     co_return std::move(known.links);
   co_await following_.run(
       Clock::now() + links_patience,
-      [this, key, sighting](const std::stop_token&) { learn_links(key, sighting); });
+      [this, key, process](const std::stop_token&) { learn_links(key, process); });
   auto known = known_links(key);
   co_return Clock::now() < known.stale_at + links_patience ? std::move(known.links) : nullptr;
 }
 
-Task<std::optional<std::string>> Inspector::digest_of(const Image& image,
-                                                      const Sighting& sighting) {
-  if (auto known = known_digest(image.stamp)) co_return known;
-  if (image.stamp.size > max_hashed_bytes_) co_return std::nullopt;
+Task<std::optional<std::string>> Inspector::digest_of(const Executable& executable,
+                                                      const ProcessInfo& process) {
+  if (auto known = known_digest(executable.stamp)) co_return known;
+  if (executable.stamp.size > max_hashed_bytes_) co_return std::nullopt;
   co_await hashing_.run(Clock::now() + hash_patience,
-                        [this, image, sighting](const std::stop_token& stop) {
-                          learn_digest(image, sighting, stop);
+                        [this, executable, process](const std::stop_token& stop) {
+                          learn_digest(executable, process, stop);
                         });
-  co_return known_digest(image.stamp);
+  co_return known_digest(executable.stamp);
 }
 
 Inspector::FollowedLinks Inspector::known_links(const LinksKey& key) {
@@ -87,9 +87,9 @@ std::optional<std::string> Inspector::known_digest(const FileStamp& stamp) {
 }
 
 // Here and below, connections that came together have each posted work, and the first does it.
-void Inspector::learn_links(const LinksKey& key, const Sighting& sighting) {
+void Inspector::learn_links(const LinksKey& key, const ProcessInfo& process) {
   if (Clock::now() < known_links(key).stale_at) return;
-  auto links = follow_links(sighting, key.second->binary_paths());
+  auto links = follow_links(process, key.second->binary_paths());
   if (!links) return;
   const Deadline now = Clock::now();
   const std::lock_guard lock(mutex_);
@@ -98,15 +98,15 @@ void Inspector::learn_links(const LinksKey& key, const Sighting& sighting) {
   links_[key] = {std::make_shared<const Links>(std::move(*links)), now + links_lifetime};
 }
 
-void Inspector::learn_digest(const Image& image, const Sighting& sighting,
+void Inspector::learn_digest(const Executable& executable, const ProcessInfo& process,
                              const std::stop_token& stop) {
-  if (known_digest(image.stamp)) return;
-  auto digest = sha256_of(image, sighting, stop);
+  if (known_digest(executable.stamp)) return;
+  auto digest = sha256_of(executable, process, stop);
   if (!digest) return;
-  hashed_bytes_.add(static_cast<double>(image.stamp.size));
+  hashed_bytes_.add(static_cast<double>(executable.stamp.size));
   const std::lock_guard lock(mutex_);
   if (digests_.size() >= max_digests) digests_.clear();
-  digests_[image.stamp] = std::move(*digest);
+  digests_[executable.stamp] = std::move(*digest);
 }
 
 }  // namespace postern

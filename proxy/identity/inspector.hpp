@@ -20,7 +20,7 @@ class Inspector {
  public:
   Inspector(const Limits& limits, Metrics& metrics);
 
-  Task<Caller> caller_of(Sighting sighting, Policies policies);
+  Task<Caller> caller_of(ProcessInfo process, Policies policies);
 
  private:
   using LinksKey = std::pair<View, std::shared_ptr<const Policy>>;
@@ -29,15 +29,17 @@ class Inspector {
     Deadline stale_at;
   };
 
-  Task<> add_aliases_and_digests(Caller& caller, const Sighting& sighting,
+  Task<> add_aliases_and_digests(Caller& caller, const ProcessInfo& process,
                                  const std::shared_ptr<const Policy>& policy);
-  Task<std::shared_ptr<const Links>> links_for(const Sighting& sighting,
+  Task<std::shared_ptr<const Links>> links_for(const ProcessInfo& process,
                                                const std::shared_ptr<const Policy>& policy);
-  Task<std::optional<std::string>> digest_of(const Image& image, const Sighting& sighting);
+  Task<std::optional<std::string>> digest_of(const Executable& executable,
+                                             const ProcessInfo& process);
   FollowedLinks known_links(const LinksKey& key);
   std::optional<std::string> known_digest(const FileStamp& stamp);
-  void learn_links(const LinksKey& key, const Sighting& sighting);
-  void learn_digest(const Image& image, const Sighting& sighting, const std::stop_token& stop);
+  void learn_links(const LinksKey& key, const ProcessInfo& process);
+  void learn_digest(const Executable& executable, const ProcessInfo& process,
+                    const std::stop_token& stop);
 
   std::size_t max_hashed_bytes_;
   Counter hashed_bytes_;

@@ -17,14 +17,14 @@ namespace {
 
 struct Question {
   Flow flow;
-  std::function<void(Sighting)> deliver;
+  std::function<void(ProcessInfo)> deliver;
 
   SocketAddress source;
   bool is_source_certain = true;
   std::vector<std::uint32_t> sockets;  // Those that may be the client's.
 };
 
-Sighting unknown(std::string why) { return {.why_unknown = std::move(why)}; }
+ProcessInfo unknown(std::string why) { return {.why_unknown = std::move(why)}; }
 
 void find_sockets(SocketTable& table, Question& question) {
   if (const auto inode = table.find(question.source, question.flow.original)) {
@@ -55,10 +55,10 @@ std::vector<SocketTable> other_tables(const std::vector<int>& processes) {
   return tables;
 }
 
-Sighting owner_of(const Question& question, std::map<std::uint32_t, std::set<int>>& holders) {
+ProcessInfo owner_of(const Question& question, std::map<std::uint32_t, std::set<int>>& holders) {
   if (question.sockets.empty())
     return unknown("its socket is closed, or in a network namespace that postern may not enter");
-  std::optional<Sighting> owner;
+  std::optional<ProcessInfo> owner;
   for (const std::uint32_t socket : question.sockets) {
     if (holders[socket].empty())
       return unknown("no process that postern may inspect holds its socket");
@@ -66,17 +66,17 @@ Sighting owner_of(const Question& question, std::map<std::uint32_t, std::set<int
       auto holder = describe_process(pid);
       if (!holder) return unknown("a process that held its socket has ended");
       if (!owner) owner = holder;
-      const std::string& first = owner->images.front().path;
-      const std::string& other = holder->images.front().path;
+      const std::string& first = owner->executables.front().path;
+      const std::string& other = holder->executables.front().path;
       if (first != other)
         return unknown(fmt::format("{} and {} both hold its socket", first, other));
       // Copies of one program count as one, with only the ancestors that they all have.
-      std::erase_if(owner->images, [&](const Image& image) {
-        return std::ranges::count(holder->images, image.path, &Image::path) == 0;
+      std::erase_if(owner->executables, [&](const Executable& executable) {
+        return std::ranges::count(holder->executables, executable.path, &Executable::path) == 0;
       });
     }
   }
-  return owner.value_or(Sighting{});
+  return owner.value_or(ProcessInfo{});
 }
 
 class ProcIdentifier final : public Identifier {
@@ -91,13 +91,13 @@ class ProcIdentifier final : public Identifier {
   }
 
   Task<Caller> identify(Flow flow, Policies policies) override {
-    auto sighting = co_await delivered<Sighting>([&](auto deliver) {
+    auto process = co_await await_callback<ProcessInfo>([&](auto deliver) {
       thread_.post([this, question = Question{flow, std::move(deliver)}]() mutable {
         questions_.push_back(std::move(question));
         asked_.notify();
       });
     });
-    co_return co_await inspector_.caller_of(std::move(sighting), std::move(policies));
+    co_return co_await inspector_.caller_of(std::move(process), std::move(policies));
   }
   std::string_view name() const override { return "proc"; }
 
@@ -136,9 +136,9 @@ class ProcIdentifier final : public Identifier {
     }
     auto holders = find_holders(processes, sockets);
     for (const Question& question : questions) {
-      Sighting sighting = owner_of(question, holders);
-      if (!sighting.images.empty()) readiness_.confirm();
-      question.deliver(std::move(sighting));
+      ProcessInfo process = owner_of(question, holders);
+      if (!process.executables.empty()) readiness_.confirm();
+      question.deliver(std::move(process));
     }
   }
 

@@ -22,7 +22,7 @@ struct FileStamp {
 };
 
 // A running executable.
-struct Image {
+struct Executable {
   std::string path;  // As its process sees it.
   int pid = 0;       // 0 if postern cannot see the process.
   FileStamp stamp;
@@ -36,8 +36,9 @@ struct View {
   auto operator<=>(const View&) const = default;
 };
 
-struct Sighting {
-  std::vector<Image> images;  // The caller, then its ancestors. Empty if the caller is unknown.
+struct ProcessInfo {
+  std::vector<Executable>
+      executables;  // The caller, then its ancestors. Empty if the caller is unknown.
   std::string why_unknown;
   std::string container;
   View view;

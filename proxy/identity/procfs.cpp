@@ -36,8 +36,8 @@ std::string executable_of(int pid) {
   std::string path = read_link(link);
   // The kernel adds this to a replaced file's name, and a workload can add it to any file's.
   constexpr std::string_view deleted = " (deleted)";
-  struct stat image{};
-  if (path.ends_with(deleted) && stat(link.c_str(), &image) == 0 && image.st_nlink == 0)
+  struct stat executable{};
+  if (path.ends_with(deleted) && stat(link.c_str(), &executable) == 0 && executable.st_nlink == 0)
     path.resize(path.size() - deleted.size());
   return without_root(std::move(path), read_link(fmt::format("/proc/{}/root", pid)));
 }
@@ -66,11 +66,11 @@ std::string container_of(int pid) {
   return {};
 }
 
-std::optional<Image> image_of(int pid) {
+std::optional<Executable> image_of(int pid) {
   auto path = executable_of(pid);
   const auto stamp = FileStamp::of(AT_FDCWD, fmt::format("/proc/{}/exe", pid));
   if (path.empty()) return std::nullopt;
-  return Image{std::move(path), pid, stamp.value_or(FileStamp{})};
+  return Executable{std::move(path), pid, stamp.value_or(FileStamp{})};
 }
 
 std::uint64_t inode_of(const std::string& path) {
@@ -119,20 +119,20 @@ std::map<std::uint32_t, std::set<int>> find_holders(const std::vector<int>& proc
   return holders;
 }
 
-std::optional<Sighting> describe_process(int pid) {
+std::optional<ProcessInfo> describe_process(int pid) {
   auto own = image_of(pid);
   if (!own) return std::nullopt;
-  Sighting sighting{
-      .images = {std::move(*own)}, .container = container_of(pid), .view = view_of(pid)};
+  ProcessInfo process{
+      .executables = {std::move(*own)}, .container = container_of(pid), .view = view_of(pid)};
   Lineage lineage = lineage_of(pid);
   for (std::size_t count = 0; count < max_ancestors && lineage.parent > 0; ++count) {
     const auto [ancestor, depth] = std::exchange(lineage, lineage_of(lineage.parent));
     // A container is the outermost namespace below ours, and above it lies its engine. Namespaces
     // further in are an agent's own sandboxes.
     if (lineage.depth < depth && lineage.depth == 1) break;
-    if (auto image = image_of(ancestor)) sighting.images.push_back(std::move(*image));
+    if (auto executable = image_of(ancestor)) process.executables.push_back(std::move(*executable));
   }
-  return sighting;
+  return process;
 }
 
 View view_of(int pid) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/identity/sighting.hpp"
+#include "proxy/identity/process_info.hpp"
 
 namespace postern {
 
@@ -24,7 +24,7 @@ std::map<std::uint32_t, std::set<int>> find_holders(const std::vector<int>& proc
                                                     const std::set<std::uint32_t>& inodes);
 
 // The running image and its ancestors, as the process's own root shows them, and its container.
-std::optional<Sighting> describe_process(int pid);
+std::optional<ProcessInfo> describe_process(int pid);
 View view_of(int pid);
 
 // The short id of the container that has this cgroup, or nothing.

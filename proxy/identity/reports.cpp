@@ -63,22 +63,22 @@ std::optional<ConnectionKey> key_of(const Flow& flow) {
   return key;
 }
 
-Sighting read_report(std::string_view report) {
+ProcessInfo read_report(std::string_view report) {
   const auto head = take_part<ConnectReport>(report);
-  Sighting sighting{.container = container_in(take_path(report, head.cgroup_bytes)),
-                    .view = {head.mount_namespace, head.root}};
+  ProcessInfo info{.container = container_in(take_path(report, head.cgroup_bytes)),
+                   .view = {head.mount_namespace, head.root}};
   while (!report.empty()) {
     const auto process = take_part<ProcessReport>(report);
-    sighting.images.push_back({take_path(report, process.path_bytes),
-                               static_cast<int>(process.pid),
-                               {process.mount, process.inode, process.size, process.changed_seconds,
-                                process.changed_nanoseconds}});
+    info.executables.push_back({take_path(report, process.path_bytes),
+                                static_cast<int>(process.pid),
+                                {process.mount, process.inode, process.size,
+                                 process.changed_seconds, process.changed_nanoseconds}});
   }
-  if (sighting.images.empty()) {
-    sighting.why_unknown =
+  if (info.executables.empty()) {
+    info.why_unknown =
         "its executable's path is too deep, or it put off its SYN with TCP Fast Open";
   }
-  return sighting;
+  return info;
 }
 
 bool Reports::Equal::operator()(const ConnectionKey& a, const ConnectionKey& b) const {

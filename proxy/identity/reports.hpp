@@ -8,13 +8,13 @@
 
 #include "proxy/identity/bpf/report.h"
 #include "proxy/identity/identifier.hpp"
-#include "proxy/identity/sighting.hpp"
+#include "proxy/identity/process_info.hpp"
 
 namespace postern {
 
 // From the SYN that the accepted socket has saved. A SYN cookie leaves none.
 std::optional<ConnectionKey> key_of(const Flow& flow);
-Sighting read_report(std::string_view report);
+ProcessInfo read_report(std::string_view report);
 
 // Most are about connections that never come to postern, so two generations are kept, and the older
 // is dropped whole. Not thread-safe.

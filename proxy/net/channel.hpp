@@ -58,13 +58,13 @@ class Upstream : public Channel {
   virtual Result<std::optional<Response>> take_head() = 0;
 
   // After take_head() has failed: how far the request can have got.
-  enum class Fate : std::uint8_t {
+  enum class RetryHint : std::uint8_t {
     unprocessed,  // The origin has said so, or was sent nothing.
     needs_http1,  // The origin has declined it in HTTP/2 (RFC 9113, section 7).
     stale,        // A connection that had been used before ended without a byte of response.
     unknown,
   };
-  virtual Fate fate() const = 0;
+  virtual RetryHint retry_hint() const = 0;
 };
 
 // Serves one request. With a refusal, the request holds whatever could be read of it.

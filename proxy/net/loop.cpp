@@ -62,7 +62,7 @@ void Loop::run(Task<> main) {
 void Loop::post(std::function<void()> action) { asio::post(state_->io, std::move(action)); }
 
 // A handler shares this, since one that is already queued cannot be cancelled.
-struct Watched::State {
+struct AsyncFd::State {
   struct Direction {
     bool is_ready = true;
     Signal ready;
@@ -84,27 +84,27 @@ struct Watched::State {
   Direction write;
 };
 
-Watched::Watched(Descriptor descriptor)
+AsyncFd::AsyncFd(Descriptor descriptor)
     : state_(std::make_shared<State>(Loop::current().state_->io, descriptor.get())) {
   descriptor.release();
 }
 
 // release() takes it off epoll, which closing does not while a forked child has a copy.
-Watched::~Watched() {
+AsyncFd::~AsyncFd() {
   if (state_) close(state_->descriptor.release());
 }
 
-int Watched::get() const { return state_->descriptor.native_handle(); }
-bool Watched::may_read() const { return state_->read.is_ready; }
-bool Watched::may_write() const { return state_->write.is_ready; }
-Signal& Watched::readable() { return state_->read.ready; }
-Signal& Watched::writable() { return state_->write.ready; }
+int AsyncFd::get() const { return state_->descriptor.native_handle(); }
+bool AsyncFd::may_read() const { return state_->read.is_ready; }
+bool AsyncFd::may_write() const { return state_->write.is_ready; }
+Signal& AsyncFd::readable() { return state_->read.ready; }
+Signal& AsyncFd::writable() { return state_->write.ready; }
 
-void Watched::read_would_block() {
+void AsyncFd::read_would_block() {
   State::await(state_, state_->read, asio::posix::descriptor_base::wait_read);
 }
 
-void Watched::write_would_block() {
+void AsyncFd::write_would_block() {
   State::await(state_, state_->write, asio::posix::descriptor_base::wait_write);
 }
 

@@ -24,18 +24,18 @@ class Loop {
 
  private:
   friend class SignalSet;
-  friend class Watched;
+  friend class AsyncFd;
   struct State;
   std::unique_ptr<State> state_;
 };
 
 // A non-blocking descriptor on the current loop. Whoever finds that a call would block says so, and
 // is told when another is worth making.
-class Watched {
+class AsyncFd {
  public:
-  explicit Watched(Descriptor descriptor);
-  Watched(Watched&&) = default;
-  ~Watched();
+  explicit AsyncFd(Descriptor descriptor);
+  AsyncFd(AsyncFd&&) = default;
+  ~AsyncFd();
 
   int get() const;
   bool may_read() const;
@@ -71,7 +71,7 @@ class SignalSet {
 // Awaits work that is done on another thread. `start` gets the function that delivers the result,
 // which may be called from anywhere, and even after this task was cancelled.
 template <class T>
-Task<T> delivered(std::function<void(std::function<void(T)>)> start) {
+Task<T> await_callback(std::function<void(std::function<void(T)>)> start) {
   struct Slot {
     std::optional<T> value;
     Signal filled;

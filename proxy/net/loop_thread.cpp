@@ -8,13 +8,13 @@ LoopThread::~LoopThread() {
   post([this] { stopping_.notify(); });
 }
 
-void LoopThread::spawn(std::function<Task<>()> make_job) {
-  post([this, make_job = std::move(make_job)] { jobs_->spawn(make_job()); });
+void LoopThread::spawn(std::function<Task<>()> make_task) {
+  post([this, make_task = std::move(make_task)] { tasks_->spawn(make_task()); });
 }
 
 Task<> LoopThread::serve() {
-  Jobs jobs;
-  jobs_ = &jobs;
+  TaskGroup jobs;
+  tasks_ = &jobs;
   co_await stopping_;
 }
 

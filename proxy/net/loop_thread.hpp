@@ -3,8 +3,8 @@
 
 #include <thread>
 
-#include "proxy/net/jobs.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/net/task_group.hpp"
 
 namespace postern {
 
@@ -16,14 +16,14 @@ class LoopThread {
 
   // These are for any thread. What they are given runs on this one.
   void post(std::function<void()> action) { loop_.post(std::move(action)); }
-  void spawn(std::function<Task<>()> make_job);
+  void spawn(std::function<Task<>()> make_task);
 
  private:
   Task<> serve();
 
   Loop loop_;
   Signal stopping_;
-  Jobs* jobs_ = nullptr;
+  TaskGroup* tasks_ = nullptr;
   std::jthread thread_;
 };
 

@@ -1,6 +1,5 @@
 sources += files(
   'buffer.cpp',
-  'jobs.cpp',
   'loop.cpp',
   'loop_thread.cpp',
   'raw_channel.cpp',
@@ -8,5 +7,6 @@ sources += files(
   'socket.cpp',
   'stream.cpp',
   'task.cpp',
+  'task_group.cpp',
   'thread_pool.cpp',
 )

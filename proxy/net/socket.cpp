@@ -67,13 +67,13 @@ Descriptor listen_on(const SocketAddress& address, Bind binding) {
   throw std::runtime_error(fmt::format("cannot listen on {}: {}", address.text(), error_text()));
 }
 
-Task<Result<Watched, std::string>> connect_to(SocketAddress address) {
+Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address) {
   auto native = NativeAddress::of(address);
   Descriptor descriptor = new_socket(native.family());
   if (!descriptor ||
       (connect(descriptor.get(), native.get(), native.size) != 0 && errno != EINPROGRESS))
     co_return error_text();
-  Watched socket(std::move(descriptor));
+  AsyncFd socket(std::move(descriptor));
   socket.write_would_block();
   while (!socket.may_write()) co_await socket.writable();
   if (const int error = take_socket_error(socket.get())) co_return error_text(error);

@@ -27,7 +27,7 @@ enum class Bind : std::uint8_t { only_if_present, even_if_absent };
 // Throws std::runtime_error, naming the address.
 Descriptor listen_on(const SocketAddress& address, Bind binding = Bind::only_if_present);
 // The error says why not.
-Task<Result<Watched, std::string>> connect_to(SocketAddress address);
+Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address);
 
 int take_socket_error(int socket);
 SocketAddress local_address(int socket);

@@ -24,11 +24,11 @@ struct StreamBio {
   static int read(BIO* bio, char* data, std::size_t size, std::size_t* count) {
     Stream& stream = stream_of(bio);
     BIO_clear_retry_flags(bio);
-    Buffer& sealed = stream.incoming_;
-    if (sealed.empty()) stream.receive(sealed);
-    *count = sealed.view().copy(data, size);
-    sealed.consume(*count);
-    if (sealed.empty()) sealed.rest();
+    Buffer& ciphertext = stream.incoming_;
+    if (ciphertext.empty()) stream.receive(ciphertext);
+    *count = ciphertext.view().copy(data, size);
+    ciphertext.consume(*count);
+    if (ciphertext.empty()) ciphertext.rest();
     if (*count == 0) BIO_set_retry_read(bio);
     return *count > 0 ? 1 : 0;
   }
@@ -62,7 +62,7 @@ struct StreamBio {
   }
 };
 
-Stream::Stream(Watched socket) : socket_(std::move(socket)), sender_(keep_sending()) {
+Stream::Stream(AsyncFd socket) : socket_(std::move(socket)), sender_(keep_sending()) {
   sender_.start(drained_);
 }
 
@@ -156,7 +156,7 @@ bool Stream::was_reset() {
   return was_reset_ |= cannot_write_ || take_socket_error(socket_.get()) != 0;
 }
 
-void Stream::seal(std::string_view bytes) {
+void Stream::encrypt(std::string_view bytes) {
   std::size_t count = 0;
   if (bytes.empty() || SSL_write_ex(tls_.get(), bytes.data(), bytes.size(), &count) == 1) return;
   ERR_clear_error();
@@ -171,22 +171,22 @@ void Stream::write(std::string_view bytes) {
     return;
   }
   // Small writes share a record. Whole records are sealed straight from the caller's bytes.
-  if (!unsealed_.empty() && unsealed_.size() + bytes.size() >= record_bytes) {
-    const std::size_t missing = record_bytes - unsealed_.size();
-    unsealed_.append(bytes.substr(0, missing));
-    seal(unsealed_.view());
-    unsealed_.consume(record_bytes);
+  if (!plaintext_.empty() && plaintext_.size() + bytes.size() >= record_bytes) {
+    const std::size_t missing = record_bytes - plaintext_.size();
+    plaintext_.append(bytes.substr(0, missing));
+    encrypt(plaintext_.view());
+    plaintext_.consume(record_bytes);
     bytes.remove_prefix(missing);
   }
   const std::size_t whole = bytes.size() - (bytes.size() % record_bytes);
-  seal(bytes.substr(0, whole));
-  unsealed_.append(bytes.substr(whole));
+  encrypt(bytes.substr(0, whole));
+  plaintext_.append(bytes.substr(whole));
 }
 
 void Stream::send() {
-  seal(unsealed_.view());
-  unsealed_.consume(unsealed_.size());
-  unsealed_.rest();
+  encrypt(plaintext_.view());
+  plaintext_.consume(plaintext_.size());
+  plaintext_.rest();
   if (is_finishing_ && tls_ && std::exchange(owes_close_notify_, false) &&
       SSL_shutdown(tls_.get()) < 0)
     ERR_clear_error();
@@ -220,8 +220,8 @@ Task<> Stream::keep_sending() {
   }
 }
 
-Task<> Stream::flush(Clock::duration patience) {
-  while (!is_flushed() && co_await wait_until(Clock::now() + patience, &drained_)) {
+Task<> Stream::flush(Clock::duration timeout) {
+  while (!is_flushed() && co_await wait_until(Clock::now() + timeout, &drained_)) {
   }
 }
 

@@ -10,7 +10,7 @@ namespace postern {
 
 class Stream {
  public:
-  explicit Stream(Watched socket);
+  explicit Stream(AsyncFd socket);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream();
@@ -39,14 +39,14 @@ class Stream {
 
   // Always accepts the bytes. A writer of bodies waits for drained() while is_congested().
   void write(std::string_view bytes);
-  std::size_t unsent() const { return unsealed_.size() + outgoing_.size(); }
+  std::size_t unsent() const { return plaintext_.size() + outgoing_.size(); }
   bool is_congested() const { return unsent() >= congestion_bytes; }
   bool is_flushed() const { return unsent() == 0 && is_finishing_ == is_finished_; }
   bool cannot_write() const { return cannot_write_; }
   // Notified whenever bytes have left, or never will.
   Signal& drained() { return drained_; }
   // Waits until all is sent, or nothing has left for this long.
-  Task<> flush(Clock::duration patience);
+  Task<> flush(Clock::duration timeout);
 
   // Ends our direction cleanly, after what was written.
   void finish();
@@ -62,15 +62,15 @@ class Stream {
 
   bool receive(Buffer& buffer);
   Read decrypt();
-  void seal(std::string_view bytes);
+  void encrypt(std::string_view bytes);
   void send();
   Task<> keep_sending();
 
-  Watched socket_;
+  AsyncFd socket_;
   Owned<SSL> tls_;
   Buffer incoming_;  // TLS records that OpenSSL has yet to take.
   Buffer input_;
-  Buffer unsealed_;  // Written, and not yet a TLS record.
+  Buffer plaintext_;  // Written, and not yet a TLS record.
   Buffer outgoing_;
   Read ending_ = Read::none_yet;
   std::uint8_t full_reads_ = 0;

@@ -1,20 +1,20 @@
-#include "proxy/net/jobs.hpp"
+#include "proxy/net/task_group.hpp"
 
 #include "base/log.hpp"
 
 namespace postern {
 
-Jobs::Jobs() : cleaner_(clear_ended()) { cleaner_.start(one_ended_); }
+TaskGroup::TaskGroup() : cleaner_(clear_ended()) { cleaner_.start(one_ended_); }
 
-void Jobs::spawn(Task<> task) {
+void TaskGroup::spawn(Task<> task) {
   const auto place = running_.emplace(running_.end());
   *place = run(std::move(task), place);
   place->start(one_ended_);
 }
 
-void Jobs::cancel_all() { running_.clear(); }
+void TaskGroup::cancel_all() { running_.clear(); }
 
-Task<> Jobs::run(Task<> task, std::list<Task<>>::iterator place) {
+Task<> TaskGroup::run(Task<> task, std::list<Task<>>::iterator place) {
   try {
     co_await Task<>(std::move(task));
   } catch (const std::exception& error) {
@@ -23,7 +23,7 @@ Task<> Jobs::run(Task<> task, std::list<Task<>>::iterator place) {
   ended_.splice(ended_.end(), running_, place);
 }
 
-Task<> Jobs::clear_ended() {
+Task<> TaskGroup::clear_ended() {
   while (true) {
     co_await one_ended_;
     ended_.clear();

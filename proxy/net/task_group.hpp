@@ -7,9 +7,9 @@
 
 namespace postern {
 
-class Jobs {
+class TaskGroup {
  public:
-  Jobs();
+  TaskGroup();
 
   // Starts it now. An exception ends that job alone, and is logged.
   void spawn(Task<> task);

@@ -41,7 +41,7 @@ bool ThreadPool::post(Work work) {
 }
 
 Task<> ThreadPool::run(Deadline deadline, Work work) {
-  co_await finish_by(deadline, delivered<bool>([&](std::function<void(bool)> deliver) {
+  co_await finish_by(deadline, await_callback<bool>([&](std::function<void(bool)> deliver) {
                        const auto then_deliver = [work, deliver](const std::stop_token& stop) {
                          work(stop);
                          deliver(true);

@@ -1,10 +1,10 @@
 // The read-only listener: /metrics, /healthz and /readyz.
 #pragma once
 
-#include "proxy/server/shared.hpp"
+#include "proxy/server/server_context.hpp"
 
 namespace postern {
 
-Task<> serve_admin(Shared& shared, Descriptor socket);
+Task<> serve_admin(ServerContext& server, Descriptor socket);
 
 }  // namespace postern

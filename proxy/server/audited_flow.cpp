@@ -26,7 +26,7 @@ void AuditedFlow::record_open() {
 Task<std::optional<Refusal>> AuditedFlow::record_first() {
   unlink();
   has_open_record_ = true;
-  auto writing = delivered<bool>(
+  auto writing = await_callback<bool>(
       [&](auto deliver) { client_.worker.recorder.write(record_now(true), std::move(deliver)); });
   const auto is_written = co_await finish_by(Clock::now() + write_timeout, std::move(writing));
   co_return is_written.value_or(false) ? std::nullopt : std::optional(audit_unavailable());
@@ -36,7 +36,7 @@ void AuditedFlow::record_end() {
   const Record record = record_now(false);
   client_.worker.recorder.count(record);
   // These would crowd out the records that are waiting, and nothing has got out with them.
-  const auto& refusal = record.findings.refusal;
+  const auto& refusal = record.info.refusal;
   if (has_open_record_ || !refusal || refusal->reason != Reason::audit_unavailable)
     client_.worker.recorder.write(record);
 }

@@ -18,7 +18,7 @@ class AuditedFlow : public RunningFlow {
   // All that is known so far, but for the id and the duration.
   virtual Record describe() const = 0;
 
-  bool must_record_first() const { return client_.worker.shared.settings.audit_required; }
+  bool must_record_first() const { return client_.worker.server.settings.audit_required; }
   // Waits until the file has an `open` record. With a refusal, nothing may be dialled.
   Task<std::optional<Refusal>> record_first();
   void record_end();

@@ -23,22 +23,24 @@ bool authenticates_connection(const Request& head) {
 
 }  // namespace
 
-Way Way::to(Authority authority) {
+ConnectionTarget ConnectionTarget::to(Authority authority) {
   const bool is_address = IpAddress::parse(authority.host).has_value();
   return {.authority = std::move(authority), .may_be_named = is_address};
 }
 
-Way Way::named(const std::string& server_name) const {
-  Way way = *this;
-  way.may_be_named = false;
-  if (!way.authority || server_name.empty() || server_name == way.authority->host) return way;
+ConnectionTarget ConnectionTarget::named(const std::string& server_name) const {
+  ConnectionTarget target = *this;
+  target.may_be_named = false;
+  if (!target.authority || server_name.empty() || server_name == target.authority->host)
+    return target;
   if (may_be_named) {
-    way.authority->host = server_name;
+    target.authority->host = server_name;
   } else if (!refusal) {
-    way.refusal = {Reason::authority_mismatch, fmt::format("TLS names {}, on a connection to {}",
-                                                           server_name, way.authority->text())};
+    target.refusal = {
+        Reason::authority_mismatch,
+        fmt::format("TLS names {}, on a connection to {}", server_name, target.authority->text())};
   }
-  return way;
+  return target;
 }
 
 Client::~Client() {
@@ -61,7 +63,7 @@ PoolKey Client::pool_key(const Destination& destination, const Request& head) {
 Task<> Client::identify(Flow flow) {
   const auto& inference = worker.snapshot->settings.inference;
   Policies policies{workload().policy, inference ? inference->gate : nullptr};
-  caller_ = co_await worker.shared.identifier->identify(flow, std::move(policies));
+  caller_ = co_await worker.server.identifier->identify(flow, std::move(policies));
   caller_.source = source;
 }
 
@@ -74,8 +76,8 @@ std::shared_ptr<const Pass> Client::pass_for(const Authority& authority, bool se
   return pass_;
 }
 
-std::optional<Refusal> Client::refusal_of(const Way& way) const {
-  return worker.shared.audit_log.blocks_traffic() ? audit_unavailable() : way.refusal;
+std::optional<Refusal> Client::refusal_of(const ConnectionTarget& target) const {
+  return worker.server.audit_log.blocks_traffic() ? audit_unavailable() : target.refusal;
 }
 
 std::optional<Refusal> Client::begin_request() {
@@ -88,14 +90,14 @@ std::optional<Refusal> Client::begin_request() {
   return std::nullopt;
 }
 
-Record Client::new_record(const Findings& findings, const Pass* pass) {
+Record Client::new_record(const StreamInfo& info, const Pass* pass) {
   has_records_ = true;
   // A reload may since have given the source's address to another workload.
   return {.workload = (pass != nullptr ? *pass->workload : workload()).name,
           .policy_version = (pass != nullptr ? pass->snapshot : worker.snapshot)->policy_version,
           .caller = &caller_,
           .authority = pass != nullptr ? &pass->destination.authority : nullptr,
-          .findings = findings};
+          .info = info};
 }
 
 void Client::record(Record record) {

@@ -9,7 +9,7 @@
 namespace postern {
 
 // What a connection has said about its destination. Entry modes differ only in how this is filled.
-struct Way {
+struct ConnectionTarget {
   // None on the explicit listener, where each request has an absolute URL.
   std::optional<Authority> authority;
   // The host is only the address that was dialled, and SNI or Host may give it a name.
@@ -18,9 +18,9 @@ struct Way {
   // Whatever comes is refused with this.
   std::optional<Refusal> refusal;
 
-  static Way to(Authority authority);
+  static ConnectionTarget to(Authority authority);
   // Once TLS has given this server name, which may be empty.
-  Way named(const std::string& server_name) const;
+  ConnectionTarget named(const std::string& server_name) const;
 };
 
 class Client {
@@ -34,11 +34,11 @@ class Client {
   // The last one is kept, so a connection is admitted once.
   std::shared_ptr<const Pass> pass_for(const Authority& authority, bool secure);
   // For a way that has an authority.
-  std::shared_ptr<const Pass> pass_for(const Way& way) {
-    return pass_for(way.authority.value_or(Authority{}), way.secure);
+  std::shared_ptr<const Pass> pass_for(const ConnectionTarget& target) {
+    return pass_for(target.authority.value_or(Authority{}), target.secure);
   }
   // Why nothing at all may pass this way.
-  std::optional<Refusal> refusal_of(const Way& way) const;
+  std::optional<Refusal> refusal_of(const ConnectionTarget& target) const;
   // Each request that runs beside another may need a connection to its origin, so it counts against
   // the source's share. Every call must be paired with end_request().
   std::optional<Refusal> begin_request();
@@ -48,7 +48,7 @@ class Client {
   PoolKey pool_key(const Destination& destination, const Request& head);
   // A record that says who the client is, and what it was judged under. `pass` is null for a
   // request that names no host.
-  Record new_record(const Findings& findings, const Pass* pass);
+  Record new_record(const StreamInfo& info, const Pass* pass);
   // For what has no `open` record: a refused message, or a connection that carried nothing.
   void record(Record record);
   // Under the worker's snapshot of the moment.
@@ -65,7 +65,7 @@ class Client {
   std::size_t running_ = 0;
   // Places are kept until the connection ends, so that a steady client takes no lock.
   std::size_t places_ = 1;
-  Quota::Hold streams_{worker.shared.streams, source};
+  ResourceLimit::Hold streams_{worker.server.streams, source};
   std::set<PoolKey> own_pools_;
   std::uint64_t owner_ = 0;
   bool has_records_ = false;

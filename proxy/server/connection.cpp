@@ -6,21 +6,21 @@
 #include "proxy/http2/server.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/server/exchange.hpp"
-#include "proxy/server/opening.hpp"
+#include "proxy/server/protocol_sniffer.hpp"
 #include "proxy/server/tunnel.hpp"
 
 namespace postern {
 namespace {
 
 // After this long without a byte, the client may be waiting for the server to speak first.
-constexpr std::chrono::milliseconds usual_first_word{200};
+constexpr std::chrono::milliseconds sniff_timeout{200};
 
 // git makes one request at a time, so HTTP/2 gains it nothing. And with libcurl 7.88, as in Debian
 // 12, it repeats a part of a large push, or never ends it, if the peer is as near as postern is.
-Offer versions_for(const Caller& caller) {
+Alpn versions_for(const Caller& caller) {
   const bool is_git =
       caller.binary.ends_with("/git-remote-http") || caller.binary.ends_with("/git-remote-https");
-  return is_git ? Offer::http1 : Offer::http1_and_http2;
+  return is_git ? Alpn::http1 : Alpn::http1_and_http2;
 }
 
 class Connection {
@@ -29,21 +29,21 @@ class Connection {
       : worker_(worker),
         limits_(worker.limits),
         client_(worker, accepted.peer.ip),
-        stream_(Watched(std::move(accepted.socket))) {}
+        stream_(AsyncFd(std::move(accepted.socket))) {}
 
-  Task<> run(Entrance entrance, SocketAddress peer);
+  Task<> run(ListenerKind listener_kind, SocketAddress peer);
 
  private:
-  Task<> serve(Way way);
-  Task<std::optional<Opening>> hear_out(const Way& way);
-  Task<bool> end_tls(Way& way);
-  Task<Opening> await_opening(Deadline deadline);
+  Task<> serve(ConnectionTarget target);
+  Task<std::optional<DetectedProtocol>> sniff_protocol(const ConnectionTarget& target);
+  Task<bool> end_tls(ConnectionTarget& target);
+  Task<DetectedProtocol> await_protocol(Deadline deadline);
   Task<std::unique_ptr<Stream>> await_greeting(const Pass& pass);
   Task<Result<ClientHello>> await_hello(Deadline deadline);
-  Way way_to(const SocketAddress& original, const SocketAddress& local);
+  ConnectionTarget target_of(const SocketAddress& original, const SocketAddress& local);
   std::string host_at(const IpAddress& dialled);
-  RequestHandler handler_for(const Way& way);
-  void record_unused(const Way& way, std::optional<Refusal> failure = {});
+  RequestHandler handler_for(const ConnectionTarget& target);
+  void record_unused(const ConnectionTarget& target, std::optional<Refusal> failure = {});
 
   Worker& worker_;
   const Limits& limits_;
@@ -51,107 +51,111 @@ class Connection {
   Stream stream_;
 };
 
-Task<> Connection::run(Entrance entrance, SocketAddress peer) {
+Task<> Connection::run(ListenerKind listener_kind, SocketAddress peer) {
   const SocketAddress local = local_address(stream_.descriptor());
-  const bool is_transparent = entrance == Entrance::transparent;
+  const bool is_transparent = listener_kind == ListenerKind::transparent;
   const SocketAddress original =
       is_transparent ? original_destination(stream_.descriptor(), peer.ip).value_or(local) : local;
   co_await client_.identify({peer, local, original, stream_.descriptor()});
   if (is_transparent) {
-    co_await serve(way_to(original, local));
+    co_await serve(target_of(original, local));
   } else {
-    const Way by_url;
-    auto target = co_await serve_http1(stream_, limits_, worker_.drain, handler_for(by_url), true);
+    const ConnectionTarget from_each_url;
+    auto target =
+        co_await serve_http1(stream_, limits_, worker_.drain, handler_for(from_each_url), true);
     // Clients hide a refused CONNECT and retry it, so a refusal waits for the request inside.
-    if (target) co_await serve(Way::to(std::move(*target)));
+    if (target) co_await serve(ConnectionTarget::to(std::move(*target)));
   }
-  co_await close_gently(stream_, limits_);
+  co_await lingering_close(stream_, limits_);
 }
 
-Task<> Connection::serve(Way way) {
-  auto opening = co_await hear_out(way);
-  if (opening == Opening::tls) {
-    if (!co_await end_tls(way)) co_return;
+Task<> Connection::serve(ConnectionTarget target) {
+  auto protocol = co_await sniff_protocol(target);
+  if (protocol == DetectedProtocol::tls) {
+    if (!co_await end_tls(target)) co_return;
     // RFC 9113, section 3.4: after ALPN has chosen h2, any other preface is a connection error.
-    opening = negotiated_http2(*stream_.tls()) ? Opening::http2 : co_await hear_out(way);
+    protocol = negotiated_http2(*stream_.tls()) ? DetectedProtocol::http2
+                                                : co_await sniff_protocol(target);
   }
-  if (!opening) co_return;
-  if (opening == Opening::http1) {
-    co_await serve_http1(stream_, limits_, worker_.drain, handler_for(way));
-  } else if (opening == Opening::http2) {
-    record_unused(way, co_await serve_http2(stream_, limits_, worker_.drain, handler_for(way)));
+  if (!protocol) co_return;
+  if (protocol == DetectedProtocol::http1) {
+    co_await serve_http1(stream_, limits_, worker_.drain, handler_for(target));
+  } else if (protocol == DetectedProtocol::http2) {
+    record_unused(target,
+                  co_await serve_http2(stream_, limits_, worker_.drain, handler_for(target)));
   } else if (!stream_.input().empty()) {
-    co_await tunnel(client_, way, stream_);
+    co_await tunnel(client_, target, stream_);
   } else {
-    record_unused(way);
+    record_unused(target);
   }
 }
 
 // What the client speaks. Nothing if that did not matter, and its bytes have been relayed unread.
-Task<std::optional<Opening>> Connection::hear_out(const Way& way) {
-  const auto pass = client_.pass_for(way);
+Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const ConnectionTarget& target) {
+  const auto pass = client_.pass_for(target);
   std::unique_ptr<Stream> origin;
-  if (way.refusal || !pass->is(Admission::Mode::opaque)) {
-    const bool takes_any_bytes = !way.refusal && pass->judge_tunnel().decision != Decision::deny;
-    const Duration patience = way.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
-    const Opening opening =
-        co_await await_opening(Clock::now() + (takes_any_bytes ? usual_first_word : patience));
-    if (!takes_any_bytes || !stream_.input().empty()) co_return opening;
+  if (target.refusal || !pass->is(Admission::Mode::opaque)) {
+    const bool takes_any_bytes = !target.refusal && pass->judge_tunnel().decision != Decision::deny;
+    const Duration timeout =
+        target.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
+    const DetectedProtocol protocol =
+        co_await await_protocol(Clock::now() + (takes_any_bytes ? sniff_timeout : timeout));
+    if (!takes_any_bytes || !stream_.input().empty()) co_return protocol;
     if (stream_.fill() == Stream::Read::none_yet) {
       const Deadline deadline = Clock::now() + limits_.client_idle_timeout;
       origin = (co_await finish_by(deadline, await_greeting(*pass))).value_or(nullptr);
     }
-    if (!origin) co_return co_await await_opening(Clock::now() + usual_first_word);
+    if (!origin) co_return co_await await_protocol(Clock::now() + sniff_timeout);
   }
-  co_await tunnel(client_, way, stream_, std::move(origin));
+  co_await tunnel(client_, target, stream_, std::move(origin));
   co_return std::nullopt;
 }
 
 // False if the connection is over: it has failed, or been relayed unread.
-Task<bool> Connection::end_tls(Way& way) {
+Task<bool> Connection::end_tls(ConnectionTarget& target) {
   const Deadline deadline = Clock::now() + limits_.handshake_timeout;
   const auto hello = co_await await_hello(deadline);
-  if (hello) way = way.named(hello->server_name);
-  if (!hello && !way.refusal) way.refusal = hello.error();
-  if (!way.refusal && client_.pass_for(way)->is(Admission::Mode::opaque)) {
-    co_await tunnel(client_, way, stream_);
+  if (hello) target = target.named(hello->server_name);
+  if (!hello && !target.refusal) target.refusal = hello.error();
+  if (!target.refusal && client_.pass_for(target)->is(Admission::Mode::opaque)) {
+    co_await tunnel(client_, target, stream_);
     co_return false;
   }
 
   // Even a refused client gets the certificate that it expects, so that it can read why.
   const bool has_name = hello && !hello->server_name.empty();
   const std::string name =
-      has_name ? hello->server_name : client_.pass_for(way)->destination.authority.host;
-  if (!worker_.leaves.has(name) && !worker_.shared.new_certificates.take(client_.source)) {
-    way.refusal = {Reason::overloaded,
-                   "this source has needed too many new certificates in the last minute "
-                   "(limits.max_certificates_per_source)"};
-    record_unused(way);
+      has_name ? hello->server_name : client_.pass_for(target)->destination.authority.host;
+  if (!worker_.leaves.has(name) && !worker_.server.new_certificates.take(client_.source)) {
+    target.refusal = {Reason::overloaded,
+                      "this source has needed too many new certificates in the last minute "
+                      "(limits.max_certificates_per_source)"};
+    record_unused(target);
     co_return false;
   }
-  auto session = worker_.shared.tls.new_session(worker_.leaves.leaf_for(name, wall_time()),
+  auto session = worker_.server.tls.new_session(worker_.leaves.leaf_for(name, wall_time()),
                                                 versions_for(client_.caller()));
-  way.secure = true;
+  target.secure = true;
   const auto is_secure = co_await finish_by(deadline, stream_.start_tls(std::move(session)));
   if (is_secure.value_or(false)) co_return true;
   const auto why =
       is_secure ? handshake_error(*stream_.tls()) : "it took too long (limits.handshake_timeout)";
   record_unused(
-      way,
+      target,
       Refusal{Reason::client_tls,
               fmt::format("TLS with the client failed, as when it does not trust postern's CA: {}",
                           why)});
   co_return false;
 }
 
-Task<Opening> Connection::await_opening(Deadline deadline) {
-  while (opening_of(stream_.input()) == Opening::undecided) {
+Task<DetectedProtocol> Connection::await_protocol(Deadline deadline) {
+  while (detect_protocol(stream_.input()) == DetectedProtocol::undecided) {
     const auto read = stream_.fill();
     if (read == Stream::Read::more) continue;
     if (read != Stream::Read::none_yet || worker_.drain.has_begun) break;
     if (!co_await wait_until(deadline, &stream_.readable(), &worker_.drain.begun)) break;
   }
-  co_return opening_of(stream_.input());
+  co_return detect_protocol(stream_.input());
 }
 
 // The origin, if it speaks before the client does.
@@ -185,43 +189,43 @@ Task<Result<ClientHello>> Connection::await_hello(Deadline deadline) {
 
 // The name that the DNS server gave this address to, or else the address itself.
 std::string Connection::host_at(const IpAddress& dialled) {
-  const auto& dns = worker_.shared.dns;
+  const auto& dns = worker_.server.dns;
   auto name =
       dns ? dns->map().name_of(dialled, {client_.source, client_.workload().name}) : std::nullopt;
   return name ? std::move(*name) : dialled.text();
 }
 
-Way Connection::way_to(const SocketAddress& original, const SocketAddress& local) {
-  Way way = Way::to({host_at(original.ip), original.port});
-  if (original == local || worker_.shared.outside.is_own_listener(original)) {
-    way.refusal = {Reason::address_not_allowed,
-                   fmt::format("{} is postern itself", original.text())};
+ConnectionTarget Connection::target_of(const SocketAddress& original, const SocketAddress& local) {
+  ConnectionTarget target = ConnectionTarget::to({host_at(original.ip), original.port});
+  if (original == local || worker_.server.upstream.is_own_listener(original)) {
+    target.refusal = {Reason::address_not_allowed,
+                      fmt::format("{} is postern itself", original.text())};
   }
-  return way;
+  return target;
 }
 
-RequestHandler Connection::handler_for(const Way& way) {
-  return [this, &way](Downstream& downstream, Request& request, std::optional<Refusal> refusal) {
-    return exchange(client_, way, downstream, request, std::move(refusal));
+RequestHandler Connection::handler_for(const ConnectionTarget& target) {
+  return [this, &target](Downstream& downstream, Request& request, std::optional<Refusal> refusal) {
+    return exchange(client_, target, downstream, request, std::move(refusal));
   };
 }
 
 // A connection that carried no request leaves a record if it was refused, or has failed.
-void Connection::record_unused(const Way& way, std::optional<Refusal> failure) {
-  const auto pass = client_.pass_for(way);
-  Findings findings{.decision = Decision::allow, .protocol = "tcp"};
+void Connection::record_unused(const ConnectionTarget& target, std::optional<Refusal> failure) {
+  const auto pass = client_.pass_for(target);
+  StreamInfo info{.decision = Decision::allow, .protocol = "tcp"};
   if (!pass->admission) failure = pass->admission.error();
-  if (way.refusal) failure = way.refusal;
+  if (target.refusal) failure = target.refusal;
   if (!failure || client_.has_records()) return;
-  findings.set_refusal(std::move(*failure));
-  client_.record(client_.new_record(findings, pass.get()));
+  info.set_refusal(std::move(*failure));
+  client_.record(client_.new_record(info, pass.get()));
 }
 
 }  // namespace
 
 Task<> serve_connection(Worker& worker, Accepted accepted) {
   Connection connection(worker, accepted);
-  co_await connection.run(accepted.entrance, accepted.peer);
+  co_await connection.run(accepted.listener_kind, accepted.peer);
 }
 
 }  // namespace postern

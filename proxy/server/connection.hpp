@@ -5,13 +5,13 @@
 
 namespace postern {
 
-enum class Entrance : std::uint8_t { explicit_proxy, transparent, dns };
+enum class ListenerKind : std::uint8_t { explicit_proxy, transparent, dns };
 
 struct Accepted {
   Descriptor socket;
   SocketAddress peer;
-  Entrance entrance;
-  Quota::Hold place;
+  ListenerKind listener_kind;
+  ResourceLimit::Hold place;
 };
 
 Task<> serve_connection(Worker& worker, Accepted accepted);

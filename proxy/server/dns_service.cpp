@@ -7,7 +7,7 @@ namespace {
 
 DnsHandler handler_of(Worker& worker) {
   return [&worker](std::string_view message, const IpAddress& source) {
-    return worker.shared.dns->reply(message, source, *worker.snapshot);
+    return worker.server.dns->reply(message, source, *worker.snapshot);
   };
 }
 

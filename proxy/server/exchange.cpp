@@ -15,7 +15,7 @@
 namespace postern {
 namespace {
 
-constexpr std::chrono::milliseconds time_to_wind_up{300};
+constexpr std::chrono::milliseconds close_timeout{300};
 
 // RFC 9110, section 9.2.2.
 bool is_idempotent(std::string_view method) {
@@ -35,24 +35,24 @@ std::string_view path_in(std::string_view target) {
 
 // The pass for the host that a request is meant for. The first filter refuses a request that names
 // any other.
-Result<std::shared_ptr<const Pass>> find_pass(Client& client, const Way& way,
+Result<std::shared_ptr<const Pass>> find_pass(Client& client, const ConnectionTarget& target,
                                               const Request& request) {
-  if (way.authority && (!way.may_be_named || request.authority.empty()))
-    return client.pass_for(*way.authority, way.secure);
-  const auto url = way.authority ? std::nullopt : Url::parse(request.target);
-  if (!way.authority && !url)
+  if (target.authority && (!target.may_be_named || request.authority.empty()))
+    return client.pass_for(*target.authority, target.secure);
+  const auto url = target.authority ? std::nullopt : Url::parse(request.target);
+  if (!target.authority && !url)
     return malformed("this is a proxy's port: it takes CONNECT and absolute URLs");
   auto named = url ? Authority::parse(url->authority, default_port(url->secure))
                    : Authority::parse(request.authority, 0);
   if (!named) return malformed("the request's host is not a valid name or address");
-  if (way.authority) named->port = way.authority->port;
-  return client.pass_for(*named, url ? url->secure : way.secure);
+  if (target.authority) named->port = target.authority->port;
+  return client.pass_for(*named, url ? url->secure : target.secure);
 }
 
-class Exchange final : ExchangeControl, Overseer, AuditedFlow {
+class Exchange final : ExchangeControl, RevocationWatch, AuditedFlow {
  public:
   Exchange(Client& client, Downstream& downstream, Request& request)
-      : Overseer(client.worker.reloaded),
+      : RevocationWatch(client.worker.reloaded),
         AuditedFlow(client),
         worker_(client.worker),
         downstream_(downstream),
@@ -61,7 +61,7 @@ class Exchange final : ExchangeControl, Overseer, AuditedFlow {
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
 
-  Task<> run(const Way& way, std::optional<Refusal> refusal);
+  Task<> run(const ConnectionTarget& target, std::optional<Refusal> refusal);
 
  private:
   // How an attempt has ended.
@@ -78,10 +78,9 @@ class Exchange final : ExchangeControl, Overseer, AuditedFlow {
     std::unique_ptr<Rehearing> rehearing;
 
     explicit Filtered(Exchange& of)
-        : call{of.pass_->context(), of.worker_.shared.services, of, of.id_, of.request_,
-               of.findings_},
+        : call{of.pass_->context(), of.worker_.server.services, of, of.id_, of.request_, of.info_},
           body(of.downstream_, call, of.worker_.limits,
-               {of.worker_.shared.buffered_bytes, of.client_.source}),
+               {of.worker_.server.buffered_bytes, of.client_.source}),
           chain(call) {
       call.body_is_whole = !of.request_.has_body;
     }
@@ -90,71 +89,71 @@ class Exchange final : ExchangeControl, Overseer, AuditedFlow {
   Task<std::optional<Refusal>> forward(Filtered& filtered);
   Task<Step> supply(Filtered& filtered, Step need);
   Task<Ending> attempt(Filtered& filtered, Attempt& attempt, std::optional<Ending::Then> retry);
-  Task<Ending> converse(Filtered& filtered, Attempt& attempt, Upstream& upstream);
+  Task<Ending> send_and_relay(Filtered& filtered, Attempt& attempt, Upstream& upstream);
   std::optional<Refusal> conclude(Step step);
   Task<> refuse(Reply reply);
   void send(const Reply& reply);
-  Record record_of(const Findings& findings) const;
+  Record record_of(const StreamInfo& info) const;
   Record describe() const override;
 
-  std::optional<Refusal> objection() override;
+  std::optional<Refusal> check_revoked() override;
   void wake() override { woken.notify(); }
-  void report(const Findings& findings) override { client_.record(record_of(findings)); }
+  void report(const StreamInfo& info) override { client_.record(record_of(info)); }
   bool hold(std::size_t bytes) override {
     held_.reset();
-    return bytes == 0 || held_.emplace(worker_.shared.buffered_bytes, client_.source).grow(bytes);
+    return bytes == 0 || held_.emplace(worker_.server.buffered_bytes, client_.source).grow(bytes);
   }
 
   Worker& worker_;
   Downstream& downstream_;
   Request& request_;
-  std::optional<Refusal> crowding_ = client_.begin_request();
+  std::optional<Refusal> over_stream_limit_ = client_.begin_request();
   std::shared_ptr<const Pass> pass_;
   std::shared_ptr<const Pass> latest_pass_;  // Once a reload has had it judged again.
-  Findings findings_;
+  StreamInfo info_;
   int status_ = 0;
   std::optional<std::uint64_t> response_length_;
   Traffic traffic_;
   bool has_ended_ = false;
   Filtered* filtered_ = nullptr;
-  std::optional<Quota::Hold> held_;
+  std::optional<ResourceLimit::Hold> held_;
 };
 
 Exchange::~Exchange() {
   const bool has_it_all = status_ != 0 && response_length_ == traffic_.received;
   if (!has_ended_ && !has_it_all)
-    findings_.set_refusal(worker_.stop.value_or(downstream_.fault().value_or(lost(Peer::client))));
+    info_.set_refusal(worker_.stop.value_or(downstream_.fault().value_or(lost(Peer::client))));
   client_.end_request();
   record_end();
 }
 
-Record Exchange::record_of(const Findings& findings) const {
-  Record record = client_.new_record(findings, pass_.get());
+Record Exchange::record_of(const StreamInfo& info) const {
+  Record record = client_.new_record(info, pass_.get());
   if (latest_pass_) record.policy_version = latest_pass_->snapshot->policy_version;
-  record.method = findings.method.empty() ? request_.method : findings.method;
-  record.path = findings_.path.empty() ? path_in(request_.target) : findings_.path;
+  record.method = info.method.empty() ? request_.method : info.method;
+  record.path = info_.path.empty() ? path_in(request_.target) : info_.path;
   record.duration = Clock::now() - began;
   return record;
 }
 
 Record Exchange::describe() const {
-  Record record = record_of(findings_);
+  Record record = record_of(info_);
   record.status = status_;
   record.traffic = traffic_;
   return record;
 }
 
-Task<> Exchange::run(const Way& way, std::optional<Refusal> refusal) {
-  const auto pass = find_pass(client_, way, request_);
+Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refusal) {
+  const auto pass = find_pass(client_, target, request_);
   if (pass) pass_ = narrowed(*pass, request_);
-  if (auto overruling = client_.refusal_of(way)) refusal = std::move(overruling);
+  if (auto overruling = client_.refusal_of(target)) refusal = std::move(overruling);
   if (!refusal && !pass) refusal = pass.error();
   if (!refusal && !pass_->admission) refusal = pass_->admission.error();
-  if (!refusal) refusal = crowding_;
+  if (!refusal) refusal = over_stream_limit_;
 
   if (refusal) {
-    findings_.set_refusal(*refusal);
-    send(refusal_reply(request_, *refusal, findings_.policy(), id_));
+    info_.set_refusal(*refusal);
+    send(refusal_reply(request_, *refusal, info_.policy(), id_));
   } else {
     Filtered filtered(*this);
     filtered_ = &filtered;
@@ -164,17 +163,17 @@ Task<> Exchange::run(const Way& way, std::optional<Refusal> refusal) {
       log_error(fmt::format("request {:016x} has failed: {}", id_, error.what()));
       refusal = Refusal{Reason::internal_error, "postern has failed, and its log says why"};
     }
-    if (refusal) findings_.set_refusal(*refusal);
+    if (refusal) info_.set_refusal(*refusal);
     // Once a head has gone, the channel's reset is the only way left to say so.
-    if (refusal && status_ == 0) co_await refuse(filtered.chain.phrase(*refusal));
+    if (refusal && status_ == 0) co_await refuse(filtered.chain.format_error(*refusal));
   }
   has_ended_ = true;
 }
 
 // The exchange keeps the snapshot that it started under, but goes on only while the latest allows
 // it.
-std::optional<Refusal> Exchange::objection() {
-  if (look_again != never) return Clock::now() < look_again ? std::nullopt : findings_.refusal;
+std::optional<Refusal> Exchange::check_revoked() {
+  if (next_check != never) return Clock::now() < next_check ? std::nullopt : info_.refusal;
   Filtered& filtered = *filtered_;
   if ((latest_pass_ ? latest_pass_ : pass_)->snapshot == worker_.snapshot) return std::nullopt;
   latest_pass_ =
@@ -184,9 +183,9 @@ std::optional<Refusal> Exchange::objection() {
     filtered.rehearing = std::make_unique<Rehearing>(latest_pass_, filtered.call);
     refusal = filtered.rehearing->decide();
   }
-  if (!refusal || status_ == 0 || !filtered.chain.wind_up(*refusal)) return refusal;
-  findings_.set_refusal(std::move(*refusal));
-  look_again = Clock::now() + time_to_wind_up;
+  if (!refusal || status_ == 0 || !filtered.chain.close_gracefully(*refusal)) return refusal;
+  info_.set_refusal(std::move(*refusal));
+  next_check = Clock::now() + close_timeout;
   return std::nullopt;
 }
 
@@ -208,29 +207,30 @@ void Exchange::send(const Reply& reply) {
   downstream_.send_reply(reply);
 }
 
-// Gets what a filter needs. GoOn means that the filter can be asked again.
+// Gets what a filter needs. Continue means that the filter can be asked again.
 Task<Step> Exchange::supply(Filtered& filtered, Step need) {
   if (const auto* body = std::get_if<NeedBody>(&need)) {
     if (auto refusal = co_await filtered.body.read(*body)) co_return std::move(*refusal);
   } else if (const auto* wait = std::get_if<Wait>(&need)) {
-    co_await delivered<bool>([&](auto deliver) { wait->subscribe([deliver] { deliver(true); }); });
+    co_await await_callback<bool>(
+        [&](auto deliver) { wait->subscribe([deliver] { deliver(true); }); });
   } else {
     co_return need;
   }
-  co_return GoOn{};
+  co_return Continue{};
 }
 
 // For a Reply or a Refusal.
 std::optional<Refusal> Exchange::conclude(Step step) {
   if (auto* refusal = std::get_if<Refusal>(&step)) return std::move(*refusal);
-  if (!findings_.refusal) findings_.decision = Decision::allow;
+  if (!info_.refusal) info_.decision = Decision::allow;
   send(std::get<Reply>(step));
   return std::nullopt;
 }
 
 Task<std::optional<Refusal>> Exchange::forward(Filtered& filtered) {
-  for (Step step; !goes_on(step = filtered.chain.decide());) {
-    if (!goes_on(step = co_await supply(filtered, std::move(step))))
+  for (Step step; !continues(step = filtered.chain.decide());) {
+    if (!continues(step = co_await supply(filtered, std::move(step))))
       co_return conclude(std::move(step));
   }
   if (auto refusal = filtered.body.read_arrived()) co_return refusal;
@@ -240,8 +240,8 @@ Task<std::optional<Refusal>> Exchange::forward(Filtered& filtered) {
   std::optional<Ending::Then> retry;
   for (std::size_t index = 0;;) {
     Attempt one(request_, filtered.body, destinations[index], index);
-    for (Step step; !goes_on(step = filtered.chain.prepare(one));) {
-      if (!goes_on(step = co_await supply(filtered, std::move(step))))
+    for (Step step; !continues(step = filtered.chain.prepare(one));) {
+      if (!continues(step = co_await supply(filtered, std::move(step))))
         co_return conclude(std::move(step));
     }
     Ending ending = co_await attempt(filtered, one, retry);
@@ -267,25 +267,26 @@ Task<Exchange::Ending> Exchange::attempt(Filtered& filtered, Attempt& attempt,
   const PoolKey key = client_.pool_key(attempt.destination(), head);
   // HTTP/2 has no connection-bound authentication.
   const bool is_bound = key.owner != 0;
-  const Wants wants{.http1 = head.is_upgrade || retry == Ending::Then::again_in_http1 ||
-                             (is_bound && key.destination.secure),
-                    .plain_http2 = downstream_.is_http2() && !pass_->destination.secure &&
-                                   filtered.call.destinations.empty() && !is_bound,
-                    .new_connection = retry == Ending::Then::same_again,
-                    .only_one_try = retry || !is_idempotent(head.method)};
-  auto upstream = worker_.pool.reuse(key, wants);
+  const ConnectionOptions options{
+      .http1 = head.is_upgrade || retry == Ending::Then::again_in_http1 ||
+               (is_bound && key.destination.secure),
+      .plain_http2 = downstream_.is_http2() && !pass_->destination.secure &&
+                     filtered.call.destinations.empty() && !is_bound,
+      .new_connection = retry == Ending::Then::same_again,
+      .only_one_try = retry || !is_idempotent(head.method)};
+  auto upstream = worker_.pool.reuse(key, options);
   if (!upstream) {
-    auto connected = co_await worker_.pool.connect(key, wants);
+    auto connected = co_await worker_.pool.connect(key, options);
     if (!connected) co_return Ending{connected.error(), Ending::Then::next_destination};
     upstream = std::move(*connected);
   }
-  if (auto refusal = objection()) co_return Ending{std::move(refusal)};
+  if (auto refusal = check_revoked()) co_return Ending{std::move(refusal)};
   upstream->send_head(head);
-  co_return co_await converse(filtered, attempt, *upstream);
+  co_return co_await send_and_relay(filtered, attempt, *upstream);
 }
 
-Task<Exchange::Ending> Exchange::converse(Filtered& filtered, Attempt& attempt,
-                                          Upstream& upstream) {
+Task<Exchange::Ending> Exchange::send_and_relay(Filtered& filtered, Attempt& attempt,
+                                                Upstream& upstream) {
   using enum Ending::Then;
   BodyPipe body(upstream);
   Relay relay(downstream_, upstream, worker_.limits, traffic_, *this);
@@ -303,14 +304,16 @@ Task<Exchange::Ending> Exchange::converse(Filtered& filtered, Attempt& attempt,
   while (true) {
     auto head = upstream.take_head();
     if (!head) {
-      const auto fate = upstream.fate();
-      if (fate == Upstream::Fate::needs_http1) co_return Ending{head.error(), again_in_http1};
-      const bool is_safe = fate == Upstream::Fate::unprocessed ||
-                           (fate == Upstream::Fate::stale && is_idempotent(request_.method));
+      const auto retry_hint = upstream.retry_hint();
+      if (retry_hint == Upstream::RetryHint::needs_http1)
+        co_return Ending{head.error(), again_in_http1};
+      const bool is_safe =
+          retry_hint == Upstream::RetryHint::unprocessed ||
+          (retry_hint == Upstream::RetryHint::stale && is_idempotent(request_.method));
       co_return Ending{head.error(), is_safe ? same_again : next_destination};
     }
     if (!*head) {
-      if (auto trouble = relay.trouble_before_response()) {
+      if (auto trouble = relay.check_before_response()) {
         co_return Ending{trouble, is_upstream_failure(trouble->reason) ? next_destination : stop};
       }
       co_await relay.wait_for_response();
@@ -334,10 +337,10 @@ Task<Exchange::Ending> Exchange::converse(Filtered& filtered, Attempt& attempt,
 
 }  // namespace
 
-Task<> exchange(Client& client, const Way& way, Downstream& downstream, Request& request,
-                std::optional<Refusal> refusal) {
+Task<> exchange(Client& client, const ConnectionTarget& target, Downstream& downstream,
+                Request& request, std::optional<Refusal> refusal) {
   Exchange one(client, downstream, request);
-  co_await one.run(way, std::move(refusal));
+  co_await one.run(target, std::move(refusal));
 }
 
 }  // namespace postern

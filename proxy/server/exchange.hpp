@@ -7,7 +7,7 @@
 namespace postern {
 
 // `refusal` is the codec's, for a request that it could not read.
-Task<> exchange(Client& client, const Way& way, Downstream& downstream, Request& request,
-                std::optional<Refusal> refusal);
+Task<> exchange(Client& client, const ConnectionTarget& target, Downstream& downstream,
+                Request& request, std::optional<Refusal> refusal);
 
 }  // namespace postern

@@ -71,7 +71,7 @@ Acceptor::Acceptor(Health& health, Metrics& metrics)
     : health_(health), errors_(metrics.counter(accept_errors)), spare_(open_spare()) {}
 
 Task<> Acceptor::run(Descriptor listener, Take take, bool reports_health) {
-  Watched socket(std::move(listener));
+  AsyncFd socket(std::move(listener));
   bool is_short = false;
   for (int count = 1;; ++count) {
     NativeAddress peer;

@@ -6,11 +6,11 @@ sources += files(
   'dns_service.cpp',
   'exchange.cpp',
   'listeners.cpp',
-  'opening.cpp',
+  'protocol_sniffer.cpp',
   'relay.cpp',
   'request_body.cpp',
   'server.cpp',
-  'shared.cpp',
+  'server_context.cpp',
   'tunnel.cpp',
   'worker_thread.cpp',
 )

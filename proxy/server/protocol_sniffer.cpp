@@ -1,4 +1,4 @@
-#include "proxy/server/opening.hpp"
+#include "proxy/server/protocol_sniffer.hpp"
 
 #include <fmt/core.h>
 
@@ -70,22 +70,22 @@ Result<std::optional<ClientHello>> read_hello(Reader hello) {
 
 }  // namespace
 
-Opening opening_of(std::string_view bytes) {
-  if (bytes.starts_with(handshake_record)) return Opening::tls;
+DetectedProtocol detect_protocol(std::string_view bytes) {
+  if (bytes.starts_with(handshake_record)) return DetectedProtocol::tls;
   constexpr std::string_view preface = "PRI * HTTP/2.0";
-  if (bytes.starts_with(preface)) return Opening::http2;
-  if (preface.starts_with(bytes)) return Opening::undecided;
+  if (bytes.starts_with(preface)) return DetectedProtocol::http2;
+  if (preface.starts_with(bytes)) return DetectedProtocol::undecided;
 
   bytes.remove_prefix(std::min({bytes.find_first_not_of("\r\n"), bytes.size(), max_method_length}));
   const auto [method, target] = cut(bytes.substr(0, 2 * max_method_length), ' ');
-  if (bytes.empty()) return Opening::undecided;
-  if (!is_token(method) || method.size() > max_method_length) return Opening::other;
+  if (bytes.empty()) return DetectedProtocol::undecided;
+  if (!is_token(method) || method.size() > max_method_length) return DetectedProtocol::other;
   const std::string start = lowercase(target.substr(0, 4));
   if (start.starts_with('/') || start.starts_with("* ") || start == "http" ||
       bytes.starts_with("CONNECT "))
-    return Opening::http1;
-  return std::string_view("http").starts_with(start) || start == "*" ? Opening::undecided
-                                                                     : Opening::other;
+    return DetectedProtocol::http1;
+  return std::string_view("http").starts_with(start) || start == "*" ? DetectedProtocol::undecided
+                                                                     : DetectedProtocol::other;
 }
 
 Result<std::optional<ClientHello>> ClientHello::parse(std::string_view bytes) {

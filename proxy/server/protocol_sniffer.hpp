@@ -9,8 +9,8 @@
 
 namespace postern {
 
-enum class Opening : std::uint8_t { undecided, tls, http1, http2, other };
-Opening opening_of(std::string_view bytes);
+enum class DetectedProtocol : std::uint8_t { undecided, tls, http1, http2, other };
+DetectedProtocol detect_protocol(std::string_view bytes);
 
 struct ClientHello {
   static constexpr std::size_t max_bytes = std::size_t{20} << 10;

@@ -38,7 +38,7 @@ Task<> Relay::pump(Direction& direction, Body& body) {
       direction.bytes += piece->bytes.size();
       last_active_ = Clock::now();
     } else {
-      co_await wait_until(never, &direction.from.arrival(), &overseer_.woken);
+      co_await wait_until(never, &direction.from.arrival(), &watch_.woken);
     }
   }
   // An origin that stops reading may still have an answer, such as a 413.
@@ -62,7 +62,7 @@ Refusal Relay::stalled(std::string_view limit_key) const {
 }
 
 Wake<3> Relay::wait(Deadline deadline, Signal* also) {
-  return wait_until(std::min(deadline, overseer_.look_again), &changed_, &overseer_.reloaded, also);
+  return wait_until(std::min(deadline, watch_.next_check), &changed_, &watch_.reloaded, also);
 }
 
 Deadline Relay::response_deadline() const {
@@ -70,9 +70,9 @@ Deadline Relay::response_deadline() const {
          (upload_.is_running() ? limits_.stream_idle_timeout : limits_.response_head_timeout);
 }
 
-std::optional<Refusal> Relay::trouble_before_response() const {
+std::optional<Refusal> Relay::check_before_response() const {
   if (upload_.failure) return upload_.failure;
-  if (auto objection = overseer_.objection()) return objection;
+  if (auto check_revoked = watch_.check_revoked()) return check_revoked;
   if (Clock::now() < response_deadline()) return std::nullopt;
   return stalled(upload_.is_running() ? "stream_idle_timeout" : "response_head_timeout");
 }
@@ -84,7 +84,7 @@ Task<std::optional<Refusal>> Relay::download(Body& body) {
   start(download_, body);
   while (download_.is_running()) {
     if (upload_.failure) co_return upload_.failure;
-    if (auto objection = overseer_.objection()) co_return objection;
+    if (auto check_revoked = watch_.check_revoked()) co_return check_revoked;
     if (Clock::now() >= last_active_ + limits_.stream_idle_timeout)
       co_return stalled("stream_idle_timeout");
     co_await wait(last_active_ + limits_.stream_idle_timeout);
@@ -98,7 +98,7 @@ Task<std::optional<Refusal>> Relay::tunnel(Body& from_client, Body& from_origin)
   start(download_, from_origin);
   while (!upload_.failure && !download_.failure &&
          (upload_.is_running() || download_.is_running())) {
-    if (auto objection = overseer_.objection()) co_return objection;
+    if (auto check_revoked = watch_.check_revoked()) co_return check_revoked;
     // Once one side has finished, the other may simply have gone.
     const bool is_open = upload_.is_running() && download_.is_running();
     const Deadline deadline =

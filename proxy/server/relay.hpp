@@ -9,34 +9,34 @@
 namespace postern {
 
 // Whoever started a relay, and may have to stop it.
-class Overseer {
+class RevocationWatch {
  public:
-  explicit Overseer(Signal& on_reload) : reloaded(on_reload) {}
+  explicit RevocationWatch(Signal& on_reload) : reloaded(on_reload) {}
 
-  // Asked after each reload, and at `look_again`.
-  virtual std::optional<Refusal> objection() = 0;
+  // Asked after each reload, and at `next_check`.
+  virtual std::optional<Refusal> check_revoked() = 0;
 
   Signal& reloaded;
-  Deadline look_again = never;
+  Deadline next_check = never;
   Signal woken;  // Has both bodies pulled again.
 
  protected:
-  ~Overseer() = default;
+  ~RevocationWatch() = default;
 };
 
 class Relay {
  public:
   Relay(Channel& client, Channel& origin, const Limits& limits, Traffic& traffic,
-        Overseer& overseer)
+        RevocationWatch& watch)
       : limits_(limits),
-        overseer_(overseer),
+        watch_(watch),
         upload_{client, origin, traffic.sent},
         download_{origin, client, traffic.received} {}
 
   void start_upload(Body& body);
   // While the response's head is awaited: why it no longer should be, and else a reason to look
   // again.
-  std::optional<Refusal> trouble_before_response() const;
+  std::optional<Refusal> check_before_response() const;
   Wake<3> wait_for_response();
 
   // Until the response has ended.
@@ -69,7 +69,7 @@ class Relay {
   Refusal stalled(std::string_view limit_key) const;
 
   const Limits& limits_;
-  Overseer& overseer_;
+  RevocationWatch& watch_;
   Signal changed_;
   Deadline last_active_ = Clock::now();
   Direction upload_;

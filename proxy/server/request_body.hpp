@@ -3,13 +3,13 @@
 
 #include "filters/filter.hpp"
 #include "proxy/net/channel.hpp"
-#include "proxy/state/quota.hpp"
+#include "proxy/state/resource_limit.hpp"
 
 namespace postern {
 
 class RequestBody final : public Body {
  public:
-  RequestBody(Downstream& client, Call& call, const Limits& limits, Quota::Hold budget)
+  RequestBody(Downstream& client, Call& call, const Limits& limits, ResourceLimit::Hold budget)
       : client_(client), call_(call), limits_(limits), budget_(std::move(budget)) {}
 
   Task<std::optional<Refusal>> read(NeedBody need);
@@ -31,7 +31,7 @@ class RequestBody final : public Body {
   Downstream& client_;
   Call& call_;
   const Limits& limits_;
-  Quota::Hold budget_;
+  ResourceLimit::Hold budget_;
   std::size_t offset_ = 0;
   bool is_all_kept_ = true;
   bool is_open_again_ = false;

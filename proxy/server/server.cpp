@@ -68,12 +68,12 @@ std::size_t count_workers(const Settings& settings) {
 // The first worker shares the calling thread with the listeners.
 class Server::State {
  public:
-  State(std::shared_ptr<const Snapshot> snapshot, std::optional<Hosting> hosting)
+  State(std::shared_ptr<const Snapshot> snapshot, std::optional<SandboxHosting> hosting)
       : hosting_(std::move(hosting)),
         signals_(block_signals(hosting_.has_value())),
         workers_(count_workers(snapshot->settings)),
-        shared_(std::move(snapshot), hosting_ ? hosting_->network : SandboxNetwork()) {
-    if (!hosting_) shared_.outside.tls.load_system_roots();
+        context_(std::move(snapshot), hosting_ ? hosting_->network : SandboxNetwork()) {
+    if (!hosting_) context_.upstream.tls.load_system_roots();
   }
   ~State() {
     for (auto& worker : workers_) worker.join();
@@ -97,23 +97,23 @@ class Server::State {
       stopped_.notify();
     });
   }
-  Shared& shared() { return shared_; }
+  ServerContext& server() { return context_; }
 
  private:
   Task<> serve(Listeners listeners);
   Task<> drain(SignalSet& signals, const Task<>& first_worker);
   void apply(const std::shared_ptr<const Snapshot>& snapshot);
   Task<> accept_control(Acceptor& acceptor);
-  void accept_redirected(Listeners& listeners, Acceptor& acceptor, Jobs& accepting);
+  void accept_redirected(Listeners& listeners, Acceptor& acceptor, TaskGroup& accepting);
   Task<> accept_added(Acceptor& acceptor);
-  void hand_over(Entrance entrance, Descriptor socket, SocketAddress peer);
+  void hand_over(ListenerKind listener_kind, Descriptor socket, SocketAddress peer);
 
-  std::optional<Hosting> hosting_;
+  std::optional<SandboxHosting> hosting_;
   std::vector<int> signals_;
   std::deque<WorkerThread> workers_;  // Their loops outlive the service threads that post to them.
-  Shared shared_;
-  Counter accepted_ = shared_.metrics->counter(accepted_connections, {{"result", "accepted"}});
-  Counter rejected_ = shared_.metrics->counter(accepted_connections, {{"result", "rejected"}});
+  ServerContext context_;
+  Counter accepted_ = context_.metrics->counter(accepted_connections, {{"result", "accepted"}});
+  Counter rejected_ = context_.metrics->counter(accepted_connections, {{"result", "rejected"}});
   std::size_t turn_ = 0;
   std::size_t other_workers_ = 0;
   Signal worker_ended_;
@@ -125,17 +125,18 @@ class Server::State {
   std::optional<Reloader> reloader_;
 };
 
-void Server::State::hand_over(Entrance entrance, Descriptor socket, SocketAddress peer) {
-  Quota::Hold place(shared_.connections, peer.ip);
+void Server::State::hand_over(ListenerKind listener_kind, Descriptor socket, SocketAddress peer) {
+  ResourceLimit::Hold place(context_.connections, peer.ip);
   if (!place.grow(1)) {
     rejected_.add();
     return;
   }
   accepted_.add();
   const auto accepted =
-      std::make_shared<Accepted>(std::move(socket), peer, entrance, std::move(place));
+      std::make_shared<Accepted>(std::move(socket), peer, listener_kind, std::move(place));
   workers_[turn_++ % workers_.size()].with_worker([accepted](Worker& worker) {
-    const auto serve = accepted->entrance == Entrance::dns ? serve_dns_over_tcp : serve_connection;
+    const auto serve =
+        accepted->listener_kind == ListenerKind::dns ? serve_dns_over_tcp : serve_connection;
     worker.connections.spawn(serve(worker, std::move(*accepted)));
   });
 }
@@ -143,7 +144,7 @@ void Server::State::hand_over(Entrance entrance, Descriptor socket, SocketAddres
 // On the reloader's thread.
 void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
   if (before_reload_) before_reload_(snapshot);
-  shared_.secrets->commit(shared_.secrets->stage(*snapshot));
+  context_.secrets->commit(context_.secrets->stage(*snapshot));
   std::vector<std::future<void>> swaps;
   for (auto& thread : workers_) {
     const auto swapped = std::make_shared<std::promise<void>>();
@@ -163,28 +164,29 @@ Task<> Server::State::accept_control(Acceptor& acceptor) {
   if (hosting_ && hosting_->control_dir.empty()) co_return;
   Descriptor listener;
   try {
-    listener = listen_for_control(hosting_ ? hosting_->control_dir : shared_.settings.state_dir);
+    listener = listen_for_control(hosting_ ? hosting_->control_dir : context_.settings.state_dir);
   } catch (const std::runtime_error& error) {
     log_warning(fmt::format("`postern reload` and `postern log` cannot reach this server: {}",
                             error.what()));
     co_return;
   }
-  Jobs clients;
+  TaskGroup clients;
   co_await acceptor.run(std::move(listener), [&](Descriptor socket, SocketAddress /*peer*/) {
-    clients.spawn(serve_control(std::move(socket), *reloader_, shared_.audit_log));
+    clients.spawn(serve_control(std::move(socket), *reloader_, context_.audit_log));
   });
 }
 
-void Server::State::accept_redirected(Listeners& listeners, Acceptor& acceptor, Jobs& accepting) {
+void Server::State::accept_redirected(Listeners& listeners, Acceptor& acceptor,
+                                      TaskGroup& accepting) {
   for (auto& socket : listeners.transparent) {
-    accepting.spawn(acceptor.run(std::move(socket),
-                                 std::bind_front(&State::hand_over, this, Entrance::transparent)));
+    accepting.spawn(acceptor.run(
+        std::move(socket), std::bind_front(&State::hand_over, this, ListenerKind::transparent)));
   }
-  if (!shared_.dns && (!listeners.dns_udp.empty() || !listeners.dns_tcp.empty()))
-    shared_.dns = std::make_unique<DnsResponder>(shared_.settings, *shared_.metrics);
+  if (!context_.dns && (!listeners.dns_udp.empty() || !listeners.dns_tcp.empty()))
+    context_.dns = std::make_unique<DnsResponder>(context_.settings, *context_.metrics);
   for (auto& socket : listeners.dns_tcp) {
-    accepting.spawn(
-        acceptor.run(std::move(socket), std::bind_front(&State::hand_over, this, Entrance::dns)));
+    accepting.spawn(acceptor.run(std::move(socket),
+                                 std::bind_front(&State::hand_over, this, ListenerKind::dns)));
   }
   for (auto& socket : listeners.dns_udp) {
     const auto bound = std::make_shared<Descriptor>(std::move(socket));
@@ -195,7 +197,7 @@ void Server::State::accept_redirected(Listeners& listeners, Acceptor& acceptor, 
 }
 
 Task<> Server::State::accept_added(Acceptor& acceptor) {
-  Jobs accepting;
+  TaskGroup accepting;
   while (true) {
     for (auto& added : std::exchange(added_listeners_, {}))
       accept_redirected(added, acceptor, accepting);
@@ -204,8 +206,8 @@ Task<> Server::State::accept_added(Acceptor& acceptor) {
 }
 
 Task<> Server::State::serve(Listeners listeners) {
-  shared_.outside.listeners = listeners.addresses();
-  Task<> first_worker = workers_.front().work(shared_);
+  context_.upstream.listeners = listeners.addresses();
+  Task<> first_worker = workers_.front().work(context_);
   first_worker.start(worker_ended_);
   first_worker.rethrow();
   const auto on_end = [this] {
@@ -214,29 +216,29 @@ Task<> Server::State::serve(Listeners listeners) {
       worker_ended_.notify();
     });
   };
-  while (other_workers_ + 1 < workers_.size()) workers_[++other_workers_].start(shared_, on_end);
+  while (other_workers_ + 1 < workers_.size()) workers_[++other_workers_].start(context_, on_end);
 
-  Acceptor acceptor(shared_.health, *shared_.metrics);
-  Jobs admin_connections;
-  Jobs admin;
-  Jobs accepting;
-  reloader_.emplace(shared_.first_snapshot, *shared_.metrics, shared_.audit_log,
+  Acceptor acceptor(context_.health, *context_.metrics);
+  TaskGroup admin_connections;
+  TaskGroup admin;
+  TaskGroup accepting;
+  reloader_.emplace(context_.first_snapshot, *context_.metrics, context_.audit_log,
                     std::bind_front(&State::apply, this));
   admin.spawn(accept_control(acceptor));
   const auto places = listeners.text();
   for (auto& socket : listeners.explicit_proxy) {
     accepting.spawn(acceptor.run(
-        std::move(socket), std::bind_front(&State::hand_over, this, Entrance::explicit_proxy)));
+        std::move(socket), std::bind_front(&State::hand_over, this, ListenerKind::explicit_proxy)));
   }
   accept_redirected(listeners, acceptor, accepting);
   accepting.spawn(accept_added(acceptor));
   const auto take_admin = [&](Descriptor socket, SocketAddress /*peer*/) {
     if (admin_connections.size() < max_admin_connections)
-      admin_connections.spawn(serve_admin(shared_, std::move(socket)));
+      admin_connections.spawn(serve_admin(context_, std::move(socket)));
   };
   for (auto& socket : listeners.admin)
     admin.spawn(acceptor.run(std::move(socket), take_admin, true));
-  log_info(fmt::format("ready: {} identity={} workers={}", places, shared_.identifier->name(),
+  log_info(fmt::format("ready: {} identity={} workers={}", places, context_.identifier->name(),
                        workers_.size()));
 
   SignalSet signals(signals_);
@@ -244,7 +246,7 @@ Task<> Server::State::serve(Listeners listeners) {
     const auto number = co_await signals.next(stopped_);
     if (asks_to_stop(number)) break;
     if (number != SIGHUP) continue;
-    shared_.audit_log.reopen();
+    context_.audit_log.reopen();
     reloader_->request([](const ReloadReport& /*it is logged*/) {});
   }
   accepting.cancel_all();
@@ -252,16 +254,16 @@ Task<> Server::State::serve(Listeners listeners) {
 }
 
 Task<> Server::State::drain(SignalSet& signals, const Task<>& first_worker) {
-  shared_.health.fail("stopping", "open exchanges may finish, and no connection is accepted");
-  const Duration patience = is_stopped_ ? Duration() : shared_.settings.limits.drain_timeout;
-  for (auto& worker : workers_) worker.drain(Clock::now() + patience);
+  context_.health.fail("stopping", "open exchanges may finish, and no connection is accepted");
+  const Duration timeout = is_stopped_ ? Duration() : context_.settings.limits.drain_timeout;
+  for (auto& worker : workers_) worker.drain(Clock::now() + timeout);
   while (!first_worker.done() || other_workers_ > 0) {
     if (!asks_to_stop(co_await signals.next(worker_ended_))) continue;
     for (auto& worker : workers_) worker.drain(Clock::now());
   }
 }
 
-Server::Server(std::shared_ptr<const Snapshot> snapshot, std::optional<Hosting> hosting) {
+Server::Server(std::shared_ptr<const Snapshot> snapshot, std::optional<SandboxHosting> hosting) {
   // Keeps keys and secrets out of core dumps, and from other processes of the same user.
   prctl(PR_SET_DUMPABLE, 0);
   const std::size_t descriptors = raise_descriptor_limit();
@@ -280,8 +282,8 @@ void Server::listen_also(Listeners listeners) { state_->listen_also(std::move(li
 
 void Server::stop() { state_->stop(); }
 
-Health& Server::health() { return state_->shared().health; }
+Health& Server::health() { return state_->server().health; }
 
-const CertificateAuthority& Server::ca() const { return state_->shared().ca; }
+const CertificateAuthority& Server::ca() const { return state_->server().ca; }
 
 }  // namespace postern

@@ -15,7 +15,7 @@ class CertificateAuthority;
 
 // For a server that serves one sandbox, from inside `postern run`. It leaves signals alone, and
 // puts off what a command may never need.
-struct Hosting {
+struct SandboxHosting {
   SandboxNetwork network;
   std::filesystem::path control_dir;  // Empty for no control socket.
 };
@@ -27,7 +27,8 @@ class Server {
 
   // Readies the CA, identity and the audit log. Throws std::runtime_error. It must be made before
   // any other thread, which would not have the signals blocked.
-  explicit Server(std::shared_ptr<const Snapshot> snapshot, std::optional<Hosting> hosting = {});
+  explicit Server(std::shared_ptr<const Snapshot> snapshot,
+                  std::optional<SandboxHosting> hosting = {});
   ~Server();
 
   // Serves until SIGTERM or SIGINT, then lets exchanges finish. A second signal ends them. SIGHUP

@@ -1,8 +1,8 @@
-#include "proxy/server/shared.hpp"
+#include "proxy/server/server_context.hpp"
 
 #include "proxy/server/open_ca.hpp"
-#include "proxy/state/budget_book.hpp"
-#include "proxy/state/rest_table.hpp"
+#include "proxy/state/budget_store.hpp"
+#include "proxy/state/cooldown_table.hpp"
 #include "proxy/state/secret_store.hpp"
 
 namespace postern {
@@ -13,7 +13,7 @@ constexpr Metric ca_expiry{"postern_ca_expiry_timestamp_seconds",
 
 }  // namespace
 
-Shared::Shared(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox)
+ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox)
     : first_snapshot(std::move(snapshot)),
       settings(first_snapshot->settings),
       metrics(std::make_shared<Metrics>()),
@@ -23,18 +23,18 @@ Shared::Shared(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox)
       connections(settings.limits.max_connections, settings.limits.max_connections_per_source),
       buffered_bytes(settings.limits.max_buffered_bytes,
                      settings.limits.max_buffered_bytes_per_source),
-      outside(settings),
+      upstream(settings),
       identifier(make_identifier({*first_snapshot, health, *metrics, sandbox})),
       secrets(std::make_unique<SecretStore>(settings, *metrics)),
-      budgets(std::make_unique<BudgetBook>(settings.state_dir)),
-      rests(std::make_unique<RestTable>()) {
+      budgets(std::make_unique<BudgetStore>(settings.state_dir)),
+      cooldowns(std::make_unique<CooldownTable>()) {
   secrets->commit(secrets->stage(*first_snapshot));
   services.secrets = secrets.get();
   services.budgets = budgets.get();
-  services.rests = rests.get();
+  services.cooldowns = cooldowns.get();
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }
 
-Shared::~Shared() = default;
+ServerContext::~ServerContext() = default;
 
 }  // namespace postern

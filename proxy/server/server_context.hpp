@@ -3,22 +3,22 @@
 
 #include "proxy/dns/responder.hpp"
 #include "proxy/identity/identifier.hpp"
-#include "proxy/state/allowance.hpp"
-#include "proxy/state/quota.hpp"
+#include "proxy/state/rate_limiter.hpp"
+#include "proxy/state/resource_limit.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/health.hpp"
 #include "proxy/upstream/dialler.hpp"
 
 namespace postern {
 
-class BudgetBook;
-class RestTable;
+class BudgetStore;
+class CooldownTable;
 class SecretStore;
 
-struct Shared {
+struct ServerContext {
   // Throws std::runtime_error.
-  Shared(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox);
-  ~Shared();
+  ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox);
+  ~ServerContext();
 
   std::shared_ptr<const Snapshot> first_snapshot;
   // As they were at the start.
@@ -28,16 +28,16 @@ struct Shared {
   CertificateAuthority ca;
   TlsServer tls;
   AuditLog audit_log;
-  Quota connections;
-  Quota buffered_bytes;
-  Quota streams{SIZE_MAX, settings.limits.max_streams_per_source};
-  Allowance new_certificates{settings.limits.max_certificates_per_source};
+  ResourceLimit connections;
+  ResourceLimit buffered_bytes;
+  ResourceLimit streams{SIZE_MAX, settings.limits.max_streams_per_source};
+  RateLimiter new_certificates{settings.limits.max_certificates_per_source};
   std::unique_ptr<DnsResponder> dns;  // Null without a DNS listener.
-  Outside outside;
+  UpstreamContext upstream;
   std::unique_ptr<Identifier> identifier;
   std::unique_ptr<SecretStore> secrets;
-  std::unique_ptr<BudgetBook> budgets;
-  std::unique_ptr<RestTable> rests;
+  std::unique_ptr<BudgetStore> budgets;
+  std::unique_ptr<CooldownTable> cooldowns;
   Services services;
 };
 

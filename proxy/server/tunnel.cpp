@@ -3,7 +3,7 @@
 #include "filters/refusal_reply.hpp"
 #include "proxy/http1/writer.hpp"
 #include "proxy/server/audited_flow.hpp"
-#include "proxy/server/opening.hpp"
+#include "proxy/server/protocol_sniffer.hpp"
 #include "proxy/server/relay.hpp"
 
 namespace postern {
@@ -13,7 +13,8 @@ namespace {
 // first, so the client's hello is checked on its way through.
 class ServerNameGuard final : public Body {
  public:
-  ServerNameGuard(Body& source, const Way& way) : source_(source), way_(way) {}
+  ServerNameGuard(Body& source, const ConnectionTarget& target)
+      : source_(source), target_(target) {}
 
   Result<Piece> take() override {
     while (is_holding_) {
@@ -26,7 +27,7 @@ class ServerNameGuard final : public Body {
         const auto hello = ClientHello::parse(held_);
         if (!hello) return hello.error();
         if (!*hello) continue;
-        if (auto refusal = way_.named((*hello)->server_name).refusal) return std::move(*refusal);
+        if (auto refusal = target_.named((*hello)->server_name).refusal) return std::move(*refusal);
       }
       is_holding_ = false;
       return Piece::of(held_);
@@ -37,75 +38,74 @@ class ServerNameGuard final : public Body {
 
  private:
   Body& source_;
-  const Way& way_;
+  const ConnectionTarget& target_;
   std::string held_;
   bool is_holding_ = true;
 };
 
-class Tunnel final : Overseer, AuditedFlow {
+class Tunnel final : RevocationWatch, AuditedFlow {
  public:
-  Tunnel(Client& client, const Way& way)
-      : Overseer(client.worker.reloaded),
+  Tunnel(Client& client, const ConnectionTarget& target)
+      : RevocationWatch(client.worker.reloaded),
         AuditedFlow(client),
-        way_(way),
-        first_pass_(client.pass_for(way)),
+        target_(target),
+        first_pass_(client.pass_for(target)),
         pass_(first_pass_),
-        findings_(pass_->judge_tunnel()) {
-    if (auto refusal = client.refusal_of(way)) findings_.set_refusal(std::move(*refusal));
+        info_(pass_->judge_tunnel()) {
+    if (auto refusal = client.refusal_of(target)) info_.set_refusal(std::move(*refusal));
   }
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
   ~Tunnel() {
-    if (client_.worker.stop) findings_.set_refusal(*client_.worker.stop);
+    if (client_.worker.stop) info_.set_refusal(*client_.worker.stop);
     record_end();
   }
 
   Task<> run(Stream& stream, std::unique_ptr<Stream> origin) {
-    if (findings_.decision == Decision::deny) co_return refuse(stream, *findings_.refusal);
+    if (info_.decision == Decision::deny) co_return refuse(stream, *info_.refusal);
     if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
-      findings_.set_refusal(*refusal);
+      info_.set_refusal(*refusal);
       co_return refuse(stream, *refusal);
     }
     RawChannel inside(stream, Peer::client);
     if (!origin) {
-      auto dialled =
-          co_await client_.worker.pool.dialler().dial(pass_->destination, Offer::nothing);
-      if (!dialled) co_return findings_.set_refusal(dialled.error());
+      auto dialled = co_await client_.worker.pool.dialler().dial(pass_->destination, Alpn::nothing);
+      if (!dialled) co_return info_.set_refusal(dialled.error());
       origin = std::move(*dialled);
     }
-    if (auto refusal = objection()) co_return findings_.set_refusal(std::move(*refusal));
+    if (auto refusal = check_revoked()) co_return info_.set_refusal(std::move(*refusal));
     RawChannel outside(*origin, Peer::origin);
-    ServerNameGuard guard(inside, way_);
+    ServerNameGuard guard(inside, target_);
     Relay relay(inside, outside, client_.worker.limits, traffic_, *this);
     if (auto failure = co_await relay.tunnel(guard, outside))
-      findings_.set_refusal(std::move(*failure));
+      info_.set_refusal(std::move(*failure));
   }
 
  private:
   Record describe() const override {
-    Record record = client_.new_record(findings_, first_pass_.get());
+    Record record = client_.new_record(info_, first_pass_.get());
     record.policy_version = pass_->snapshot->policy_version;
     record.traffic = traffic_;
     return record;
   }
 
-  std::optional<Refusal> objection() override {
+  std::optional<Refusal> check_revoked() override {
     if (pass_->snapshot == client_.worker.snapshot) return std::nullopt;
-    const auto older = std::exchange(pass_, client_.pass_for(way_));
-    findings_ = pass_->judge_tunnel();
-    return findings_.decision == Decision::deny ? findings_.refusal : pass_->objection_to(*older);
+    const auto older = std::exchange(pass_, client_.pass_for(target_));
+    info_ = pass_->judge_tunnel();
+    return info_.decision == Decision::deny ? info_.refusal : pass_->objection_to(*older);
   }
 
   // Whatever the client speaks, its user is best served by text that says why.
   void refuse(Stream& stream, const Refusal& refusal) const {
-    const Reply reply = refusal_reply({}, refusal, findings_.policy(), id_);
+    const Reply reply = refusal_reply({}, refusal, info_.policy(), id_);
     stream.write(write_response_head(reply.head, Framing::length, "close") + reply.body);
   }
 
-  const Way& way_;
+  const ConnectionTarget& target_;
   std::shared_ptr<const Pass> first_pass_;
   std::shared_ptr<const Pass> pass_;
-  Findings findings_;
+  StreamInfo info_;
   Traffic traffic_;
 };
 
@@ -113,7 +113,7 @@ class Tunnel final : Overseer, AuditedFlow {
 class Probe final : AuditedFlow {
  public:
   Probe(Client& client, const Pass& pass)
-      : AuditedFlow(client), pass_(pass), findings_(pass.judge_tunnel()) {
+      : AuditedFlow(client), pass_(pass), info_(pass.judge_tunnel()) {
     unlink();
   }
   Probe(const Probe&) = delete;
@@ -124,17 +124,17 @@ class Probe final : AuditedFlow {
 
   Task<Result<std::unique_ptr<Stream>>> dial() {
     if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
-      findings_.set_refusal(*refusal);
+      info_.set_refusal(*refusal);
       co_return std::move(*refusal);
     }
-    co_return co_await client_.worker.pool.dialler().dial(pass_.destination, Offer::nothing);
+    co_return co_await client_.worker.pool.dialler().dial(pass_.destination, Alpn::nothing);
   }
 
  private:
-  Record describe() const override { return client_.new_record(findings_, &pass_); }
+  Record describe() const override { return client_.new_record(info_, &pass_); }
 
   const Pass& pass_;
-  Findings findings_;
+  StreamInfo info_;
 };
 
 }  // namespace
@@ -144,8 +144,9 @@ Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client, const Pass& pas
   co_return co_await probe.dial();
 }
 
-Task<> tunnel(Client& client, const Way& way, Stream& stream, std::unique_ptr<Stream> origin) {
-  Tunnel one(client, way);
+Task<> tunnel(Client& client, const ConnectionTarget& target, Stream& stream,
+              std::unique_ptr<Stream> origin) {
+  Tunnel one(client, target);
   co_await one.run(stream, std::move(origin));
 }
 

@@ -9,7 +9,7 @@ namespace postern {
 Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client, const Pass& pass);
 
 // Refuses the bytes, or relays them. `origin` is null unless it has been dialled already.
-Task<> tunnel(Client& client, const Way& way, Stream& stream,
+Task<> tunnel(Client& client, const ConnectionTarget& target, Stream& stream,
               std::unique_ptr<Stream> origin = nullptr);
 
 }  // namespace postern

@@ -2,22 +2,22 @@
 #pragma once
 
 #include "certs/leaf_cache.hpp"
-#include "proxy/server/shared.hpp"
+#include "proxy/server/server_context.hpp"
 #include "proxy/telemetry/recorder.hpp"
 #include "proxy/upstream/pool.hpp"
 
 namespace postern {
 
 struct Worker {
-  explicit Worker(Shared& all)
-      : shared(all),
+  explicit Worker(ServerContext& all)
+      : server(all),
         limits(all.settings.limits),
         snapshot(all.first_snapshot),
         leaves(all.ca, limits.certificate_cache_entries),
         recorder(all.audit_log, *all.metrics),
-        pool(all.settings, all.outside) {}
+        pool(all.settings, all.upstream) {}
 
-  Shared& shared;
+  ServerContext& server;
   const Limits& limits;
   std::shared_ptr<const Snapshot> snapshot;
   LeafCache leaves;
@@ -27,7 +27,7 @@ struct Worker {
   Drain drain;
   std::optional<Refusal> stop;  // Once the drain is over: why what still runs is cut.
   Signal reloaded;              // What is under way is then judged again.
-  Jobs connections;             // Last, because they use the rest until they end.
+  TaskGroup connections;        // Last, because they use the rest until they end.
 };
 
 }  // namespace postern

@@ -19,8 +19,8 @@ void give_back_free_memory() {
 
 }  // namespace
 
-Task<> WorkerThread::work(Shared& shared) {
-  Worker worker(shared);
+Task<> WorkerThread::work(ServerContext& server) {
+  Worker worker(server);
   worker_ = &worker;
   while (!worker.drain.has_begun) {
     if (!co_await wait_until(Clock::now() + trim_interval, &worker.drain.begun))
@@ -33,10 +33,10 @@ Task<> WorkerThread::work(Shared& shared) {
   worker_ = nullptr;
 }
 
-void WorkerThread::start(Shared& shared, std::function<void()> on_end) {
-  thread_ = std::jthread([this, &shared, on_end = std::move(on_end)](const std::stop_token& stop) {
+void WorkerThread::start(ServerContext& server, std::function<void()> on_end) {
+  thread_ = std::jthread([this, &server, on_end = std::move(on_end)](const std::stop_token& stop) {
     const std::stop_callback at_once(stop, [this] { drain(Clock::now()); });
-    loop_.run(work(shared));
+    loop_.run(work(server));
     on_end();
   });
 }

@@ -12,9 +12,9 @@ class WorkerThread {
   Loop& loop() { return loop_; }
 
   // Runs the worker on the loop's thread, until it has drained.
-  Task<> work(Shared& shared);
+  Task<> work(ServerContext& server);
   // The same on a thread of its own. `on_end` is called there.
-  void start(Shared& shared, std::function<void()> on_end);
+  void start(ServerContext& server, std::function<void()> on_end);
   void join() { thread_ = {}; }
 
   // From any thread. The action is dropped if the worker has ended.

@@ -1,4 +1,4 @@
-#include "proxy/state/budget_book.hpp"
+#include "proxy/state/budget_store.hpp"
 
 #include <random>
 #include <utility>
@@ -20,20 +20,20 @@ Spending::Time time_now() { return std::chrono::floor<Duration>(std::chrono::sys
 
 }  // namespace
 
-BudgetBook::BudgetBook(const fs::path& state_dir)
+BudgetStore::BudgetStore(const fs::path& state_dir)
     : file_(state_dir / "budgets.json"),
       responses_(state_dir / "responses"),
       last_read_(read_budget_file(file_)) {}
 
-void BudgetBook::reserve(std::shared_ptr<Reservation> reservation, std::function<void()> done) {
+void BudgetStore::reserve(std::shared_ptr<Reservation> reservation, std::function<void()> done) {
   enqueue({std::move(reservation), std::move(done)});
 }
 
-void BudgetBook::settle(std::shared_ptr<Reservation> reservation, std::uint64_t spent) {
+void BudgetStore::settle(std::shared_ptr<Reservation> reservation, std::uint64_t spent) {
   enqueue({std::move(reservation), nullptr, spent});
 }
 
-void BudgetBook::enqueue(Request request) {
+void BudgetStore::enqueue(Request request) {
   const std::scoped_lock lock(mutex_);
   if (!thread_.joinable())
     thread_ = std::jthread([this](const std::stop_token& stop) { keep_serving(stop); });
@@ -41,7 +41,7 @@ void BudgetBook::enqueue(Request request) {
   has_requests_.notify_one();
 }
 
-void BudgetBook::keep_serving(const std::stop_token& stop) {
+void BudgetStore::keep_serving(const std::stop_token& stop) {
   const auto has_work = [this] { return !requests_.empty(); };
   for (bool is_last = false; !is_last;) {
     std::unique_lock lock(mutex_);
@@ -60,7 +60,7 @@ void BudgetBook::keep_serving(const std::stop_token& stop) {
   }
 }
 
-void BudgetBook::serve(const Batch& batch) {
+void BudgetStore::serve(const Batch& batch) {
   try {
     if (!lock_) lock_.emplace(fs::path(file_).replace_extension("lock"));
     for (unsigned conflicts = 1; !try_to_save(batch); ++conflicts) {
@@ -79,7 +79,7 @@ void BudgetBook::serve(const Batch& batch) {
 }
 
 // False if another process came between.
-bool BudgetBook::try_to_save(const Batch& batch) {
+bool BudgetStore::try_to_save(const Batch& batch) {
   lock_->wait_for_turn();
   BudgetTransaction transaction(file_);
   BudgetAccounts accounts = last_read_ = read_budget_file(file_);
@@ -93,7 +93,7 @@ bool BudgetBook::try_to_save(const Batch& batch) {
 }
 
 // The calls of a process that was killed had been sent, so their input is spent.
-void BudgetBook::release_dead(BudgetAccount& account) const {
+void BudgetStore::release_dead(BudgetAccount& account) const {
   std::erase_if(account.held, [&](const auto& one) {
     if (!lock_ || one.first == lock_->own_id() || lock_->is_alive(one.first)) return false;
     charge(account, one.second.input, 0);
@@ -102,8 +102,8 @@ void BudgetBook::release_dead(BudgetAccount& account) const {
 }
 
 // Changes nothing of the book's own, so that it can be repeated after a conflict.
-BudgetBook::Shares BudgetBook::apply(const Batch& batch, BudgetAccounts& accounts,
-                                     bool must_refuse) const {
+BudgetStore::Shares BudgetStore::apply(const Batch& batch, BudgetAccounts& accounts,
+                                       bool must_refuse) const {
   const auto now = time_now();
   const std::int64_t own_id = lock_ ? lock_->own_id() : 0;
   const auto record = [&](BudgetAccount& account, const Share& share, const Spending& spent) {

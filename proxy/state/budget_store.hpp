@@ -14,10 +14,10 @@
 
 namespace postern {
 
-class BudgetBook final : public Budgets {
+class BudgetStore final : public Budgets {
  public:
   // Throws std::runtime_error if the saved spending cannot be read.
-  explicit BudgetBook(const std::filesystem::path& state_dir);
+  explicit BudgetStore(const std::filesystem::path& state_dir);
 
   void reserve(std::shared_ptr<Reservation> reservation, std::function<void()> done) override;
   void settle(std::shared_ptr<Reservation> reservation, std::uint64_t spent) override;

@@ -1,4 +1,4 @@
-#include "proxy/state/rest_table.hpp"
+#include "proxy/state/cooldown_table.hpp"
 
 #include <algorithm>
 
@@ -6,17 +6,17 @@ namespace postern {
 
 using std::chrono::steady_clock;
 
-std::optional<Rests::Rest> RestTable::find(std::string_view key) {
+std::optional<Cooldowns::Cooldown> CooldownTable::find(std::string_view key) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(key);
   if (found == entries_.end()) return std::nullopt;
   const auto left = std::chrono::floor<Duration>(found->second.end - steady_clock::now());
-  if (left > Duration::zero()) return Rest{left, found->second.was_asked_for};
+  if (left > Duration::zero()) return Cooldown{left, found->second.was_asked_for};
   entries_.erase(found);
   return std::nullopt;
 }
 
-void RestTable::begin(std::string_view key, Rest rest) {
+void CooldownTable::begin(std::string_view key, Cooldown cooldown) {
   const auto now = steady_clock::now();
   const std::scoped_lock lock(mutex_);
   if (entries_.size() >= max_entries) {
@@ -25,9 +25,10 @@ void RestTable::begin(std::string_view key, Rest rest) {
   }
   Entry& entry = entries_[std::string(key)];
   // A call that was already under way must not cut short what the backend has asked for.
-  if (entry.was_asked_for && entry.end > now + (rest.was_asked_for ? rest.left : Duration{}))
+  if (entry.was_asked_for &&
+      entry.end > now + (cooldown.was_asked_for ? cooldown.left : Duration{}))
     return;
-  entry = {now + rest.left, rest.was_asked_for};
+  entry = {now + cooldown.left, cooldown.was_asked_for};
 }
 
 }  // namespace postern

@@ -10,13 +10,13 @@
 
 namespace postern {
 
-class RestTable final : public Rests {
+class CooldownTable final : public Cooldowns {
  public:
   // A key holds a model's name, which a workload may choose.
   static constexpr std::size_t max_entries = 4096;
 
-  std::optional<Rest> find(std::string_view key) override;
-  void begin(std::string_view key, Rest rest) override;
+  std::optional<Cooldown> find(std::string_view key) override;
+  void begin(std::string_view key, Cooldown cooldown) override;
 
  private:
   struct Entry {

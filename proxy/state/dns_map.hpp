@@ -11,8 +11,8 @@
 #include <string>
 
 #include "config/limits.hpp"
-#include "proxy/state/allowance.hpp"
-#include "proxy/state/lasting_counter.hpp"
+#include "proxy/state/persistent_counter.hpp"
+#include "proxy/state/rate_limiter.hpp"
 
 namespace postern {
 
@@ -53,8 +53,8 @@ class DnsMap {
 
   std::size_t most_;
   std::size_t most_per_source_;
-  Allowance new_names_;
-  LastingCounter counter_;
+  RateLimiter new_names_;
+  PersistentCounter counter_;
   mutable std::mutex mutex_;
   std::map<IpAddress, Leases> by_source_;
   std::set<std::pair<std::size_t, IpAddress>> sources_by_size_;

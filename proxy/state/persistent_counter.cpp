@@ -1,4 +1,4 @@
-#include "proxy/state/lasting_counter.hpp"
+#include "proxy/state/persistent_counter.hpp"
 
 #include <atomic>
 #include <random>
@@ -12,7 +12,7 @@
 
 namespace postern {
 
-LastingCounter::LastingCounter(const std::filesystem::path& file)
+PersistentCounter::PersistentCounter(const std::filesystem::path& file)
     : unsaved_(std::random_device()()) {
   constexpr off_t size = sizeof unsaved_;
   std::error_code open_will_tell;
@@ -31,10 +31,10 @@ LastingCounter::LastingCounter(const std::filesystem::path& file)
   }
 }
 
-LastingCounter::~LastingCounter() {
+PersistentCounter::~PersistentCounter() {
   if (value_ != &unsaved_) munmap(value_, sizeof *value_);
 }
 
-std::uint32_t LastingCounter::next() { return std::atomic_ref(*value_)++; }
+std::uint32_t PersistentCounter::next() { return std::atomic_ref(*value_)++; }
 
 }  // namespace postern

@@ -7,14 +7,14 @@
 
 namespace postern {
 
-class LastingCounter {
+class PersistentCounter {
  public:
   // A new file starts at a random number. So does a counter whose file cannot be written, which
   // lasts only as long as the process, and logs a warning.
-  explicit LastingCounter(const std::filesystem::path& file);
-  LastingCounter(const LastingCounter&) = delete;
-  LastingCounter& operator=(const LastingCounter&) = delete;
-  ~LastingCounter();
+  explicit PersistentCounter(const std::filesystem::path& file);
+  PersistentCounter(const PersistentCounter&) = delete;
+  PersistentCounter& operator=(const PersistentCounter&) = delete;
+  ~PersistentCounter();
 
   std::uint32_t next();
 

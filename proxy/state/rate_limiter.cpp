@@ -1,4 +1,4 @@
-#include "proxy/state/allowance.hpp"
+#include "proxy/state/rate_limiter.hpp"
 
 namespace postern {
 namespace {
@@ -8,7 +8,7 @@ constexpr std::size_t max_sources = 65'536;
 
 }  // namespace
 
-bool Allowance::take(const IpAddress& source, Deadline now) {
+bool RateLimiter::take(const IpAddress& source, Deadline now) {
   const std::lock_guard lock(mutex_);
   if (now >= minute_end_) {
     taken_.clear();

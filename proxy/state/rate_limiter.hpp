@@ -9,9 +9,9 @@
 
 namespace postern {
 
-class Allowance {
+class RateLimiter {
  public:
-  explicit Allowance(std::size_t per_minute) : per_minute_(per_minute) {}
+  explicit RateLimiter(std::size_t per_minute) : per_minute_(per_minute) {}
 
   // False if the source has used up this minute's.
   bool take(const IpAddress& source, Deadline now = Clock::now());

@@ -1,8 +1,8 @@
-#include "proxy/state/quota.hpp"
+#include "proxy/state/resource_limit.hpp"
 
 namespace postern {
 
-Quota::Hold::~Hold() {
+ResourceLimit::Hold::~Hold() {
   if (amount_ == 0) return;
   const std::lock_guard lock(quota_->mutex_);
   quota_->used_ -= amount_;
@@ -11,7 +11,7 @@ Quota::Hold::~Hold() {
   if (share->second == 0) quota_->by_source_.erase(share);
 }
 
-bool Quota::Hold::grow(std::size_t amount) {
+bool ResourceLimit::Hold::grow(std::size_t amount) {
   if (amount == 0) return true;
   const std::lock_guard lock(quota_->mutex_);
   const auto share = quota_->by_source_.find(source_);
@@ -23,7 +23,7 @@ bool Quota::Hold::grow(std::size_t amount) {
   return true;
 }
 
-std::size_t Quota::used() const {
+std::size_t ResourceLimit::used() const {
   const std::lock_guard lock(mutex_);
   return used_;
 }

@@ -9,14 +9,15 @@
 
 namespace postern {
 
-class Quota {
+class ResourceLimit {
  public:
-  Quota(std::size_t total, std::size_t per_source) : total_(total), per_source_(per_source) {}
+  ResourceLimit(std::size_t total, std::size_t per_source)
+      : total_(total), per_source_(per_source) {}
 
   // Gives back what it holds when it is destroyed.
   class Hold {
    public:
-    Hold(Quota& quota, const IpAddress& source) : quota_(&quota), source_(source) {}
+    Hold(ResourceLimit& quota, const IpAddress& source) : quota_(&quota), source_(source) {}
     Hold(Hold&& other) noexcept
         : quota_(other.quota_), source_(other.source_), amount_(std::exchange(other.amount_, 0)) {}
     ~Hold();
@@ -25,7 +26,7 @@ class Quota {
     bool grow(std::size_t amount);
 
    private:
-    Quota* quota_;
+    ResourceLimit* quota_;
     IpAddress source_;
     std::size_t amount_ = 0;
   };

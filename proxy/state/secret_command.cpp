@@ -70,7 +70,7 @@ class Child {
 };
 
 // False at the end of the output.
-bool read_available(Watched& pipe, std::string& text, std::size_t limit) {
+bool read_available(AsyncFd& pipe, std::string& text, std::size_t limit) {
   std::array<char, 4096> block;
   while (text.size() <= limit) {
     const auto count = read(pipe.get(), block.data(), block.size());
@@ -93,7 +93,7 @@ Task<Result<Secret>> output_of(const FromCommand& command, std::size_t limit) {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) co_return failure("cannot start: " + error_text());
   Descriptor writing(ends[1]);
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  Watched pipe{Descriptor(ends[0])};
+  AsyncFd pipe{Descriptor(ends[0])};
   Child child;
   if (const int error = child.start(command, writing.get()))
     co_return failure("cannot start: " + error_text(error));

@@ -32,8 +32,8 @@ bool is_same(const SecretValue& a, const SecretValue& b) {
          a.aws_session_token == b.aws_session_token;
 }
 
-std::shared_ptr<const SecretValue> with_echoes(SecretValue value, const SecretValue& before) {
-  value.echoes = echoes_of(
+std::shared_ptr<const SecretValue> with_patterns(SecretValue value, const SecretValue& before) {
+  value.patterns = echoes_of(
       std::array{value.secret, value.aws_session_token, before.secret, before.aws_session_token});
   return std::make_shared<const SecretValue>(std::move(value));
 }
@@ -73,7 +73,7 @@ class SecretStore::Thread {
   std::future<std::string> start(const Credential& credential, std::weak_ptr<Slot> slot) {
     const auto first = std::make_shared<std::promise<std::string>>();
     loop_.post([this, credential, slot = std::move(slot), first] {
-      jobs_->spawn(keep_fresh(credential, slot, first));
+      tasks_->spawn(keep_fresh(credential, slot, first));
     });
     return first->get_future();
   }
@@ -81,15 +81,15 @@ class SecretStore::Thread {
  private:
   Task<> serve() {
     {
-      Jobs jobs;
-      jobs_ = &jobs;
+      TaskGroup jobs;
+      tasks_ = &jobs;
       co_await stopping_;
       const Deadline limit = Clock::now() + last_answer_timeout;
       while (oauth2_ && oauth2_->open_refreshes > 0 && Clock::now() < limit)
         co_await wait_until(Clock::now() + tick);
     }
     pool_.reset();
-    outside_.reset();
+    context_.reset();
   }
 
   std::unique_ptr<Fetcher> fetcher_for(const SecretSource& source) {
@@ -99,8 +99,8 @@ class SecretStore::Thread {
     if (const auto* process = std::get_if<FromAwsProcess>(&source))
       return make_aws_fetcher(*process);
     if (!pool_) {
-      outside_ = std::make_unique<Outside>(store_.settings_);
-      pool_ = std::make_unique<Pool>(store_.settings_, *outside_);
+      context_ = std::make_unique<UpstreamContext>(store_.settings_);
+      pool_ = std::make_unique<Pool>(store_.settings_, *context_);
       oauth2_.emplace(Oauth2Context{*pool_, store_.settings_.state_dir});
     }
     return make_oauth2_fetcher(std::get<FromOauth2>(source), *oauth2_);
@@ -118,7 +118,7 @@ class SecretStore::Thread {
     if (!slot) return false;
     auto value = slot->value;  // No other thread writes it.
     const bool is_new = fetched && !(value && is_same(*value, fetched->value));
-    if (is_new) value = with_echoes(fetched->value, value ? *value : SecretValue());
+    if (is_new) value = with_patterns(fetched->value, value ? *value : SecretValue());
     const std::lock_guard lock(store_.mutex_);
     slot->value.swap(value);
     slot->is_failing = !fetched;
@@ -166,9 +166,9 @@ class SecretStore::Thread {
   SecretStore& store_;
   Loop loop_;
   Signal stopping_;
-  Jobs* jobs_ = nullptr;
+  TaskGroup* tasks_ = nullptr;
   // Its own resolver, because the workers' would outlive this loop and still post to it.
-  std::unique_ptr<Outside> outside_;
+  std::unique_ptr<UpstreamContext> context_;
   std::unique_ptr<Pool> pool_;
   std::optional<Oauth2Context> oauth2_;
   std::jthread thread_;

@@ -92,15 +92,15 @@ void append_audit_line(std::string& out, const ReloadRecord& record,
 }
 
 void append_audit_line(std::string& out, const Record& record, system_clock::time_point time) {
-  const Findings& findings = record.findings;
+  const StreamInfo& info = record.info;
   begin_line(out, time);
   append_formatted(out, FMT_COMPILE(",\"id\":\"{:016x}\""), record.id);
   Members members(out);
   if (record.is_open) members.text("event", "open");
   members.text("workload", record.workload);
-  if (!record.is_open) members.text("decision", name_of(findings.decision));
-  if (findings.refusal) members.text("reason", name_of(findings.refusal->reason));
-  members.text("policy", findings.policy());
+  if (!record.is_open) members.text("decision", name_of(info.decision));
+  if (info.refusal) members.text("reason", name_of(info.refusal->reason));
+  members.text("policy", info.policy());
   members.text("policy_version", record.policy_version);
   members.text("binary", record.caller->binary);
   members.list("ancestors", record.caller->ancestors);
@@ -110,18 +110,18 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
     members.text("host", record.authority->host);
     members.number("port", record.authority->port);
   }
-  members.text("protocol", findings.protocol);
+  members.text("protocol", info.protocol);
   members.text("method", record.method);
   members.text("path", record.path);
-  members.text("operation", findings.operation);
-  members.list("credentials", findings.credentials);
-  add_model_call(members, findings.inference);
+  members.text("operation", info.operation);
+  members.list("credentials", info.credentials);
+  add_model_call(members, info.inference);
   if (record.status != 0) members.number("status", record.status);
   members.number("bytes_sent", record.traffic.sent);
   members.number("bytes_received", record.traffic.received);
   const auto micros = duration_cast<microseconds>(record.duration).count();
   append_formatted(out, FMT_COMPILE(",\"duration_ms\":{}.{:03}"), micros / 1000, micros % 1000);
-  if (findings.refusal) members.text("message", findings.refusal->message);
+  if (info.refusal) members.text("message", info.refusal->message);
   out += "}\n";
 }
 

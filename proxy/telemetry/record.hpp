@@ -20,7 +20,7 @@ struct Record {
   std::string_view policy_version;
   const Caller* caller = nullptr;
   const Authority* authority = nullptr;
-  const Findings& findings;
+  const StreamInfo& info;
   std::string_view method;
   std::string_view path;
   int status = 0;

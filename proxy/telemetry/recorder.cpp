@@ -43,20 +43,20 @@ Recorder::Recorder(AuditLog& log, Metrics& metrics)
       metrics_(metrics),
       ids_(random_seed()),
       durations_(metrics.histogram(duration, duration_bounds)) {
-  jobs_.spawn(keep_flushing());
-  jobs_.spawn(record_lasting_flows());
+  tasks_.spawn(keep_flushing());
+  tasks_.spawn(record_lasting_flows());
 }
 
 const Recorder::Series& Recorder::series_of(const Record& record) {
-  const Findings& findings = record.findings;
-  const std::tuple key(record.workload, findings.policy(), findings.protocol, findings.decision);
+  const StreamInfo& info = record.info;
+  const std::tuple key(record.workload, info.policy(), info.protocol, info.decision);
   if (const auto known = series_.find(key); known != series_.end()) return known->second;
   const std::string workload(record.workload);
   const Series series{
       metrics_.counter(requests, {{"workload", workload},
-                                  {"policy", std::string(findings.policy())},
-                                  {"protocol", std::string(findings.protocol)},
-                                  {"decision", std::string(name_of(findings.decision))}}),
+                                  {"policy", std::string(info.policy())},
+                                  {"protocol", std::string(info.protocol)},
+                                  {"decision", std::string(name_of(info.decision))}}),
       metrics_.counter(bytes, {{"workload", workload}, {"direction", "sent"}}),
       metrics_.counter(bytes, {{"workload", workload}, {"direction", "received"}})};
   return series_.emplace(key, series).first->second;
@@ -68,7 +68,7 @@ void Recorder::count_refusal(const Record& record, Reason reason) {
   if (is_upstream_failure(reason)) {
     metrics_.capped_counter(upstream_errors, record.workload, std::move(labels), {{"host", host}})
         .add();
-  } else if (is_denial(reason) && record.findings.decision == Decision::deny) {
+  } else if (is_denial(reason) && record.info.decision == Decision::deny) {
     metrics_
         .capped_counter(denials, record.workload, std::move(labels),
                         {{"host", host}, {"binary", record.caller->binary}})
@@ -92,9 +92,9 @@ void Recorder::count(const Record& record) {
   if (record.traffic.sent > 0) series.sent.add(static_cast<double>(record.traffic.sent));
   if (record.traffic.received > 0)
     series.received.add(static_cast<double>(record.traffic.received));
-  if (record.findings.refusal) count_refusal(record, record.findings.refusal->reason);
-  for (const auto& name : record.findings.credentials) count_credential(record.workload, name);
-  count_tokens(metrics_, record.workload, record.findings.inference);
+  if (record.info.refusal) count_refusal(record, record.info.refusal->reason);
+  for (const auto& name : record.info.credentials) count_credential(record.workload, name);
+  count_tokens(metrics_, record.workload, record.info.inference);
   if (record.status < 200) return;
   durations_.observe(std::chrono::duration<double>(record.duration).count());
   has_durations_.notify();

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "proxy/net/jobs.hpp"
+#include "proxy/net/task_group.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/record.hpp"
 
@@ -63,7 +63,7 @@ class Recorder {
   // The oldest first.
   boost::intrusive::list<RunningFlow, boost::intrusive::constant_time_size<false>> running_;
   Signal has_running_;
-  Jobs jobs_;
+  TaskGroup tasks_;
 };
 
 }  // namespace postern

@@ -12,7 +12,7 @@ namespace {
 using Connected = Result<std::unique_ptr<Stream>>;
 
 // RFC 8305, section 8.
-constexpr std::chrono::milliseconds head_start{250};
+constexpr std::chrono::milliseconds connection_attempt_delay{250};
 constexpr std::size_t max_addresses_tried = 16;
 // RFC 9520, section 3.2: a client that retries in a loop must not flood the resolver.
 constexpr std::chrono::seconds failure_lifetime{2};
@@ -36,14 +36,15 @@ std::vector<SocketAddress> alternate_families(const std::vector<SocketAddress>& 
 Task<Connected> connect_to_any(std::vector<SocketAddress> addresses, Authority place) {
   addresses = alternate_families(addresses);
   Signal finished;
-  std::vector<Task<Result<Watched, std::string>>> attempts;
+  std::vector<Task<Result<AsyncFd, std::string>>> attempts;
   std::string error;
   for (std::size_t failed = 0; failed < addresses.size();) {
     if (attempts.size() < addresses.size())
       attempts.emplace_back(connect_to(addresses[attempts.size()])).start(finished);
     if (!attempts.back().done()) {
-      co_await wait_until(attempts.size() < addresses.size() ? Clock::now() + head_start : never,
-                          &finished);
+      co_await wait_until(
+          attempts.size() < addresses.size() ? Clock::now() + connection_attempt_delay : never,
+          &finished);
     }
     for (auto& attempt : attempts) {
       if (!attempt.done()) continue;
@@ -69,7 +70,7 @@ Refusal blame_proxy(const Refusal& failure) {
 
 }  // namespace
 
-bool Outside::is_own_listener(const SocketAddress& address) const {
+bool UpstreamContext::is_own_listener(const SocketAddress& address) const {
   return std::any_of(listeners.begin(), listeners.end(), [&](const SocketAddress& listener) {
     if (listener.port != address.port || listener.ip.is_v4() != address.ip.is_v4()) return false;
     return listener.ip == address.ip || address.ip.is_unspecified() ||
@@ -83,8 +84,8 @@ Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place, bool 
   const std::string name = may_be_short ? place.host : place.host + ".";
   auto known = cache_.find(name);
   if (known == cache_.end() || known->second.expiry <= Clock::now()) {
-    auto asking = delivered<Result<Answer>>(
-        [&](auto deliver) { outside_.resolver.resolve(name, std::move(deliver)); });
+    auto asking = await_callback<Result<Answer>>(
+        [&](auto deliver) { context_.resolver.resolve(name, std::move(deliver)); });
     auto answer =
         co_await finish_by(Clock::now() + settings_.limits.dns_timeout, std::move(asking));
     if (!answer) {
@@ -107,7 +108,7 @@ Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place, bool 
 std::optional<Refusal> Dialler::check(const Destination& destination,
                                       const std::vector<SocketAddress>& addresses) const {
   for (const auto& address : addresses) {
-    if (outside_.is_own_listener(address)) {
+    if (context_.is_own_listener(address)) {
       return Refusal{Reason::address_not_allowed,
                      fmt::format("{} leads to postern itself", destination.authority.text())};
     }
@@ -148,11 +149,11 @@ Task<Connected> Dialler::connect_through_proxy(const UpstreamProxy& proxy, Autho
 }
 
 Task<Connected> Dialler::secure(Task<Connected> connecting, const Destination& destination,
-                                Offer offer) {
+                                Alpn offer) {
   auto stream = co_await connecting;
   const std::string& host = destination.authority.host;
   if (!stream || !destination.secure ||
-      co_await (*stream)->start_tls(outside_.tls.new_session(host, offer))) {
+      co_await (*stream)->start_tls(context_.tls.new_session(host, offer))) {
     co_return std::move(stream);
   }
   co_return Refusal{Reason::upstream_tls, fmt::format("TLS with {} failed: {}", host,
@@ -167,7 +168,7 @@ const UpstreamProxy* Dialler::proxy_for(const Destination& destination) const {
   return is_direct ? nullptr : &*upstream.proxy;
 }
 
-Task<Connected> Dialler::dial(Destination destination, Offer offer, bool stops_at_proxy) {
+Task<Connected> Dialler::dial(Destination destination, Alpn offer, bool stops_at_proxy) {
   const UpstreamProxy* proxy = proxy_for(destination);
   Authority place = destination.authority;
   const auto& pins = settings_.upstream.hosts;

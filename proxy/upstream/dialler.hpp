@@ -11,8 +11,8 @@
 namespace postern {
 
 // What the diallers of all workers share.
-struct Outside {
-  explicit Outside(const Settings& settings)
+struct UpstreamContext {
+  explicit UpstreamContext(const Settings& settings)
       : tls(settings.upstream.ca),
         resolver(settings.upstream.resolvers, settings.limits.dns_timeout) {}
 
@@ -27,12 +27,13 @@ struct Outside {
 // One for each thread that dials.
 class Dialler {
  public:
-  Dialler(const Settings& settings, Outside& outside) : settings_(settings), outside_(outside) {}
+  Dialler(const Settings& settings, UpstreamContext& upstream)
+      : settings_(settings), context_(upstream) {}
 
   // Null for a destination that is dialled directly.
   const UpstreamProxy* proxy_for(const Destination& destination) const;
   // With `stops_at_proxy`, such a proxy is not asked for a tunnel.
-  Task<Result<std::unique_ptr<Stream>>> dial(Destination destination, Offer offer,
+  Task<Result<std::unique_ptr<Stream>>> dial(Destination destination, Alpn offer,
                                              bool stops_at_proxy = false);
 
  private:
@@ -48,10 +49,10 @@ class Dialler {
   Task<Result<std::unique_ptr<Stream>>> connect_through_proxy(const UpstreamProxy& proxy,
                                                               Authority place);
   Task<Result<std::unique_ptr<Stream>>> secure(Task<Result<std::unique_ptr<Stream>>> connecting,
-                                               const Destination& destination, Offer offer);
+                                               const Destination& destination, Alpn offer);
 
   const Settings& settings_;
-  Outside& outside_;
+  UpstreamContext& context_;
   std::unordered_map<std::string, Cached> cache_;
 };
 

@@ -14,9 +14,9 @@ bool is_silent(Stream& stream) {
 
 }  // namespace
 
-Pool::Pool(const Settings& settings, Outside& outside)
-    : limits_(settings.limits), dialler_(settings, outside) {
-  jobs_.spawn(keep_sweeping());
+Pool::Pool(const Settings& settings, UpstreamContext& upstream)
+    : limits_(settings.limits), dialler_(settings, upstream) {
+  tasks_.spawn(keep_sweeping());
 }
 
 std::unique_ptr<Upstream> Pool::over_http1(std::shared_ptr<Origin> origin,
@@ -31,11 +31,11 @@ std::unique_ptr<Upstream> Pool::over_http1(std::shared_ptr<Origin> origin,
       });
 }
 
-std::unique_ptr<Upstream> Pool::reuse(const PoolKey& key, Wants wants) {
+std::unique_ptr<Upstream> Pool::reuse(const PoolKey& key, ConnectionOptions options) {
   const auto found = origins_.find(key);
-  if (found == origins_.end() || wants.new_connection) return nullptr;
+  if (found == origins_.end() || options.new_connection) return nullptr;
   Origin& origin = *found->second;
-  if (!wants.http1 && (key.destination.secure || wants.plain_http2)) {
+  if (!options.http1 && (key.destination.secure || options.plain_http2)) {
     for (const auto& client : origin.shared) {
       if (client->has_room()) return client->open();
     }
@@ -44,28 +44,29 @@ std::unique_ptr<Upstream> Pool::reuse(const PoolKey& key, Wants wants) {
   }
   while (!origin.idle.empty()) {
     const UpstreamProxy* proxy = origin.idle.back().proxy;
-    if (proxy != nullptr && wants.http1) break;
+    if (proxy != nullptr && options.http1) break;
     auto stream = std::move(origin.idle.back().stream);
     origin.idle.pop_back();
     --idle_count_;
-    if (is_silent(*stream) && (!wants.only_one_try || stream->is_quiet()))
+    if (is_silent(*stream) && (!options.only_one_try || stream->is_quiet()))
       return over_http1(found->second, std::move(stream), proxy, true);
   }
   return nullptr;
 }
 
-Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const PoolKey& key, Wants wants) {
+Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const PoolKey& key,
+                                                      ConnectionOptions options) {
   const Destination& destination = key.destination;
   auto& slot = origins_[key];
   if (!slot) slot = std::make_shared<Origin>();
   const auto origin = slot;
   // Requests that arrive together wait for one connection, if they may be able to share it.
-  const bool wants_http2 = !wants.http1 && (destination.secure || wants.plain_http2);
+  const bool wants_http2 = !options.http1 && (destination.secure || options.plain_http2);
   while (wants_http2 && !origin->speaks_only_http1 && origin->is_dialling) {
     co_await origin->dialled;
-    if (auto shared = reuse(key, wants)) co_return std::move(shared);
+    if (auto shared = reuse(key, options)) co_return std::move(shared);
     // Those that found it full wait for the next. After a failure, taking turns only adds delay.
-    if (origin->has_failed || wants.new_connection) break;
+    if (origin->has_failed || options.new_connection) break;
   }
   const bool may_share = wants_http2 && !origin->speaks_only_http1;
   origin->is_dialling |= may_share;
@@ -77,25 +78,26 @@ Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const PoolKey& key, Wants 
                                                                                 : nullptr);
 
   // Proxies commonly allow CONNECT only to port 443, and want plain HTTP as absolute URLs.
-  const bool needs_tunnel = destination.secure || wants.http1 || may_share;
+  const bool needs_tunnel = destination.secure || options.http1 || may_share;
   const UpstreamProxy* proxy = needs_tunnel ? nullptr : dialler_.proxy_for(destination);
   auto stream = co_await dialler_.dial(
-      destination, wants.http1 ? Offer::http1 : Offer::http1_and_http2, proxy != nullptr);
+      destination, options.http1 ? Alpn::http1 : Alpn::http1_and_http2, proxy != nullptr);
   origin->has_failed = !stream;
   if (!stream) co_return stream.error();
   const bool is_http2 = destination.secure ? negotiated_http2(*(*stream)->tls()) : may_share;
-  if (destination.secure && !wants.http1) origin->speaks_only_http1 = !is_http2;
+  if (destination.secure && !options.http1) origin->speaks_only_http1 = !is_http2;
   if (!is_http2) co_return over_http1(origin, std::move(*stream), proxy, false);
   const auto client = std::make_shared<Http2Client>(std::move(*stream), limits_);
   // Without TLS nothing was negotiated, and an HTTP/1 origin must not be sent frames to misread.
-  const Greeting greeting = destination.secure ? Greeting::http2 : co_await client->greet();
-  origin->has_failed = greeting == Greeting::none;
-  origin->speaks_only_http1 = greeting == Greeting::other;
+  const PeerPreface peer_preface =
+      destination.secure ? PeerPreface::http2 : co_await client->exchange_prefaces();
+  origin->has_failed = peer_preface == PeerPreface::none;
+  origin->speaks_only_http1 = peer_preface == PeerPreface::other;
   if (origin->has_failed)
     co_return Refusal{Reason::upstream_protocol, "the origin did not answer in HTTP/2"};
-  if (origin->speaks_only_http1) co_return co_await connect(key, wants);
+  if (origin->speaks_only_http1) co_return co_await connect(key, options);
   origin->shared.push_back(client);
-  jobs_.spawn(run_http2(origin, client));
+  tasks_.spawn(run_http2(origin, client));
   co_return client->open();
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "proxy/http2/client.hpp"
-#include "proxy/net/jobs.hpp"
+#include "proxy/net/task_group.hpp"
 #include "proxy/upstream/dialler.hpp"
 
 namespace postern {
@@ -23,7 +23,7 @@ struct PoolKey {
   auto operator<=>(const PoolKey&) const = default;
 };
 
-struct Wants {
+struct ConnectionOptions {
   bool http1 = false;        // For an upgrade, or because the origin requires it.
   bool plain_http2 = false;  // Without TLS nothing is negotiated, so the client's choice is tried.
   bool new_connection = false;
@@ -32,11 +32,11 @@ struct Wants {
 
 class Pool {
  public:
-  Pool(const Settings& settings, Outside& outside);
+  Pool(const Settings& settings, UpstreamContext& upstream);
 
   // A connection that is open already, or null. Send the head before waiting for anything.
-  std::unique_ptr<Upstream> reuse(const PoolKey& key, Wants wants);
-  Task<Result<std::unique_ptr<Upstream>>> connect(const PoolKey& key, Wants wants);
+  std::unique_ptr<Upstream> reuse(const PoolKey& key, ConnectionOptions options);
+  Task<Result<std::unique_ptr<Upstream>>> connect(const PoolKey& key, ConnectionOptions options);
   // Closes the idle connections of an owner that has gone.
   void release(const PoolKey& key);
   Dialler& dialler() { return dialler_; }
@@ -66,7 +66,7 @@ class Pool {
   Dialler dialler_;
   std::map<PoolKey, std::shared_ptr<Origin>> origins_;
   std::size_t idle_count_ = 0;
-  Jobs jobs_;
+  TaskGroup tasks_;
 };
 
 }  // namespace postern

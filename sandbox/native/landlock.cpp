@@ -81,9 +81,9 @@ void apply_landlock(const View& view, int abi) {
   Ruleset rules(abi);
   const Rights running = view.programs ? 0 : execute;
   for (const auto& [path, place] : view.places) {
-    if (place.access == Place::Access::list) rules.allow(path, LANDLOCK_ACCESS_FS_READ_DIR);
-    if (place.access == Place::Access::read) rules.allow(path, reading | running);
-    if (place.access == Place::Access::write) rules.allow(path, writing | running);
+    if (place.access == GrantedPath::Access::list) rules.allow(path, LANDLOCK_ACCESS_FS_READ_DIR);
+    if (place.access == GrantedPath::Access::read) rules.allow(path, reading | running);
+    if (place.access == GrantedPath::Access::write) rules.allow(path, writing | running);
   }
   for (const auto& path : view.programs.value_or(std::vector<fs::path>()))
     rules.allow(path, execute);

@@ -14,7 +14,7 @@
 namespace postern::confine {
 namespace {
 
-using Kind = Place::Kind;
+using Kind = GrantedPath::Kind;
 
 // The new root is put together over the one folder that is never taken from the host.
 fs::path staged(const fs::path& path) { return "/proc" + path.native(); }
@@ -37,7 +37,7 @@ Descriptor fresh(const char* type, const char* key = nullptr, const char* value 
   return must_open(fsmount(context.get(), FSMOUNT_CLOEXEC, 0), "mount a fresh", type);
 }
 
-Descriptor tree_for(const fs::path& path, const Place& place) {
+Descriptor tree_for(const fs::path& path, const GrantedPath& place) {
   switch (place.kind) {
     case Kind::empty: return fresh("tmpfs", "mode", "755");
     case Kind::scratch: return fresh("tmpfs", "mode", "1777");
@@ -51,10 +51,11 @@ Descriptor tree_for(const fs::path& path, const Place& place) {
 }
 
 // Read-only mounts also stop what Landlock does not: chmod, utimes, and before ABI 3, truncate.
-std::uint64_t limits_of(const Place& place) {
+std::uint64_t limits_of(const GrantedPath& place) {
   const bool has_devices = place.kind == Kind::device || place.kind == Kind::terminals;
-  const bool is_writable = place.kind == Kind::empty ||
-                           (place.access == Place::Access::write && place.kind != Kind::device);
+  const bool is_writable =
+      place.kind == Kind::empty ||
+      (place.access == GrantedPath::Access::write && place.kind != Kind::device);
   return MOUNT_ATTR_NOSUID | (has_devices ? 0 : MOUNT_ATTR_NODEV) |
          (is_writable ? 0 : MOUNT_ATTR_RDONLY) | (place.maps_code ? 0 : MOUNT_ATTR_NOEXEC);
 }

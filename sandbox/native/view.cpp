@@ -13,8 +13,8 @@
 namespace postern::confine {
 namespace {
 
-using Kind = Place::Kind;
-using Access = Place::Access;
+using Kind = GrantedPath::Kind;
+using Access = GrantedPath::Access;
 
 constexpr std::array system_folders{"/usr",   "/bin", "/sbin", "/lib", "/lib32",
                                     "/lib64", "/etc", "/opt",  "/sys", "/nix/store"};
@@ -53,7 +53,7 @@ class Planner {
   // Each step may overrule those before it.
   View plan() && {
     view_.working_folder = request_.working_folder;
-    view_.places["/"] = request_.is_sealed ? Place{Kind::empty, Access::list} : Place{};
+    view_.places["/"] = request_.is_sealed ? GrantedPath{Kind::empty, Access::list} : GrantedPath{};
     if (request_.has_system) {
       for (const char* folder : system_folders) offer(folder);
     }
@@ -71,12 +71,12 @@ class Planner {
   }
 
  private:
-  const std::pair<const fs::path, Place>& place_of(fs::path path) const {
+  const std::pair<const fs::path, GrantedPath>& place_of(fs::path path) const {
     while (!view_.places.contains(path)) path = path.parent_path();
     return *view_.places.find(path);
   }
   bool shows_host(const fs::path& path, Access least = Access::none) const {
-    const Place& place = place_of(path).second;
+    const GrantedPath& place = place_of(path).second;
     return (place.kind == Kind::host || place.kind == Kind::device) && place.access >= least;
   }
 
@@ -176,7 +176,7 @@ class Planner {
     }
   }
 
-  void overrule(const fs::path& path, const Place& place) {
+  void overrule(const fs::path& path, const GrantedPath& place) {
     const auto found = resolve(path);
     if (!found || place_of(found->path).second.kind == Kind::device) return;
     for (const auto& [link, target] : found->links) {

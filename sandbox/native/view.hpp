@@ -13,7 +13,7 @@ namespace postern::confine {
 constexpr std::string_view own_folder = "/run/postern";
 constexpr std::string_view private_home = "/run/postern/home";
 
-struct Place {
+struct GrantedPath {
   enum class Kind : std::uint8_t {
     host,       // The host's file or folder.
     device,     // The same, and a device in it works.
@@ -32,8 +32,8 @@ struct Place {
 };
 
 struct View {
-  std::map<fs::path, Place> places;  // A folder comes before what is in it.
-  Links links;                       // To be made, where the host's are not seen.
+  std::map<fs::path, GrantedPath> places;  // A folder comes before what is in it.
+  Links links;                             // To be made, where the host's are not seen.
   // With `allow_exec`, the only files and folders whose programs may start.
   std::optional<std::vector<fs::path>> programs;
   fs::path working_folder;

@@ -27,7 +27,7 @@ const Whole<Request> plain_get{{{}, "GET", "/", "example.test"}};
 
 // Comes back after the loop has asked the kernel for events.
 Task<bool> round_trip() {
-  return delivered<bool>([](const std::function<void(bool)>& deliver) { deliver(true); });
+  return await_callback<bool>([](const std::function<void(bool)>& deliver) { deliver(true); });
 }
 
 using Codec = std::function<Task<>(std::unique_ptr<Stream>)>;
@@ -38,7 +38,7 @@ Task<> play(const Codec& codec, std::string_view input, Split split, std::string
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "sockets open");
   const Descriptor peer(ends[0]);
   Signal finished;
-  Task<> running = codec(std::make_unique<Stream>(Watched(Descriptor(ends[1]))));
+  Task<> running = codec(std::make_unique<Stream>(AsyncFd(Descriptor(ends[1]))));
   running.start(finished);
   Arrival arrival(input, split);
   for (int quiet_rounds = 0; quiet_rounds < 3;) {

@@ -152,7 +152,7 @@ std::vector<Frame> relay(std::string_view path, std::string_view from_client,
 }
 
 void check_masking(std::string_view from_origin) {
-  static const Masks masks{std::make_shared<const Needles>(std::vector{Secret("in two")})};
+  static const Masks masks{std::make_shared<const SecretPatterns>(std::vector{Secret("in two")})};
   Arrival arrival(from_origin, Split::anywhere);
   MaskedWebSocket masking(arrival, masks);
   const auto sent = frames_in(from_origin);

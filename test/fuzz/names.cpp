@@ -8,7 +8,7 @@
 #include "certs/openssl.hpp"
 #include "policy/authority.hpp"
 #include "proxy/dns/message.hpp"
-#include "proxy/server/opening.hpp"
+#include "proxy/server/protocol_sniffer.hpp"
 #include "test/fuzz/harness.hpp"
 
 namespace postern::fuzz {
@@ -54,14 +54,15 @@ std::string refragmented(std::string_view bytes) {
 }
 
 const FuzzTarget client_hello("client_hello", [](std::string_view input) {
-  const Opening opening = opening_of(input);
+  const DetectedProtocol protocol = detect_protocol(input);
   const auto verdict = verdict_on(input);
   std::string start;
   Arrival arrival(input, Split::anywhere);
   for (auto piece = arrival.next(); !piece.empty(); piece = arrival.next()) {
     start += piece;
-    const Opening early = opening_of(start);
-    require(early == Opening::undecided || early == opening, "the split changes no protocol");
+    const DetectedProtocol early = detect_protocol(start);
+    require(early == DetectedProtocol::undecided || early == protocol,
+            "the split changes no protocol");
     const auto early_verdict = verdict_on(start);
     require(!early_verdict || early_verdict == verdict, "the split changes no name");
   }

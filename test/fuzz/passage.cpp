@@ -84,13 +84,13 @@ Sent Sent::parse(std::string_view text) {
 Passage::Passage(std::shared_ptr<const Snapshot> snapshot, Sent sent, Split split)
     : sent_(std::move(sent)),
       pass_(pass_under(snapshot)),
-      call_{pass_.context(), services, *this, 1, sent_.head, findings_},
+      call_{pass_.context(), services, *this, 1, sent_.head, info_},
       chain_(call_),
       body_(sent_.body, split) {
   Step step = decide(split);
-  if (goes_on(step))
+  if (continues(step))
     step = chain_.prepare(attempt_.emplace(sent_.head, body_, pass_.destination, 0));
-  if (!goes_on(step)) findings_.set_refusal(std::get<Refusal>(step));
+  if (!continues(step)) info_.set_refusal(std::get<Refusal>(step));
 }
 
 Step Passage::decide(Split split) {
@@ -111,14 +111,14 @@ Step Passage::decide(Split split) {
 }
 
 std::string Passage::outcome() const {
-  return fmt::format("{} {} {} {}", name_of(findings_.decision),
-                     findings_.refusal ? name_of(findings_.refusal->reason) : "-", findings_.path,
-                     findings_.operation);
+  return fmt::format("{} {} {} {}", name_of(info_.decision),
+                     info_.refusal ? name_of(info_.refusal->reason) : "-", info_.path,
+                     info_.operation);
 }
 
 Body* Passage::respond(Response& response, Body& body) {
   const auto step = chain_.on_response(*attempt_, response, response_body_.emplace(body));
-  return std::holds_alternative<GoOn>(step) ? &response_body_->output() : nullptr;
+  return std::holds_alternative<Continue>(step) ? &response_body_->output() : nullptr;
 }
 
 Sent upgrade_to(std::string_view target, std::string frames) {

@@ -29,11 +29,11 @@ class Passage final : private ExchangeControl {
  public:
   Passage(std::shared_ptr<const Snapshot> snapshot, Sent sent, Split split = Split::whole);
 
-  bool is_allowed() const { return attempt_ && !findings_.refusal; }
-  const Findings& findings() const { return findings_; }
+  bool is_allowed() const { return attempt_ && !info_.refusal; }
+  const StreamInfo& info() const { return info_; }
   // The decision, its reason and what it was about.
   std::string outcome() const;
-  Reply refusal_reply() { return chain_.phrase(findings_.refusal.value()); }
+  Reply refusal_reply() { return chain_.reason_phrase(info_.refusal.value()); }
 
   // The rest is for a request that is allowed.
   const Request& forwarded_head() const { return attempt_->head(); }
@@ -43,12 +43,12 @@ class Passage final : private ExchangeControl {
 
  private:
   void wake() override {}
-  void report(const Findings& /*findings*/) override {}
+  void report(const StreamInfo& /*findings*/) override {}
   Step decide(Split split);
 
   Sent sent_;
   Pass pass_;
-  Findings findings_;
+  StreamInfo info_;
   Call call_;
   Chain chain_;
   Arrival body_;

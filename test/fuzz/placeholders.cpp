@@ -40,7 +40,7 @@ const std::shared_ptr<const Snapshot>& snapshot() {
   return made;
 }
 
-void check_search(std::string_view text, Place place) {
+void check_search(std::string_view text, Escaping place) {
   const auto found = find_placeholders(text, place, snapshot()->workloads.front().credentials);
   require(holds_placeholder(text, place) == !found.empty(),
           "the quick test agrees with the search");
@@ -108,7 +108,7 @@ std::string received_echo(const Sent& sent, std::string_view echo, Split split) 
 }
 
 const FuzzTarget placeholders("placeholders", [](std::string_view input) {
-  for (const Place place : {Place::json, Place::query}) check_search(input, place);
+  for (const Escaping place : {Escaping::json, Escaping::query}) check_search(input, place);
   const Sent sent = Sent::parse(input);
   if (contains(percent_decode_leniently(spelled_out(sent.head, sent.body)), "Zq7")) return;
   Passage passage(snapshot(), sent);
@@ -118,7 +118,7 @@ const FuzzTarget placeholders("placeholders", [](std::string_view input) {
 
   const Request& head = passage.forwarded_head();
   const std::string body = drain(passage.forwarded_body());
-  check_head(sent.head, head, passage.findings().path);
+  check_head(sent.head, head, passage.info().path);
   check_body(sent, head, body);
   const std::string all = spelled_out(head, body);
   require(!contains(all, foreign_mark), "no secret goes to another host");

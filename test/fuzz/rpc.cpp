@@ -107,7 +107,7 @@ void check_request(const Sent& sent) {
   require(document.has_value(), "what is forwarded is JSON");
   for (const Dialect dialect : dialects) {
     for (const json::Value call : each_of(document->root())) {
-      if (passage.findings().protocol == "mcp") {
+      if (passage.info().protocol == "mcp") {
         check_mcp_call(call, head.headers, dialect);
       } else {
         check_rpc_call(call, dialect);

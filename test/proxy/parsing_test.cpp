@@ -2,7 +2,7 @@
 
 #include "proxy/http1/parser.hpp"
 #include "proxy/http1/writer.hpp"
-#include "proxy/server/opening.hpp"
+#include "proxy/server/protocol_sniffer.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {
@@ -20,7 +20,8 @@ std::string describe(const Request& request) {
                      describe(request.headers));
 }
 std::string describe(const Response& response) {
-  return fmt::format("{} {} {}", response.status, response.phrase, describe(response.headers));
+  return fmt::format("{} {} {}", response.status, response.reason_phrase,
+                     describe(response.headers));
 }
 
 template <class Message>
@@ -260,15 +261,15 @@ TEST(ClientHello, RefusesAnAmbiguousNameAndAnOversizedHello) {
     EXPECT_EQ(name_in(hello_with(extensions)), "refused");
 }
 
-TEST(Opening, IsToldFromTheFirstBytes) {
-  EXPECT_EQ(opening_of(hello_with("")), Opening::tls);
-  EXPECT_EQ(opening_of("PRI * HTTP/2.0\r\n"), Opening::http2);
+TEST(DetectedProtocol, IsToldFromTheFirstBytes) {
+  EXPECT_EQ(detect_protocol(hello_with("")), DetectedProtocol::tls);
+  EXPECT_EQ(detect_protocol("PRI * HTTP/2.0\r\n"), DetectedProtocol::http2);
   for (const auto* bytes : {"GET /", "\r\nPUT http://a", "OPTIONS * H", "CONNECT a"})
-    EXPECT_EQ(opening_of(bytes), Opening::http1) << bytes;
+    EXPECT_EQ(detect_protocol(bytes), DetectedProtocol::http1) << bytes;
   for (const auto* bytes : {"", "GE", "GET ", "PRI * H"})
-    EXPECT_EQ(opening_of(bytes), Opening::undecided) << bytes;
+    EXPECT_EQ(detect_protocol(bytes), DetectedProtocol::undecided) << bytes;
   for (const auto* bytes : {"SSH-2.0-x\r\n", "EHLO a.test\r\n", "\x01\x02"})
-    EXPECT_EQ(opening_of(bytes), Opening::other) << bytes;
+    EXPECT_EQ(detect_protocol(bytes), DetectedProtocol::other) << bytes;
 }
 
 }  // namespace

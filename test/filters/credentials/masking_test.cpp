@@ -48,18 +48,18 @@ std::string drain(Body& body) {
   return text;
 }
 
-Masks masks_of(const Texts& needles) {
+Masks masks_of(const Texts& patterns) {
   // Some share a table, and one has its own.
-  std::vector<Secret> secrets(needles.begin(), needles.end());
-  Masks masks{std::make_shared<const Needles>(std::vector{secrets.back()})};
+  std::vector<Secret> secrets(patterns.begin(), patterns.end());
+  Masks masks{std::make_shared<const SecretPatterns>(std::vector{secrets.back()})};
   secrets.pop_back();
-  if (!secrets.empty()) masks.push_back(std::make_shared<const Needles>(secrets));
+  if (!secrets.empty()) masks.push_back(std::make_shared<const SecretPatterns>(secrets));
   return masks;
 }
 
-std::string masked_naively(const Texts& needles, const std::string& text) {
+std::string masked_naively(const Texts& patterns, const std::string& text) {
   std::string result = text;
-  for (const auto& needle : needles) {
+  for (const auto& needle : patterns) {
     for (auto at = text.find(needle); at != std::string::npos; at = text.find(needle, at + 1))
       result.replace(at, needle.size(), needle.size(), '*');
   }
@@ -89,10 +89,10 @@ std::string any_text(std::size_t least, std::size_t most) {
   return *rc::gen::container<std::string>(length, rc::gen::element('a', 'b'));
 }
 
-std::string text_around(const Texts& needles) {
+std::string text_around(const Texts& patterns) {
   std::string text;
   for (int part = 0; part < 4; ++part) {
-    const std::string needle = *rc::gen::elementOf(needles);
+    const std::string needle = *rc::gen::elementOf(patterns);
     text += any_text(0, 9) + needle.substr(0, *rc::gen::element(needle.size(), needle.size() - 1));
   }
   return text;
@@ -100,10 +100,10 @@ std::string text_around(const Texts& needles) {
 
 TEST(Masking, EverySplitOfAShortStreamGivesTheSameResult) {
   EXPECT_TRUE(rc::check([] {
-    const Texts needles{any_text(1, 5), any_text(2, 5), any_text(3, 6)};
-    const Masks masks = masks_of(needles);
+    const Texts patterns{any_text(1, 5), any_text(2, 5), any_text(3, 6)};
+    const Masks masks = masks_of(patterns);
     const std::string text = any_text(9, 9);
-    const std::string expected = masked_naively(needles, text);
+    const std::string expected = masked_naively(patterns, text);
     for (std::uint64_t cuts = 0; cuts < 1 << 8; ++cuts) {
       RC_ASSERT(masked_in_pieces(masks, cut_up(text, cuts)) == expected);
       RC_ASSERT(masked_in_pieces(masks, cut_up(text, cuts), text.size()) == expected);
@@ -113,10 +113,10 @@ TEST(Masking, EverySplitOfAShortStreamGivesTheSameResult) {
 
 TEST(Masking, ALongStreamGivesTheSameResultWhereverItIsCut) {
   EXPECT_TRUE(rc::check([] {
-    const Texts needles{any_text(4, 100), any_text(20, 100), any_text(4, 40)};
-    const Masks masks = masks_of(needles);
-    const std::string text = text_around(needles);
-    const std::string expected = masked_naively(needles, text);
+    const Texts patterns{any_text(4, 100), any_text(20, 100), any_text(4, 40)};
+    const Masks masks = masks_of(patterns);
+    const std::string text = text_around(patterns);
+    const std::string expected = masked_naively(patterns, text);
     for (std::size_t at = 0; at <= text.size(); ++at)
       RC_ASSERT(masked_in_pieces(masks, {text.substr(0, at), text.substr(at)}) == expected);
     for (const auto cuts : {~std::uint64_t{0}, *rc::gen::arbitrary<std::uint64_t>()})
@@ -126,8 +126,8 @@ TEST(Masking, ALongStreamGivesTheSameResultWhereverItIsCut) {
 
 TEST(Masking, WebSocketFramesKeepTheirShapeHoweverTheyAreCut) {
   EXPECT_TRUE(rc::check([] {
-    const Texts needles{any_text(3, 12)};
-    const Masks masks = masks_of(needles);
+    const Texts patterns{any_text(3, 12)};
+    const Masks masks = masks_of(patterns);
     const auto fragments = *rc::gen::arbitrary<std::uint64_t>();
     const auto framed = [&](const std::string& message, const std::string& ping) {
       std::string bytes;
@@ -139,24 +139,25 @@ TEST(Masking, WebSocketFramesKeepTheirShapeHoweverTheyAreCut) {
       }
       return bytes;
     };
-    const std::string message = text_around(needles);
-    Pieces source(cut_up(framed(message, needles[0]), *rc::gen::arbitrary<std::uint64_t>()));
+    const std::string message = text_around(patterns);
+    Pieces source(cut_up(framed(message, patterns[0]), *rc::gen::arbitrary<std::uint64_t>()));
     MaskedWebSocket body(source, masks);
     RC_ASSERT(drain(body) ==
-              framed(masked_naively(needles, message), masked_naively(needles, needles[0])));
+              framed(masked_naively(patterns, message), masked_naively(patterns, patterns[0])));
   }));
 }
 
 TEST(Masking, GrpcMessagesAreMaskedHoweverTheyAreCut) {
   EXPECT_TRUE(rc::check([] {
-    const Texts needles{any_text(3, 12)};
-    const Masks masks = masks_of(needles);
+    const Texts patterns{any_text(3, 12)};
+    const Masks masks = masks_of(patterns);
     std::string sent;
     std::string expected;
-    for (const std::string& message : {text_around(needles), std::string(), text_around(needles)}) {
+    for (const std::string& message :
+         {text_around(patterns), std::string(), text_around(patterns)}) {
       const std::string prefix = std::string(4, '\0') + static_cast<char>(message.size());
       sent += prefix + message;
-      expected += prefix + masked_naively(needles, message);
+      expected += prefix + masked_naively(patterns, message);
     }
     Pieces source(cut_up(sent, *rc::gen::arbitrary<std::uint64_t>()));
     MaskedGrpc body(source, masks, Coding::identity);

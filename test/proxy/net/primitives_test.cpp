@@ -6,7 +6,7 @@
 #include "base/log.hpp"
 #include "proxy/net/buffer.hpp"
 #include "proxy/net/task.hpp"
-#include "proxy/state/quota.hpp"
+#include "proxy/state/resource_limit.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {
@@ -187,28 +187,28 @@ TEST(Buffer, BehavesAsAQueueOfBytes) {
   });
 }
 
-TEST(Quota, BoundsEachSourceAndTheTotal) {
-  Quota quota(10, 6);
+TEST(ResourceLimit, BoundsEachSourceAndTheTotal) {
+  ResourceLimit quota(10, 6);
   const auto source = [](const char* text) { return IpAddress::parse(text).value(); };
-  Quota::Hold other(quota, source("192.0.2.2"));
+  ResourceLimit::Hold other(quota, source("192.0.2.2"));
   {
-    Quota::Hold first(quota, source("192.0.2.1"));
-    Quota::Hold second(quota, source("192.0.2.1"));
+    ResourceLimit::Hold first(quota, source("192.0.2.1"));
+    ResourceLimit::Hold second(quota, source("192.0.2.1"));
     EXPECT_TRUE(first.grow(4));
     EXPECT_FALSE(second.grow(3) || second.grow(SIZE_MAX));
     EXPECT_TRUE(second.grow(2));
     EXPECT_FALSE(other.grow(5));
-    const Quota::Hold moved(std::move(first));
+    const ResourceLimit::Hold moved(std::move(first));
     EXPECT_EQ(quota.used(), 6);
   }
   EXPECT_EQ(quota.used(), 0);
   EXPECT_TRUE(other.grow(6));
 }
 
-TEST(Quota, IsNeverOverdrawnByThreads) {
-  Quota quota(1000, 1000);
+TEST(ResourceLimit, IsNeverOverdrawnByThreads) {
+  ResourceLimit quota(1000, 1000);
   std::atomic<int> granted = 0;
-  std::list<Quota::Hold> holds;
+  std::list<ResourceLimit::Hold> holds;
   std::vector<std::jthread> threads(4);
   for (auto& thread : threads) {
     thread = std::jthread([&granted, &hold = holds.emplace_back(quota, IpAddress{})] {
