@@ -45,6 +45,7 @@ struct UpstreamSettings {
 };
 
 struct InferenceSettings;
+struct SandboxSettings;
 struct YamlDocument;
 
 struct Settings {
@@ -56,6 +57,8 @@ struct Settings {
   std::optional<std::vector<std::string>> dns_search;  // None for those of resolv.conf.
   std::vector<std::shared_ptr<const Credential>> credentials;
   std::shared_ptr<const InferenceSettings> inference;  // Null if it is not configured.
+  std::shared_ptr<const SandboxSettings> sandbox;      // The same.
+  std::string project;                                 // Its folder, under `postern run`.
   std::vector<std::string> networks;
   std::vector<WorkloadSettings> workloads;
   std::optional<OwnCa> ca;

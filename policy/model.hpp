@@ -92,6 +92,7 @@ struct McpOptions {
 struct GitPush {
   Matcher refs;
   bool allow_delete = false;
+  bool own_branches = false;
   Matcher options;
 };
 
@@ -125,6 +126,7 @@ struct Endpoint {
   std::vector<Rule> deny;
   std::vector<IpRange> allowed_ips;  // Sorted.
   bool allow_encoded_slash = false;
+  bool follow_redirects = false;
   std::size_t max_body_bytes = default_max_body_bytes;
   GraphqlOptions graphql;
   McpOptions mcp;

@@ -1,6 +1,7 @@
 // A whole policy, compiled. It never changes, so every thread may read it.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,11 +10,14 @@
 
 namespace postern {
 
+struct QuietRule;
+
 // What the files said, merged.
 struct PolicyParts {
   std::vector<Entry> entries;
   std::vector<Middleware> middlewares;
   Confinement confinement;
+  std::vector<std::shared_ptr<const QuietRule>> quiet;
 };
 
 class Policy {
@@ -25,6 +29,7 @@ class Policy {
   const std::vector<Middleware>& middlewares() const { return parts_.middlewares; }
   std::vector<const Middleware*> middlewares_for(std::string_view host) const;
   const Confinement& confinement() const { return parts_.confinement; }
+  const auto& quiet() const { return parts_.quiet; }
   const HostIndex& index() const { return index_; }
   // The binary paths that are not globs, any of which may be a symbolic link.
   const std::vector<std::string>& binary_paths() const { return binary_paths_; }
