@@ -6,9 +6,9 @@
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "cli/init/draft.hpp"
-#include "cli/run/project.hpp"
 #include "sandbox/native/installation.hpp"
+#include "sandbox/project/draft.hpp"
+#include "sandbox/project/project.hpp"
 
 namespace postern {
 namespace {

@@ -17,7 +17,6 @@ sources = files(
   'test.cpp',
 )
 subdir('audit')
-subdir('init')
 subdir('run')
 subdir('suggest')
 uses = [proxy, sandbox, advisor]

@@ -1,10 +1,12 @@
 sources = files(
   'environment.cpp',
+  'exposed_secrets.cpp',
   'placeholders.cpp',
   'program.cpp',
 )
 subdir('firewall')
 subdir('native')
+subdir('project')
 uses = [base, config]
 sandbox = declare_dependency(
   link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp')]),

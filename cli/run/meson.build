@@ -2,6 +2,4 @@ sources += files(
   'logs.cpp',
   'name.cpp',
   'plan.cpp',
-  'project.cpp',
-  'secrets.cpp',
 )

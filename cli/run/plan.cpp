@@ -9,8 +9,8 @@
 
 #include "base/text.hpp"
 #include "certs/pem.hpp"
-#include "cli/run/secrets.hpp"
 #include "config/read_confinement.hpp"
+#include "sandbox/exposed_secrets.hpp"
 #include "sandbox/native/landlock.hpp"
 
 namespace postern {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "cli/run/project.hpp"
 #include "sandbox/native/steps.hpp"
+#include "sandbox/project/project.hpp"
 
 namespace postern {
 

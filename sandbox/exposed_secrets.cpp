@@ -1,4 +1,4 @@
-#include "cli/run/secrets.hpp"
+#include "sandbox/exposed_secrets.hpp"
 
 #include "config/credential.hpp"
 #include "sandbox/native/installation.hpp"

@@ -1,4 +1,4 @@
-#include "cli/init/draft.hpp"
+#include "sandbox/project/draft.hpp"
 
 #include <fmt/core.h>
 

@@ -1,11 +1,11 @@
-#include "cli/init/registries.hpp"
+#include "sandbox/project/registries.hpp"
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "cli/run/project.hpp"
 #include "sandbox/native/installation.hpp"
 #include "sandbox/program.hpp"
+#include "sandbox/project/project.hpp"
 
 namespace postern {
 namespace {

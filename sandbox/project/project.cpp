@@ -1,4 +1,4 @@
-#include "cli/run/project.hpp"
+#include "sandbox/project/project.hpp"
 
 #include <cstdlib>
 

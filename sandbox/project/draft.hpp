@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/init/registries.hpp"
+#include "sandbox/project/registries.hpp"
 
 namespace postern {
 

@@ -1,4 +1,5 @@
 sources += files(
   'draft.cpp',
+  'project.cpp',
   'registries.cpp',
 )
