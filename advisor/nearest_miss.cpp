@@ -81,7 +81,7 @@ void offer_http_rule(const Rule& rule, const HttpRule& http, const HttpFacts& fa
 std::optional<std::string> refused_call(const StreamInfo& info) {
   for (const std::string_view item : split(info.operation, ',')) {
     auto call = percent_decode(trim(item));
-    if (call && info.refusal->message.starts_with(*call + " ")) return call;
+    if (call && info.refusal()->message.starts_with(*call + " ")) return call;
   }
   return std::nullopt;
 }
@@ -130,7 +130,7 @@ void offer_graphql_rule(const Rule& rule, const GraphqlRule& graphql, std::strin
 
 // An upgrade, or a request that names another method, may be refused for that one.
 std::string_view refused_method(const Probe& probe, const StreamInfo& info) {
-  if (info.refusal->message.starts_with("an upgrade ")) return "POST";
+  if (info.refusal()->message.starts_with("an upgrade ")) return "POST";
   if (iequals(probe.method, "WEBSOCKET_BINARY")) return "WEBSOCKET_TEXT";
   const std::string_view operation = info.operation;
   const auto at = operation.find("(as ");
@@ -138,7 +138,7 @@ std::string_view refused_method(const Probe& probe, const StreamInfo& info) {
   return cut(operation.substr(at + 4), ')').first;
 }
 
-std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outcome) {
+std::optional<std::string> nearest_rule(const Probe& probe, const Explanation& outcome) {
   constexpr std::size_t far = std::size_t{1} << 20;
   const HttpFacts facts{refused_method(probe, outcome.info), outcome.target.path,
                         outcome.target.query};
@@ -147,7 +147,7 @@ std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outco
   // A push that the rules refuse is refused for its path, not its refs.
   const bool is_about_path =
       operation.empty() || operation.starts_with('(') ||
-      outcome.info.refusal->message.starts_with(fmt::format("{} /", probe.method));
+      outcome.info.refusal()->message.starts_with(fmt::format("{} /", probe.method));
   Nearest nearest;
   for (const Endpoint* endpoint : outcome.endpoints) {
     if (!endpoint->path.covers(facts.path)) {
@@ -162,7 +162,7 @@ std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outco
       } else if (call && rule.rpc) {
         offer_rpc_rule(rule, *rule.rpc, *call, nearest);
       } else if (!operation.empty() && rule.graphql) {
-        offer_graphql_rule(rule, *rule.graphql, outcome.info.refusal->message, nearest);
+        offer_graphql_rule(rule, *rule.graphql, outcome.info.refusal()->message, nearest);
       }
     }
   }
@@ -172,9 +172,9 @@ std::optional<std::string> nearest_rule(const Probe& probe, const Outcome& outco
 }  // namespace
 
 std::optional<std::string> nearest_miss(const Policy& policy, const Probe& probe,
-                                        const Outcome& outcome) {
-  if (!outcome.info.refusal || !outcome.authority) return std::nullopt;
-  switch (outcome.info.refusal->reason) {
+                                        const Explanation& outcome) {
+  if (!outcome.info.refusal() || !outcome.authority) return std::nullopt;
+  switch (outcome.info.refusal()->reason) {
     case Reason::host_not_allowed: return nearest_host(policy, *outcome.authority);
     case Reason::binary_not_allowed:
       return nearest_binary(policy, *outcome.authority, probe.caller);

@@ -6,6 +6,6 @@
 namespace postern {
 
 std::optional<std::string> nearest_miss(const Policy& policy, const Probe& probe,
-                                        const Outcome& outcome);
+                                        const Explanation& outcome);
 
 }  // namespace postern

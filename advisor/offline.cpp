@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "filters/chain.hpp"
 #include "filters/http/hop_by_hop.hpp"
-#include "filters/rest/rest.hpp"
-#include "filters/websocket/websocket.hpp"
+#include "filters/upgrade/messages.hpp"
 
 namespace postern {
 namespace {
@@ -23,6 +21,14 @@ Request request_of(const Probe& probe, const Url& url) {
   return request;
 }
 
+bool is_message_method(std::string_view method) {
+  return iequals(method, websocket_text_method) || iequals(method, websocket_binary_method);
+}
+
+Refusal undecided() {
+  return {Reason::no_rule_matched, "the decision waits for a service that only the server can ask"};
+}
+
 // The handshake that a message would have followed.
 Probe handshake_of(Probe probe) {
   probe.method = "GET";
@@ -34,77 +40,61 @@ Probe handshake_of(Probe probe) {
   return probe;
 }
 
-void decide_after_handshake(Call& call, const Probe& probe) {
+void authorize(const std::shared_ptr<const ConnectionAdmission>& admission, Request& request,
+               const Probe& probe, Explanation& explanation) {
+  const bool is_message = is_message_method(probe.method);
+  BufferedBody body{is_message ? "" : probe.body, true};
+  const Services services;
+  NoExchange exchange;
+  Driver driver(admission, {request, body, explanation.info, services, exchange});
+  const Outcome outcome = driver.authorize();
+  if (const Call* call = driver.call()) {
+    explanation.endpoints = call->admission.endpoints;
+    explanation.target = call->target;
+  }
+  if (std::holds_alternative<Undecided>(outcome)) return driver.refuse(undecided());
+  if (!is_message || !std::holds_alternative<Allowed>(outcome) || !driver.are_read()) return;
+
   const bool is_text = iequals(probe.method, websocket_text_method);
   Message message{.is_text = is_text, .text = is_text ? probe.body : ""};
-  authorize_message(call, message);
-  if (message.info.refusal || !call.info.refusal) {
-    call.info = std::move(message.info);
-  }
+  if (std::holds_alternative<Undecided>(driver.authorize_message(message)))
+    return driver.refuse(undecided());
+  if (message.info.refusal() || !explanation.info.refusal())
+    explanation.info = std::move(message.info);
 }
 
 }  // namespace
 
-std::optional<Refusal> decide_on_known_body(Call& call, std::string_view body, bool is_whole) {
-  call.body_is_whole = !call.request.has_body;
-  while (true) {
-    Step step = call.chain->decide();
-    if (auto* refusal = std::get_if<Refusal>(&step)) return std::move(*refusal);
-    const auto* need = std::get_if<NeedBody>(&step);
-    if (need == nullptr) {
-      // In the server, these two wait until the request is being sent.
-      auto refusal = check_upgrade_is_unread(call);
-      return refusal || !is_whole ? refusal : judge_streamed_form(call, body);
-    }
-    const auto start = body.substr(0, need->limit);
-    call.body_is_whole = is_whole && start.size() == body.size();
-    if (!call.body_is_whole && !(need->start_is_enough && start.size() > call.body.size())) {
-      if (is_whole) return too_large(*need);
-      return Refusal{Reason::no_rule_matched,
-                     "the policy now inspects a body that has already been sent"};
-    }
-    call.body = start;
-  }
+std::unique_ptr<MemoryReservation> NoExchange::reserve_memory() {
+  struct Unlimited final : MemoryReservation {
+    bool resize(std::size_t /*bytes*/) override { return true; }
+  };
+  return std::make_unique<Unlimited>();
 }
 
-Result<Outcome, std::string> decide_offline(const std::shared_ptr<const Snapshot>& snapshot,
-                                            const Workload& workload, const Probe& probe) {
+Result<Explanation, std::string> decide_offline(const std::shared_ptr<const Snapshot>& snapshot,
+                                                const Workload& workload, const Probe& probe) {
   const auto url = Url::parse(probe.url);
   if (!url) return fmt::format("'{:.100}' is not an http:// or https:// URL", probe.url);
-  Outcome outcome{.authority = Authority::parse(url->authority, default_port(url->secure))};
-  if (!outcome.authority) {
-    outcome.info.set_refusal(malformed("the request's host is not a valid name or address"));
-    return outcome;
+  Explanation explanation{.authority = Authority::parse(url->authority, default_port(url->secure))};
+  if (!explanation.authority) {
+    Decider(FlowKind::request, nullptr, explanation.info)
+        .refuse(malformed("the request's host is not a valid name or address"));
+    return explanation;
   }
-  Caller caller = probe.caller;
+  Applicant applicant{snapshot, &workload, nullptr, probe.caller};
   if (snapshot->settings.identity == IdentityMode::off)
-    caller.identity = Caller::Identity::unchecked;
-  const bool is_message = iequals(probe.method, websocket_text_method) ||
-                          iequals(probe.method, websocket_binary_method);
-  Request request = is_message ? request_of(handshake_of(probe), *url) : request_of(probe, *url);
-  const auto pass =
-      narrowed(std::make_shared<const Pass>(Pass::issue(snapshot, workload, std::move(caller),
-                                                        *outcome.authority, url->secure)),
-               request);
-  if (pass->admission) outcome.endpoints = pass->admission->endpoints;
-  if (!pass->admission || pass->is(Admission::Mode::opaque)) {
-    outcome.info = pass->judge_tunnel();
-    return outcome;
+    applicant.caller.identity = Caller::Identity::unchecked;
+  Request request = request_of(is_message_method(probe.method) ? handshake_of(probe) : probe, *url);
+  const auto admission = std::make_shared<const ConnectionAdmission>(
+      std::move(applicant), *explanation.authority, url->secure, &request);
+  if (is_opaque(*admission)) {
+    explanation.endpoints = admission->admission->endpoints;
+    explanation.info = authorize_tunnel(*admission);
+  } else {
+    authorize(admission, request, probe, explanation);
   }
-  const Services services;
-  NoExchange exchange;
-  Call call{pass->context(), services, exchange, 0, request, outcome.info};
-  {
-    Chain chain(call);
-    if (auto refusal =
-            decide_on_known_body(call, is_message ? std::string_view() : probe.body, true)) {
-      outcome.info.set_refusal(std::move(*refusal));
-    } else if (is_message && chain.reads_messages()) {
-      decide_after_handshake(call, probe);
-    }
-  }
-  outcome.target = std::move(call.target);
-  return outcome;
+  return explanation;
 }
 
 }  // namespace postern

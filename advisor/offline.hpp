@@ -1,9 +1,10 @@
-// A decision with no server: the same admission and the same chain, on a request that is all there.
+// A decision with no server: the same admission and the same driver, on a request that is all
+// there.
 #pragma once
 
 #include <string>
 
-#include "filters/pass.hpp"
+#include "filters/driver.hpp"
 
 namespace postern {
 
@@ -16,24 +17,29 @@ struct Probe {
 };
 
 // Points into the snapshot.
-struct Outcome {
+struct Explanation {
   StreamInfo info;
   std::optional<Authority> authority;
   std::vector<const Endpoint*> endpoints;  // Those that were admitted.
   Target target;
 };
 
-class NoExchange final : public ExchangeControl {
+// Has no clock, no log and no limit on memory.
+class NoExchange : public ExchangeControl {
+ public:
+  virtual ~NoExchange() = default;
+
+  std::chrono::steady_clock::time_point now() const override { return {}; }
   void wake() override {}
-  void report(const StreamInfo& /*findings*/) override {}
+  std::function<void()> waker() override {
+    return [] {};
+  }
+  void report(const StreamInfo& /*info*/) override {}
+  std::unique_ptr<MemoryReservation> reserve_memory() override;
 };
 
-// Runs the call's chain, with no more of the body to come. Unless `is_whole`, `body` is the start
-// of one whose rest was streamed.
-std::optional<Refusal> decide_on_known_body(Call& call, std::string_view body, bool is_whole);
-
 // The error says why `probe.url` is not a URL.
-Result<Outcome, std::string> decide_offline(const std::shared_ptr<const Snapshot>& snapshot,
-                                            const Workload& workload, const Probe& probe);
+Result<Explanation, std::string> decide_offline(const std::shared_ptr<const Snapshot>& snapshot,
+                                                const Workload& workload, const Probe& probe);
 
 }  // namespace postern

@@ -1,9 +1,6 @@
 #include "cli/containers.hpp"
 
-#include <algorithm>
-
-#include "cli/public_folder.hpp"
-#include "sandbox/firewall/rules.hpp"
+#include "proxy/control/public_folder.hpp"
 
 namespace postern {
 
@@ -17,21 +14,16 @@ void set_up_sidecar(const Server& server, const Settings& settings,
   PublicFolder(runtime_dir / "sidecar").write_trust(server.ca(), container_trust_folder);
 }
 
-void listen_for_redirects(const IpAddress& address, const ListenSettings& given,
-                          Listeners& listeners) {
-  const auto unless_among = [&](const std::vector<SocketAddress>& others, std::uint16_t port) {
-    const auto covers = [&](const SocketAddress& other) {
-      return other.port == port && other.ip.is_v4() == address.is_v4() &&
-             (other.ip == address || other.ip.is_unspecified());
-    };
-    return std::ranges::any_of(others, covers) ? std::vector<SocketAddress>()
-                                               : std::vector{SocketAddress{address, port}};
-  };
-  const auto ports = RedirectPorts::of(given);
-  // Podman's gateway has its address only while a container runs.
-  listeners.add({.transparent = unless_among(given.transparent, ports.transparent),
-                 .dns = unless_among(given.dns, ports.dns)},
-                Bind::even_if_absent);
+Option runtime_dir_option() {
+  return {"--runtime-dir", "DIR", "Where `serve` publishes what containers mount [/run/postern]"};
+}
+
+std::filesystem::path runtime_dir(const Arguments& arguments) {
+  return arguments.one("--runtime-dir").value_or("/run/postern");
+}
+
+Option containers_set_dns_option() {
+  return {"--containers-set-dns", "", "Promise that every Docker container is started with --dns"};
 }
 
 }  // namespace postern

@@ -2,7 +2,8 @@
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "cli/public_folder.hpp"
+#include "cli/containers.hpp"
+#include "proxy/control/public_folder.hpp"
 #include "proxy/server/open_ca.hpp"
 
 namespace postern {

@@ -35,12 +35,12 @@ void print_line(std::string_view label, std::string_view text) {
   fmt::print("  {:<10} {}\n", label, printable(text));
 }
 
-void print_outcome(const Policy& policy, const Probe& probe, const Outcome& outcome) {
+void print_outcome(const Policy& policy, const Probe& probe, const Explanation& outcome) {
   const StreamInfo& info = outcome.info;
   const Verdict& verdict = info.verdict;
-  fmt::print("{}{}\n", name_of(info.decision),
-             info.refusal ? fmt::format(" ({})", name_of(info.refusal->reason)) : "");
-  if (info.refusal) print_line("why", info.refusal->message);
+  fmt::print("{}{}\n", name_of(info.decision()),
+             info.refusal() ? fmt::format(" ({})", name_of(info.refusal()->reason)) : "");
+  if (info.refusal()) print_line("why", info.refusal()->message);
   if (!info.operation.empty()) print_line("operation", info.operation);
   if (verdict.endpoint != nullptr) {
     print_line("entry", fmt::format("{}, with the endpoint at {}", info.policy(),
@@ -66,7 +66,7 @@ int explain(const Arguments& arguments) {
   const auto outcome = decide_offline(snapshot, workload, probe);
   if (!outcome) throw std::runtime_error(outcome.error());
   print_outcome(*workload.policy, probe, *outcome);
-  return outcome->info.decision == Decision::deny ? exit_no : exit_yes;
+  return outcome->info.decision() == Decision::deny ? exit_no : exit_yes;
 }
 
 }  // namespace

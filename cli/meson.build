@@ -7,8 +7,6 @@ sources = files(
   'explain.cpp',
   'init.cpp',
   'log.cpp',
-  'network_keeper.cpp',
-  'public_folder.cpp',
   'redirect.cpp',
   'reload.cpp',
   'run.cpp',

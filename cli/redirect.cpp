@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "cli/network_keeper.hpp"
+#include "cli/containers.hpp"
 #include "sandbox/firewall/docker_dns.hpp"
 #include "sandbox/firewall/firewall.hpp"
 #include "sandbox/firewall/network.hpp"

@@ -1,8 +1,7 @@
 #include "base/log.hpp"
 #include "cli/command.hpp"
 #include "cli/containers.hpp"
-#include "cli/network_keeper.hpp"
-#include "cli/public_folder.hpp"
+#include "proxy/control/network_reconciler.hpp"
 #include "proxy/server/server.hpp"
 
 namespace postern {
@@ -16,7 +15,9 @@ int serve(const Arguments& arguments) {
     log_warning("no policy was given, so everything is denied");
   Server server(snapshot);
   Listeners listeners = Listeners::open(snapshot->settings.listen);
-  NetworkKeeper networks(server, {runtime_dir(arguments), arguments.has("--containers-set-dns")});
+  NetworkReconciler networks(server.health(), server.ca(),
+                             std::bind_front(&Server::listen_also, &server),
+                             {runtime_dir(arguments), arguments.has("--containers-set-dns")});
   networks.adopt(snapshot, listeners);
   if (arguments.has("--sidecar"))
     set_up_sidecar(server, snapshot->settings, runtime_dir(arguments), listeners);

@@ -35,14 +35,14 @@ class Snapshots {
 
 std::string describe_failure(const Case& one, const StreamInfo& info) {
   std::string why;
-  if (info.refusal) {
-    why = fmt::format(" ({}: {})", name_of(info.refusal->reason), info.refusal->message);
+  if (info.refusal()) {
+    why = fmt::format(" ({}: {})", name_of(info.refusal()->reason), info.refusal()->message);
   } else if (info.verdict.rule != nullptr) {
     why = fmt::format(" (by the rule at {})", location_of(info.verdict.rule->source));
   }
   return printable(fmt::format("FAIL {} at {}: expected {}, got {}{}", one.id,
                                location_of(one.source), name_of(one.expected),
-                               name_of(info.decision), why));
+                               name_of(info.decision()), why));
 }
 
 int test(const Arguments& arguments) {
@@ -58,7 +58,7 @@ int test(const Arguments& arguments) {
           decide_offline(snapshot, chosen_workload(*snapshot, arguments), one.probe);
       if (!outcome) {
         diagnostics.error(one.source, "url: " + outcome.error());
-      } else if (outcome->info.decision == one.expected) {
+      } else if (outcome->info.decision() == one.expected) {
         ++passed;
       } else {
         failures.push_back(describe_failure(one, outcome->info));

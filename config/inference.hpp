@@ -97,7 +97,6 @@ struct InferenceSettings {
   std::optional<Budget> budget;
   Duration cooldown = std::chrono::seconds(10);
   std::size_t max_body_bytes = std::size_t{32} << 20;
-  std::string project;  // Its folder, under `postern run`.
 
   const Entry& entry() const { return gate->entries().front(); }
   bool takes_over(const Authority& authority) const;

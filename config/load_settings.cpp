@@ -256,6 +256,8 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
   Settings settings{.state_dir = default_state_dir(),
                     .listen = {.explicit_proxy = {{loopback, 3128}}, .admin = {{loopback, 9901}}}};
   settings.learn = flags.contains("--learn");
+  if (const auto project = flags.find("--project"); project != flags.end())
+    settings.project = project->second.back();
   if (const auto config = flags.find("--config");
       config != flags.end() && !config->second.empty()) {
     if (const std::shared_ptr document = read_yaml_file(config->second.back(), diagnostics)) {

@@ -2,6 +2,7 @@ sources = files(
   'changes.cpp',
   'dead_patterns.cpp',
   'dead_rules.cpp',
+  'default_endpoint.cpp',
   'diagnostics.cpp',
   'field.cpp',
   'inference.cpp',

@@ -128,11 +128,6 @@ void read_inference(const Field& field, Settings& settings) {
 void settle_routes(const Flags& flags, Settings& settings, Diagnostics& diagnostics) {
   if (const auto file = flags.find("--inference-routes"); file != flags.end())
     load_routes_file(file->second.back(), settings, diagnostics);
-  if (const auto project = flags.find("--project"); project != flags.end() && settings.inference) {
-    auto inference = std::make_shared<InferenceSettings>(*settings.inference);
-    inference->project = project->second.back();
-    settings.inference = std::move(inference);
-  }
   std::vector<std::string_view> names;
   if (settings.inference) {
     for (const Route& route : settings.inference->routes) names.push_back(route.name);

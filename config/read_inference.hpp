@@ -9,8 +9,8 @@ namespace postern {
 // Needs `credentials` to have been read.
 void read_inference(const Field& field, Settings& settings);
 
-// Once every key has been read: takes the routes of --inference-routes in place of the key's, notes
-// the project that `run` gives as --project, and checks that the workloads' routes exist.
+// Once every key has been read: takes the routes of --inference-routes in place of the key's, and
+// checks that the workloads' routes exist.
 void settle_routes(const Flags& flags, Settings& settings, Diagnostics& diagnostics);
 
 }  // namespace postern

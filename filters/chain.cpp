@@ -1,142 +1,196 @@
 #include "filters/chain.hpp"
 
 #include <algorithm>
-
-#include "filters/credentials/credentials.hpp"
-#include "filters/git/git.hpp"
-#include "filters/graphql/graphql.hpp"
-#include "filters/inference/inference.hpp"
-#include "filters/jsonrpc/jsonrpc.hpp"
-#include "filters/learn/learn.hpp"
-#include "filters/masking/masking.hpp"
-#include "filters/mcp/mcp.hpp"
-#include "filters/normalise/normalise.hpp"
-#include "filters/redact/redact.hpp"
-#include "filters/refusal_reply.hpp"
-#include "filters/rest/rest.hpp"
-#include "filters/websocket/websocket.hpp"
+#include <numeric>
 
 namespace postern {
 namespace {
 
-// Every hook runs in this order: all of `decide`, then all of `prepare` for each attempt, then all
-// of `on_response`.
-constexpr auto order = std::to_array<MakeFilter>({
-    // One reading of the host and path, for everything below.
-    make_normalise_filter,
-    make_learn_filter,
-    // Authorise.
-    make_git_filter,
-    make_rest_filter,
-    make_websocket_filter,
-    make_graphql_filter,
-    make_jsonrpc_filter,
-    make_mcp_filter,
-    // If this changes the body, everything above decides again.
-    make_redact_filter,
-    // After an upgrade, turns frames into messages for every filter that reads them.
-    make_frames_filter,
-    // Route. A model call is rebuilt here, so nothing above may prepare one.
-    make_inference_filter,
-    // Only what is allowed gets a secret, and a signature covers every change above.
-    make_credentials_filter,
-    // Last, so that it sees the response as the workload will.
-    make_masking_filter,
-});
+constexpr std::array response_stages{ResponseStage::before_masking, ResponseStage::masking,
+                                     ResponseStage::after_masking};
 
-// Whether the message goes on, once the step has been applied to it.
-bool survives(Message& message, MessageStep& step) {
-  if (auto* replace = std::get_if<Replace>(&step)) message.text = std::move(replace->text);
-  if (const auto* answer = std::get_if<TextReply>(&step)) message.info.set_refusal(answer->why);
-  if (const auto* close = std::get_if<Close>(&step)) message.info.set_refusal(close->why);
-  return continues(step) || std::holds_alternative<Replace>(step);
+// Without the answers that the chain has applied itself, which become Continue.
+template <class... Extra>
+Step narrowed(StepWith<Extra...> step) {
+  return std::visit(
+      []<class Answer>(Answer& answer) -> Step {
+        if constexpr ((std::is_same_v<Answer, Extra> || ...)) {
+          return Continue{};
+        } else {
+          return std::move(answer);
+        }
+      },
+      step);
 }
 
 }  // namespace
 
-Step Chain::decide() {
-  while (decided_ < filters_.size() || made_ < order.size()) {
-    if (decided_ == filters_.size()) {
-      if (auto filter = order[made_++](call_)) filters_.push_back(std::move(filter));
+Chain::Chain(const ConnectionAdmission& admission, const CallParts& parts, MessageGate& messages)
+    : admission_(admission),
+      request_(parts.request),
+      body_(parts.body),
+      call_{admission.context(),
+            admission,
+            parts.services,
+            parts.exchange,
+            messages,
+            parts.id,
+            parts.request,
+            {},
+            {},
+            parts.body,
+            {.destinations = {&admission.destination, 1}},
+            parts.info} {}
+
+// False once every factory has been asked.
+bool Chain::add_next_filter() {
+  while (made_ < admission_.filters.size()) {
+    const std::size_t index = made_++;
+    const FilterFactory& factory = *admission_.filters[index];
+    if (const auto kept = std::ranges::find(rewriters_, index, &Link::factory);
+        kept != rewriters_.end()) {
+      links_.push_back({std::move(kept->filter), index, kept->stage});
+      ++authorized_;
+    } else if (auto filter = factory.make(call_)) {
+      links_.push_back({std::move(filter), index, factory.response_stage()});
+      return true;
+    }
+  }
+  return false;
+}
+
+// Each filter can rewrite once, so this ends.
+void Chain::apply(Rewrite rewrite) {
+  rewriters_.push_back({nullptr, links_[authorized_].factory, links_[authorized_].stage});
+  for (Link& link : links_) {
+    const auto kept = std::ranges::find(rewriters_, link.factory, &Link::factory);
+    if (kept != rewriters_.end()) kept->filter = std::move(link.filter);
+  }
+  links_.clear();
+  normalised_ = made_ = authorized_ = 0;
+  request_ = std::move(rewrite.head);
+  body_ = {std::move(rewrite.body), true, true};
+  request_.set_body_length(body_.bytes.size());
+  call_.info.operation.clear();
+  apply(Reroute{{.destinations = {&admission_.destination, 1}}});
+}
+
+void Chain::apply(const Reroute& reroute) {
+  call_.route = reroute.route;
+  order_.resize(call_.route.destinations.size());
+  std::iota(order_.begin(), order_.end(), 0);
+}
+
+Step Chain::authorize() {
+  while (true) {
+    for (; normalised_ < admission_.filters.size(); ++normalised_) {
+      const CallDraft draft{call_, request_, call_.target, call_.selection};
+      if (Step step = admission_.filters[normalised_]->normalise(draft); !continues(step))
+        return step;
+    }
+    if (authorized_ == links_.size() && !add_next_filter()) return Continue{};
+    AuthorizeStep answer = links_[authorized_].filter->authorize(call_);
+    if (auto* rewrite = std::get_if<Rewrite>(&answer)) {
+      apply(std::move(*rewrite));
       continue;
     }
-    const bool was_redacted = call_.body_is_redacted;
-    Step step = filters_[decided_]->decide(call_);
-    if (!continues(step)) return step;
-    ++decided_;
-    if (call_.body_is_redacted == was_redacted) continue;
-    filters_.clear();
-    made_ = decided_ = 0;
-    call_.info.operation.clear();
+    if (const auto* reroute = std::get_if<Reroute>(&answer)) apply(*reroute);
+    if (Step step = narrowed(std::move(answer)); !continues(step)) return step;
+    ++authorized_;
   }
-  call_.info.decision = call_.info.refusal ? Decision::audit : Decision::allow;
+}
+
+Step Chain::commit() {
+  for (; committed_ < links_.size(); ++committed_) {
+    CommitStep answer = links_[committed_].filter->commit(call_);
+    if (const auto* order = std::get_if<TryInOrder>(&answer))
+      order_.assign(order->indexes.begin(), order->indexes.end());
+    if (Step step = narrowed(std::move(answer)); !continues(step)) return step;
+  }
   return Continue{};
 }
 
 Step Chain::prepare(Attempt& attempt) {
-  for (; prepared_ < filters_.size(); ++prepared_) {
-    Step step = filters_[prepared_]->prepare(call_, attempt);
-    if (!continues(step)) return step;
+  for (; prepared_ < links_.size(); ++prepared_) {
+    if (Step step = links_[prepared_].filter->prepare(call_, attempt); !continues(step))
+      return step;
   }
   prepared_ = 0;
   return Continue{};
 }
 
 void Chain::on_failure(const Attempt& attempt, const Refusal& failure) {
-  for (const auto& filter : filters_) filter->on_failure(call_, attempt, failure);
+  responded_ = 0;
+  for (const Link& link : links_) link.filter->on_failure(call_, attempt, failure);
 }
 
 ResponseStep Chain::on_response(Attempt& attempt, Response& response, BodyPipe& body) {
-  for (const auto& filter : filters_) {
-    ResponseStep step = filter->on_response(call_, attempt, response, body);
-    if (!std::holds_alternative<Continue>(step)) return step;
+  ResponseStep step;
+  for (; continues(step) && responded_ < response_stages.size() * links_.size(); ++responded_) {
+    const Link& link = links_[responded_ % links_.size()];
+    if (link.stage != response_stages[responded_ / links_.size()]) continue;
+    step = link.filter->on_response(call_, attempt, response, body);
+    if (std::holds_alternative<Wait>(step)) return step;
   }
-  return Continue{};
+  responded_ = 0;
+  return step;
 }
 
 void Chain::on_response_trailers(Headers& trailers) {
-  for (const auto& filter : filters_) filter->on_response_trailers(trailers);
-}
-
-Reply Chain::format_error(const Refusal& refusal) {
-  for (const auto& filter : filters_) {
-    if (auto reply = filter->format_error(call_, refusal))
-      return with_reason(std::move(*reply), refusal);
-  }
-  return refusal_reply(call_.request, refusal, call_.info.policy(), call_.id);
-}
-
-bool Chain::reads_messages() const {
-  return std::any_of(filters_.begin(), filters_.end(),
-                     [&](const auto& filter) { return filter->reads_messages(call_); });
-}
-
-MessageStep Chain::authorize_message(Message& message) {
-  if (newer_ != nullptr) return newer_->authorize_message(message);
-  for (std::size_t index = 0; index < filters_.size(); ++index) {
-    MessageStep step = filters_[index]->authorize_message(call_, message);
-    if (!survives(message, step)) return step;
-    if (continues(step)) continue;
-    for (std::size_t earlier = 0; earlier < index; ++earlier) {
-      step = filters_[earlier]->authorize_message(call_, message);
-      if (!survives(message, step)) return step;
+  for (const ResponseStage stage : response_stages) {
+    for (const Link& link : links_) {
+      if (link.stage == stage) link.filter->on_response_trailers(trailers);
     }
   }
-  message.info.decision = message.info.refusal ? Decision::audit : Decision::allow;
-  return Continue{};
 }
 
-MessageStep Chain::prepare_message(Message& message) {
-  for (const auto& filter : filters_) {
-    MessageStep step = filter->prepare_message(call_, message);
-    if (!survives(message, step)) return step;
+std::optional<Reply> Chain::format_error(const Refusal& refusal) {
+  for (const Link& link : links_) {
+    if (auto reply = link.filter->format_error(call_, refusal)) return reply;
   }
-  return Continue{};
+  return std::nullopt;
 }
 
 bool Chain::close_gracefully(const Refusal& why) {
-  return std::any_of(filters_.begin(), filters_.end(),
-                     [&](const auto& filter) { return filter->close_gracefully(call_, why); });
+  return std::ranges::any_of(
+      links_, [&](const Link& link) { return link.filter->close_gracefully(call_, why); });
+}
+
+MessageStep Chain::authorize_message(Message& message, MessageCursor& cursor) {
+  if (!std::exchange(cursor.is_normalised, true)) {
+    for (const FilterFactory* factory : admission_.filters) {
+      if (auto close = factory->normalise_message(call_, message)) return std::move(*close);
+    }
+  }
+  while (cursor.next < links_.size()) {
+    const std::size_t index = cursor.next++;
+    if (std::ranges::count(cursor.replacers, index) > 0) continue;
+    MessageStep step = links_[index].filter->authorize_message(call_, message);
+    if (std::holds_alternative<Wait>(step)) cursor.next = index;
+    if (auto* replace = std::get_if<Replace>(&step)) {
+      message.text = std::move(replace->text);
+      cursor.replacers.push_back(index);
+      cursor.next = 0;
+    } else if (!continues(step)) {
+      return step;
+    }
+  }
+  return Continue{};
+}
+
+MessageStep Chain::prepare_message(Message& message, MessageCursor& cursor,
+                                   std::optional<std::string>& authorized) {
+  while (cursor.next < links_.size()) {
+    MessageStep step = links_[cursor.next].filter->prepare_message(call_, message);
+    if (!std::holds_alternative<Wait>(step)) ++cursor.next;
+    if (auto* replace = std::get_if<Replace>(&step)) {
+      std::swap(message.text, replace->text);
+      if (!authorized) authorized = std::move(replace->text);
+    } else if (!continues(step)) {
+      return step;
+    }
+  }
+  return Continue{};
 }
 
 }  // namespace postern

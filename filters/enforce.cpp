@@ -1,25 +1,12 @@
 #include "filters/enforce.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
+#include "filters/decider.hpp"
+
 namespace postern {
-namespace {
 
-// An endpoint that only audits lifts no deny rule of one that enforces another spelling of the
-// path.
-bool is_audited(const Selection& selection, const Verdict& verdict) {
-  if (selection.endpoint == nullptr || selection.endpoint->enforcement == Enforcement::enforce)
-    return false;
-  return verdict.kind != Verdict::Kind::denied ||
-         verdict.endpoint->enforcement == Enforcement::audit ||
-         std::ranges::count(selection.denying, verdict.endpoint) == 0;
-}
-
-}  // namespace
-
-Step enforce(Call& call, const Verdict& verdict, std::string_view what) {
+Step enforce(const Call& call, const Verdict& verdict, std::string_view what) {
   if (auto refusal = enforce(call, call.info, verdict, what)) return std::move(*refusal);
   return Continue{};
 }
@@ -27,7 +14,7 @@ Step enforce(Call& call, const Verdict& verdict, std::string_view what) {
 std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
                                std::string_view what) {
   if (verdict.passes()) {
-    if (!info.refusal) info.verdict = verdict;
+    if (!info.refusal()) info.verdict = verdict;
     return std::nullopt;
   }
   info.verdict = verdict;
@@ -46,15 +33,19 @@ std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict
         "a rule reads the query's '{}', which holds a bad percent escape, a NUL or invalid UTF-8",
         *name));
   }
-  if (call.workload.learn) {
-    // `postern suggest` must hear of a deny rule. Otherwise the first refusal is the one to mend.
-    if (denied || !info.refusal) info.refusal = std::move(refusal);
-    return std::nullopt;
-  }
-  if (refusal.reason == Reason::malformed_request || !is_audited(call.selection, verdict))
-    return refusal;
-  info.refusal = std::move(refusal);
-  return std::nullopt;
+  if (is_waived(call, info, refusal)) return std::nullopt;
+  return refusal;
+}
+
+bool is_waived(const Call& call, StreamInfo& info, const Refusal& denial) {
+  const FlowKind kind = &info == &call.info ? FlowKind::request : FlowKind::message;
+  return Decider(kind, &call.connection, info, &call).waives(denial);
+}
+
+bool are_rules_enforced(const Call& call) {
+  StreamInfo unused;
+  return !Decider(FlowKind::request, &call.connection, unused, &call)
+              .waives({Reason::no_rule_matched, ""});
 }
 
 }  // namespace postern

@@ -1,15 +1,20 @@
-// From what the rules say to what happens: the one place that knows audit mode.
+// From what the rules say to what happens.
 #pragma once
 
 #include "filters/filter.hpp"
 
 namespace postern {
 
-// Notes the verdict. One that does not pass is a refusal, unless the selected endpoint only audits.
+// Notes the verdict. One that does not pass is a refusal, unless that is waived.
 // `what` starts the sentence, as in "mutation deleteRepository"; empty for the method and path.
-Step enforce(Call& call, const Verdict& verdict, std::string_view what = {});
-// The same for a WebSocket message, which has findings of its own.
+Step enforce(const Call& call, const Verdict& verdict, std::string_view what = {});
+// The same with the `info` of the call, or of one of its messages.
 std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
                                std::string_view what);
+
+// Has a denial by the policy reviewed. True if the flow goes on all the same.
+bool is_waived(const Call& call, StreamInfo& info, const Refusal& denial);
+// False if what the endpoint's rules do not allow would pass anyway.
+bool are_rules_enforced(const Call& call);
 
 }  // namespace postern

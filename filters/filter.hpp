@@ -1,65 +1,24 @@
-// The filter contract. A filter is a plain synchronous object with state for one exchange. Its
-// destructor runs when the exchange ends, however it ends, and before the audit record is written.
+// The filter contract. Each folder beside this file has one FilterFactory, which
+// filters/meson.build puts in order. It makes a Filter for each call in which it has a part.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <variant>
-
-#include "filters/call.hpp"
-#include "filters/http/websocket_frame.hpp"
+#include "filters/attempt.hpp"
+#include "filters/step.hpp"
 
 namespace postern {
 
-struct Continue {};
+struct RefusedFlow;
 
-// Fills Call::body, or refuses with `body_too_large` and names `limit_key`.
-struct NeedBody {
-  std::size_t limit;
-  std::string_view limit_key;
-  // Ask again as soon as there are more bytes. What was read is replayed, and the rest streamed.
-  bool start_is_enough = false;
-};
-Refusal too_large(const NeedBody& need);
-
-// Holds the request until `resume` is called, which any thread may do.
-struct Wait {
-  std::function<void(std::function<void()> resume)> subscribe;
+// A refusal as the client is told of it.
+struct ErrorReport {
+  const Refusal& refusal;
+  std::string_view policy;  // The entry that decided. It may be empty.
+  std::uint64_t id;         // The audit record's.
 };
 
-// After NeedBody or Wait, the same filter is asked again.
-using Step = std::variant<Continue, NeedBody, Wait, Reply, Refusal>;
-
-inline bool continues(const Step& step) { return std::holds_alternative<Continue>(step); }
-
-// Drops this response, and tries the next of Call::destinations. Only while there is one.
-struct TryNext {};
-using ResponseStep = std::variant<Continue, TryNext, Refusal>;
-
-// A client's WebSocket message: whole if it is text, and only announced if it is binary.
-struct Message {
-  bool is_text = true;
-  std::string text;
-  StreamInfo info;  // Its own. It gets an audit record if they end with a refusal.
-};
-
-// Sends this text in place of a text message.
-struct Replace {
-  std::string text;
-};
-// Drops a text message, and tells the client so with another. The connection stays open.
-struct TextReply {
-  Refusal why;
-  std::string text;
-};
-struct Close {
-  Refusal why;
-  CloseCode code = CloseCode::policy_violation;
-};
-using MessageStep = std::variant<Continue, Replace, TextReply, Close>;
-
-inline bool continues(const MessageStep& step) { return std::holds_alternative<Continue>(step); }
-
+// A plain synchronous object with state for one exchange. Its destructor runs when the exchange
+// ends, however it ends, and before the audit record is written. A hook that answers NeedBody or
+// Wait is asked again; one that has answered Continue is not.
 class Filter {
  public:
   Filter() = default;
@@ -67,16 +26,21 @@ class Filter {
   Filter& operator=(const Filter&) = delete;
   virtual ~Filter() = default;
 
-  // Runs once, in the server and offline alike. It never needs a secret.
-  virtual Step decide(Call& /*call*/) { return Continue{}; }
-  // Runs for each attempt, once every filter has decided.
-  virtual Step prepare(Call& /*call*/, Attempt& /*attempt*/) { return Continue{}; }
+  // Pure: it changes nothing but this object and the call's `info`, and needs no secret. Offline
+  // commands, a Rewrite and a reload all repeat it, each with a new object, and perhaps with
+  // more of the body than it asks for.
+  virtual AuthorizeStep authorize(const Call& /*call*/) { return Continue{}; }
+  // The effects, such as spending a budget. Once for a call, when every filter has authorized it.
+  virtual CommitStep commit(const Call& /*call*/) { return Continue{}; }
+  // For each attempt.
+  virtual Step prepare(const Call& /*call*/, Attempt& /*attempt*/) { return Continue{}; }
   // The attempt got no response. The next destination, if there is one, is tried.
-  virtual void on_failure(Call& /*call*/, const Attempt& /*attempt*/, const Refusal& /*failure*/) {}
+  virtual void on_failure(const Call& /*call*/, const Attempt& /*attempt*/,
+                          const Refusal& /*failure*/) {}
   // Sees each head, interim ones too. A transform that changes the length must reset
-  // `content_length`. After an upgrade, `body` carries the origin's frames.
-  virtual ResponseStep on_response(Call& /*call*/, Attempt& /*attempt*/, Response& /*response*/,
-                                   BodyPipe& /*body*/) {
+  // `content_length`. After an upgrade, `body` carries what the origin sends.
+  virtual ResponseStep on_response(const Call& /*call*/, Attempt& /*attempt*/,
+                                   Response& /*response*/, BodyPipe& /*body*/) {
     return Continue{};
   }
   virtual void on_response_trailers(Headers& /*trailers*/) {}
@@ -85,20 +49,83 @@ class Filter {
     return std::nullopt;
   }
 
-  // Asked of an upgrade once every filter has decided. If any says yes, compression is declined,
-  // and the two hooks below see each of the client's messages.
-  virtual bool reads_messages(const Call& /*call*/) const { return false; }
-  // As `decide`. After a Replace, the filters before this one decide again.
-  virtual MessageStep authorize_message(Call& /*call*/, Message& /*message*/) { return Continue{}; }
-  // As `prepare`: only in the server, on a message that every filter has let pass.
-  virtual MessageStep prepare_message(Call& /*call*/, Message& /*message*/) { return Continue{}; }
+  // As `authorize`. After a Replace, the filters before this one authorize the message again.
+  virtual MessageStep authorize_message(const Call& /*call*/, Message& /*message*/) {
+    return Continue{};
+  }
+  // As `commit` and `prepare` in one: only in the server, once every filter has let it pass.
+  virtual MessageStep prepare_message(const Call& /*call*/, Message& /*message*/) {
+    return Continue{};
+  }
 
   // The exchange is no longer allowed. True if this filter will tell the client why and then end
-  // both bodies, for which it should get a short while. Otherwise they must be cut.
-  virtual bool close_gracefully(Call& /*call*/, const Refusal& /*why*/) { return false; }
+  // both bodies, for which it gets a short while. Otherwise they are cut.
+  virtual bool close_gracefully(const Call& /*call*/, const Refusal& /*why*/) { return false; }
 };
 
-// Null if the filter has no part in this call. It is asked once those before it have decided.
-using MakeFilter = std::unique_ptr<Filter> (*)(const Call& call);
+// Responses pass the filters in this order, and within one stage in the chain's.
+enum class ResponseStage : std::uint8_t {
+  before_masking,  // Only for a filter that takes secrets out of a response, or knows it has none.
+  masking,
+  after_masking,  // No secret's echo is left.
+};
+
+// The hooks that need no state. All of them are pure, and any thread may call them.
+class FilterFactory {
+ public:
+  // Settles how the request is read. All factories do this before any makes a filter.
+  virtual Step normalise(CallDraft /*draft*/) const { return Continue{}; }
+  // Null if it has no part in this call. It is asked once the filters before it have authorized.
+  virtual std::unique_ptr<Filter> make(const Call& /*call*/) const { return nullptr; }
+  virtual ResponseStage response_stage() const { return ResponseStage::after_masking; }
+
+  // Why a request's trailers may not be sent.
+  virtual std::optional<Refusal> check_request_trailers(const Headers& /*trailers*/) const {
+    return std::nullopt;
+  }
+
+  // Asked of an upgrade. If any says yes, the message hooks see each of the client's messages.
+  virtual bool reads_messages(const Call& /*call*/) const { return false; }
+  // As `normalise`, for one of those.
+  virtual std::optional<Close> normalise_message(const Call& /*call*/, Message& /*message*/) const {
+    return std::nullopt;
+  }
+
+  // A filter may serve a host itself. Then its gate admits callers, in place of the workload's
+  // policy. `request` is null while only the connection is known.
+  virtual std::shared_ptr<const Policy> gate(const Snapshot& /*snapshot*/) const { return nullptr; }
+  virtual bool serves(const Snapshot& /*snapshot*/, const Authority& /*authority*/,
+                      const Request* /*request*/) const {
+    return false;
+  }
+  // Whether ALPN must not offer this caller HTTP/2.
+  virtual bool needs_http1(const Caller& /*caller*/) const { return false; }
+  // Why bytes may not be relayed unread.
+  virtual std::optional<Refusal> check_tunnel(const Context& /*context*/) const {
+    return std::nullopt;
+  }
+
+  // Whether a flow that the policy denies goes on all the same, to be recorded as `audit`.
+  virtual bool waives(const RefusedFlow& /*flow*/) const { return false; }
+  // After a reload: why the call that is `running` may not go on, although the same request was
+  // allowed as `newer`. `destination` is null until an attempt has begun.
+  virtual std::optional<Refusal> check_revoked(const Call& /*running*/, const Call& /*newer*/,
+                                               const Destination* /*destination*/) const {
+    return std::nullopt;
+  }
+  // A refusal that no filter has formatted, for a request whose head shows this protocol.
+  virtual std::optional<Reply> format_error(const Request& /*request*/,
+                                            const ErrorReport& /*error*/) const {
+    return std::nullopt;
+  }
+
+ protected:
+  ~FilterFactory() = default;
+};
+
+using FilterFactories = std::span<const FilterFactory* const>;
+
+// In the order of filters/meson.build.
+FilterFactories all_filters();
 
 }  // namespace postern

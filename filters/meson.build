@@ -1,32 +1,52 @@
 sources = files(
-  'call.cpp',
   'chain.cpp',
+  'connection_admission.cpp',
+  'decider.cpp',
+  'driver.cpp',
   'enforce.cpp',
-  'filter.cpp',
+  'future.cpp',
   'operation.cpp',
-  'pass.cpp',
   'refusal_reply.cpp',
-  'rehearing.cpp',
   'response_coding.cpp',
+  'step.cpp',
+  'stream_info.cpp',
   'whole_body.cpp',
 )
-subdir('credentials')
-subdir('git')
-subdir('graphql')
 subdir('http')
-subdir('inference')
-subdir('jsonrpc')
-subdir('learn')
-subdir('masking')
-subdir('mcp')
-subdir('normalise')
-subdir('redact')
-subdir('rest')
-subdir('upgrade')
-subdir('websocket')
+
+# The chain. Each phase asks the filters in this order, but for responses, which have their own.
+chain = [
+  'normalise',
+  'learn',
+  'grpc',
+  'git',
+  'rest',
+  'websocket',
+  'graphql',
+  'jsonrpc',
+  'mcp',
+  'redact',  # If it changes the body, all above authorize again.
+  'upgrade',
+  'inference',  # It builds a model call's head anew, so nothing above may prepare one.
+  'credentials',  # Only what is allowed gets a secret, and a signature covers every change above.
+  'masking',
+]
+registered = ''
+foreach filter : chain
+  subdir(filter)
+  registered += ' FILTER(@0@)'.format(filter)
+endforeach
+# A target of its own, so that a new filter has nothing else compiled again.
+registry = static_library('registry', 'registry.cpp',
+  cpp_args: '-DPOSTERN_FILTERS=' + registered,
+  dependencies: config,
+)
+
 uses = [policy, config]
 uses += [dependency('zlib'), dependency('libzstd'), dependency('libbrotlidec')]
 filters = declare_dependency(
-  link_with: static_library('filters', sources, dependencies: uses + [dependency('simdjson'), dependency('libcrypto')]),
+  link_with: static_library('filters', sources,
+    objects: registry.extract_all_objects(recursive: false),
+    dependencies: uses + [dependency('simdjson'), dependency('libcrypto')]),
   dependencies: uses,
 )

@@ -2,33 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/percent_encode.hpp"
 #include "base/text.hpp"
-#include "filters/git/replies.hpp"
-#include "filters/jsonrpc/error_reply.hpp"
 
 namespace postern {
 namespace {
-
-// A response of trailers only, which gRPC-Web reads too. Clients make UNAVAILABLE of a 502 or 504.
-std::optional<Reply> grpc_reply(const Request& request, const Refusal& refusal) {
-  const std::string type = lowercase(request.headers.get("content-type").value_or(""));
-  if (!is_denial(refusal.reason) || !type.starts_with("application/grpc")) return std::nullopt;
-  // Clients drop a response whose metadata passes 8 KiB.
-  constexpr std::size_t max_sentence_bytes = 1024;
-  std::string message;
-  append_percent_encoded(message, client_message(refusal).substr(0, max_sentence_bytes),
-                         [](char c) { return is_ascii(c) && c != '%'; });
-  const bool is_web = type.starts_with("application/grpc-web");
-  Reply reply = Reply::of(200, is_web ? "application/grpc-web" : "application/grpc", "");
-  reply.head.headers.add("grpc-status", "7");  // PERMISSION_DENIED
-  reply.head.headers.add("grpc-message", trim(message));
-  return reply;
-}
-
-bool is_mcp_call(const Request& request) {
-  return request.method == "POST" && request.headers.has("mcp-protocol-version");
-}
 
 Reply json_reply(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
   std::string sentence;
@@ -53,13 +30,12 @@ std::string refusal_members(const Refusal& refusal, std::string_view policy, std
   return members + fmt::format(R"(, "id": "{}")", format_id(id));
 }
 
-Reply refusal_reply(const Request& request, const Refusal& refusal, std::string_view policy,
-                    std::uint64_t id) {
-  auto reply = grpc_reply(request, refusal);
-  if (!reply) reply = git::refusal_reply(request, refusal);
-  if (!reply && is_denial(refusal.reason) && is_mcp_call(request))
-    reply = jsonrpc::error_reply_without_id(refusal, policy, id);
-  return with_reason(reply ? std::move(*reply) : json_reply(refusal, policy, id), refusal);
+Reply refusal_reply(const Request& request, const ErrorReport& error) {
+  for (const FilterFactory* filter : all_filters()) {
+    if (auto reply = filter->format_error(request, error))
+      return with_reason(std::move(*reply), error.refusal);
+  }
+  return with_reason(json_reply(error.refusal, error.policy, error.id), error.refusal);
 }
 
 Reply with_reason(Reply reply, const Refusal& refusal) {

@@ -51,9 +51,9 @@ Step WholeBody::read(const Call& call, NeedBody need) {
         "the body cannot be inspected: its Content-Encoding is not one of gzip, deflate, br and "
         "zstd");
   }
-  if (!call.body_is_whole) return need;
-  if (call.body.size() > need.limit) return too_large(need);
-  as_sent_ = call.body;
+  if (!call.body.is_whole) return need;
+  if (call.body.bytes.size() > need.limit) return too_large(need);
+  as_sent_ = call.body.bytes;
   if (*coding == Coding::identity || as_sent_.empty()) return Continue{};
   auto text = decode_whole(*coding, as_sent_, need);
   if (!text) return text.error();

@@ -26,10 +26,8 @@ struct Admission {
   std::vector<const Endpoint*> endpoints;
   std::vector<const Middleware*> middlewares;
   AddressRule addresses;
-  // What the caller would have been told, were its workload not learning.
-  std::optional<Refusal> waived;
-  // Under learning: the policy does not list the host, and `endpoints` holds a stand-in.
-  bool is_unlisted = false;
+  // Bytes that are not HTTP are relayed, although requests are inspected.
+  bool relays_other_protocols = false;
 };
 
 // 64 hexadecimal digits, in either case.

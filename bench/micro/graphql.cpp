@@ -36,7 +36,7 @@ void decide_on(benchmark::State& state, std::string_view host, const Shape& shap
               .body = shape.text(state)};
   probe.headers.add("Content-Type", "application/json");
   for (auto _ : state) {
-    if (decide_offline(snapshot, workload, probe)->info.decision != Decision::allow)
+    if (decide_offline(snapshot, workload, probe)->info.decision() != Decision::allow)
       state.SkipWithError("refused");
   }
 }

@@ -17,7 +17,7 @@ void mask_16_kib(benchmark::State& state) {
     while (std::ssize(text) < count) text += static_cast<char>('a' + random() % 26);
     return text;
   };
-  const Masks masks{echoes_of(std::array{Secret(letters(state.range(0)))})};
+  const Masks masks{patterns_of(std::array{Secret(letters(state.range(0)))})};
   const std::string piece = letters(16 << 10);
   Masker masker(masks);
   for ([[maybe_unused]] auto round : state) benchmark::DoNotOptimize(masker.feed(piece, true));

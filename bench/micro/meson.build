@@ -8,6 +8,7 @@ sources = files(
 executable('micro', sources,
   dependencies: [
     proxy,
+    advisor,
     dependency('benchmark'),
     cpp.find_library('benchmark_main'),
     dependency('simdjson'),

@@ -34,9 +34,16 @@ void audit_line(benchmark::State& state) {
   const Caller caller{
       .binary = "/usr/bin/curl", .ancestors = {"/usr/bin/bash", "/usr/bin/node"}, .pid = 4321};
   const Authority authority{"api.example.test", 443};
-  const StreamInfo info{.decision = Decision::allow};
-  const Record record{1,   "default", &caller, &authority, info, "GET", "/repos/acme/app/issues",
-                      200, {0, 1024}};
+  const StreamInfo info;
+  const Record record{.id = 1,
+                      .workload = "default",
+                      .caller = &caller,
+                      .authority = &authority,
+                      .info = info,
+                      .method = "GET",
+                      .path = "/repos/acme/app/issues",
+                      .status = 200,
+                      .traffic = {0, 1024}};
   std::string line;
   for (auto _ : state) {
     line.clear();

@@ -5,7 +5,6 @@
 #include "advisor/offline.hpp"
 #include "bench/micro/bodies.hpp"
 #include "config/load_policy.hpp"
-#include "filters/chain.hpp"
 
 namespace postern {
 namespace {
@@ -43,12 +42,15 @@ const Shape refs{"", fmt::format("0064{0:a<40} {0:b<40} refs/heads/a/x", ""), "0
 void judge_body(benchmark::State& state, const char* host, const char* path, const Shape& shape) {
   Diagnostics diagnostics;
   const Workload workload{{}, parse_policy(policy_text, diagnostics)};
-  const Pass pass = Pass::issue(std::make_shared<Snapshot>(), workload,
-                                {.identity = Caller::Identity::known, .binary = "/usr/bin/node"},
-                                {host, 443}, true);
-  std::string body = shape.text(state);
+  const auto admission = std::make_shared<const ConnectionAdmission>(
+      Applicant{std::make_shared<Snapshot>(),
+                &workload,
+                nullptr,
+                {.identity = Caller::Identity::known, .binary = "/usr/bin/node"}},
+      Authority{host, 443}, true, nullptr);
+  BufferedBody body{shape.text(state), true};
   Request request{{}, "POST", path, host};
-  request.set_body_length(body.size());
+  request.set_body_length(body.bytes.size());
   request.headers.add("content-type", "application/json");
   request.headers.add("accept", "application/json, text/event-stream");
   request.headers.add("mcp-session-id", "5c0f0e0a-6f0b-4a59-9d3c-1f2e3d4c5b6a");
@@ -57,11 +59,8 @@ void judge_body(benchmark::State& state, const char* host, const char* path, con
   NoExchange exchange;
   for (auto _ : state) {
     StreamInfo info;
-    Call call{pass.context(), services, exchange, 0, request, info};
-    call.body.swap(body);
-    call.body_is_whole = true;
-    if (!continues(Chain(call).decide())) state.SkipWithError("refused");
-    call.body.swap(body);
+    Driver driver(admission, {request, body, info, services, exchange});
+    if (!std::holds_alternative<Allowed>(driver.authorize())) state.SkipWithError("refused");
   }
 }
 

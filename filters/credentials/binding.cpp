@@ -82,7 +82,7 @@ bool allows_uninspected(const Admission& admission) {
   });
 }
 
-std::optional<Refusal> check_tunnel(const Workload& workload, const Admission& admission) {
+std::optional<Refusal> check_uninspected(const Workload& workload, const Admission& admission) {
   for (const Grant& grant : workload.credentials) {
     if (!is_bound_to_host(grant, admission) || allows_uninspected(admission)) continue;
     return misuse(fmt::format(

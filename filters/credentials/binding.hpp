@@ -25,6 +25,6 @@ std::optional<Refusal> check_use(const Call& call, std::string_view name);
 // Whether what cannot be read may pass although a credential is bound there.
 bool allows_uninspected(const Admission& admission);
 // For bytes that are relayed unread, in which nothing could be masked or kept exclusive.
-std::optional<Refusal> check_tunnel(const Workload& workload, const Admission& admission);
+std::optional<Refusal> check_uninspected(const Workload& workload, const Admission& admission);
 
 }  // namespace postern

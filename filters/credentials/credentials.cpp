@@ -1,5 +1,4 @@
-#include "filters/credentials/credentials.hpp"
-
+// Puts secrets in place of placeholders, where they are bound.
 #include <algorithm>
 
 #include <boost/range/algorithm_ext/erase.hpp>
@@ -51,9 +50,15 @@ Result<Substitution> uses_of(const Call& call, const Message& message) {
   return uses;
 }
 
+bool refuses_binary(const Call& call) {
+  const auto is_here = [&](const Grant& grant) { return reach_of(grant, call) == Reach::here; };
+  return std::ranges::any_of(call.workload.credentials, is_here) &&
+         !allows_uninspected(call.admission);
+}
+
 // For a call that the operator has routed elsewhere, with that place's own key.
 class NoPlaceholders : public Filter {
-  Step prepare(Call& /*call*/, Attempt& attempt) override {
+  Step prepare(const Call& /*call*/, Attempt& attempt) override {
     if (!holds_placeholder(attempt.head())) return Continue{};
     return Refusal{Reason::credential_misuse, "a placeholder may not be sent to this backend"};
   }
@@ -73,11 +78,11 @@ class Credentials : public Filter {
   explicit Credentials(BoundList bound) : bound_(std::move(bound)) {}
 
  private:
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     resigner_ = Resigner::of(call);
     if (auto refusal = check_head(call)) return std::move(*refusal);
     if (auto refusal = check_exclusive(call)) return std::move(*refusal);
-    if (Step step = resigner_ ? resigner_->decide(call) : check_body(call); !continues(step))
+    if (Step step = resigner_ ? resigner_->authorize(call) : check_body(call); !continues(step))
       return step;
     const std::string& method = call.request.method;
     if (!uses_.empty() && (iequals(method, "TRACE") || iequals(method, "TRACK"))) {
@@ -157,14 +162,14 @@ class Credentials : public Filter {
     return !value || !holds_placeholder(Header{inject->header, *value});
   }
 
-  Step prepare(Call& call, Attempt& attempt) override {
+  Step prepare(const Call& call, Attempt& attempt) override {
     attempt_ = &attempt;
     if (Step step = uses_.fetch(call, attempt); !continues(step)) return step;
     // The host may have stored a secret that an earlier request brought.
     for (const Bound& bound : bound_) {
       const Credential& credential = bound.credential();
       if (credential.mask && !uses_.has(credential))
-        mask(attempt, *call.services.secrets->read(credential).value);
+        mask(attempt, call.services.secrets->read(credential).value->patterns);
     }
     if (attempt.head().headers.has("cookie") && exclusive() != nullptr)
       drop_foreign_cookies(attempt.edit_head().headers, call.workload.credentials);
@@ -211,7 +216,7 @@ class Credentials : public Filter {
 
   // S3 serves an object in the coding that it was stored with, and clients check those very bytes.
   // Signing never puts a key into an object, so it needs no search, and any range of it may pass.
-  ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
+  ResponseStep on_response(const Call& call, Attempt& attempt, Response& response,
                            BodyPipe& /*body*/) override {
     if (resigner_ && resigner_->is_for_s3() && response.status / 100 == 2 &&
         response.headers.has("content-encoding")) {
@@ -221,15 +226,7 @@ class Credentials : public Filter {
     return Continue{};
   }
 
-  bool refuses_binary(const Call& call) const {
-    return std::ranges::any_of(bound_, &Bound::is_here) && !allows_uninspected(call.admission);
-  }
-
-  bool reads_messages(const Call& call) const override {
-    return options_of(call).rewrite_websocket || refuses_binary(call);
-  }
-
-  MessageStep authorize_message(Call& call, Message& message) override {
+  MessageStep authorize_message(const Call& call, Message& message) override {
     if (!message.is_text && refuses_binary(call)) {
       return Close{{Reason::credential_misuse,
                     "a credential is bound here, so binary messages need "
@@ -239,11 +236,13 @@ class Credentials : public Filter {
     return uses ? MessageStep(Continue{}) : Close{uses.error()};
   }
 
-  MessageStep prepare_message(Call& call, Message& message) override {
+  MessageStep prepare_message(const Call& call, Message& message) override {
     auto uses = uses_of(call, message);
     if (!uses) return Close{uses.error()};
     if (uses->empty()) return Continue{};
-    if (!continues(uses->fetch(call, *attempt_))) {
+    Step fetched = uses->fetch(call, *attempt_);
+    if (auto* wait = std::get_if<Wait>(&fetched)) return std::move(*wait);
+    if (!continues(fetched)) {
       return Close{{Reason::credential_unavailable, "a credential in the message has expired"},
                    CloseCode::try_again_later};
     }
@@ -266,20 +265,53 @@ bool asks_for_credentials(const Endpoint* endpoint) {
   return options.rewrite_body || options.rewrite_websocket || options.signing != Signing::none;
 }
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    if (call.route.credentials == UpstreamRoute::Credentials::of_route)
+      return std::make_unique<NoPlaceholders>();
+    Credentials::BoundList bound;
+    for (const Grant& grant : call.workload.credentials) {
+      const Reach reach = reach_of(grant, call);
+      if (reach != Reach::other_host) bound.push_back({&grant, reach == Reach::here});
+    }
+    if (bound.empty() && std::ranges::none_of(call.admission.endpoints, asks_for_credentials) &&
+        !holds_placeholder(call.request)) {
+      return nullptr;
+    }
+    return std::make_unique<Credentials>(std::move(bound));
+  }
+
+  ResponseStage response_stage() const override { return ResponseStage::before_masking; }
+
+  std::optional<Refusal> check_request_trailers(const Headers& trailers) const override {
+    return check_trailers(trailers);
+  }
+
+  std::optional<Refusal> check_tunnel(const Context& context) const override {
+    return check_uninspected(context.workload, context.admission);
+  }
+
+  bool reads_messages(const Call& call) const override {
+    return options_of(call).rewrite_websocket || refuses_binary(call);
+  }
+
+  // The values for a WebSocket's messages were chosen at its handshake.
+  std::optional<Refusal> check_revoked(const Call& running, const Call& newer,
+                                       const Destination* /*destination*/) const override {
+    if (!running.request.is_upgrade || !options_of(running).rewrite_websocket) return std::nullopt;
+    if (options_of(newer).rewrite_websocket &&
+        running.snapshot.settings.fingerprints == newer.snapshot.settings.fingerprints)
+      return std::nullopt;
+    return Refusal{Reason::credential_misuse,
+                   "the credentials for this WebSocket's messages have changed"};
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_credentials_filter(const Call& call) {
-  if (!call.destinations.empty()) return std::make_unique<NoPlaceholders>();
-  Credentials::BoundList bound;
-  for (const Grant& grant : call.workload.credentials) {
-    const Reach reach = reach_of(grant, call);
-    if (reach != Reach::other_host) bound.push_back({&grant, reach == Reach::here});
-  }
-  if (bound.empty() && std::ranges::none_of(call.admission.endpoints, asks_for_credentials) &&
-      !holds_placeholder(call.request)) {
-    return nullptr;
-  }
-  return std::make_unique<Credentials>(std::move(bound));
+const FilterFactory& credentials_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

@@ -99,17 +99,18 @@ Resigner::Payload Resigner::payload_of(const Call& call, Signing mode) {
   if (mode == Signing::sigv4_body) return Payload::hashed;
   if (mode == Signing::sigv4_no_body || claimed == unsigned_payload) return Payload::left_out;
   const bool is_hash = claimed.size() == 64 && std::ranges::all_of(claimed, is_alnum);
-  return is_hash && !call.body_is_redacted ? Payload::as_claimed : Payload::hashed;
+  return is_hash && !call.body.is_rewritten ? Payload::as_claimed : Payload::hashed;
 }
 
-Step Resigner::decide(const Call& call) const {
+Step Resigner::authorize(const Call& call) const {
   // Its client waits for the response before it ends the body.
   if (call.request.headers.get(hash_header).value_or("").ends_with("-EVENTS"))
     return malformed("a stream of signed events cannot be signed again");
   // Without a credential, `sign` refuses. Here that would fail a policy's offline tests.
   if (name_.empty() || payload_ == Payload::as_claimed || payload_ == Payload::left_out)
     return Continue{};
-  return call.body_is_whole ? Step(Continue{}) : hashed_body;
+  return call.body.is_whole && call.body.bytes.size() <= hashed_body.limit ? Step(Continue{})
+                                                                           : hashed_body;
 }
 
 Step Resigner::sign(const Call& call, Attempt& attempt, const Substitution& uses) const {
@@ -126,9 +127,9 @@ Step Resigner::sign(const Call& call, Attempt& attempt, const Substitution& uses
   std::string hash(payload_ == Payload::as_claimed
                        ? call.request.headers.get(hash_header).value_or("")
                        : unsigned_payload);
-  if (payload_ == Payload::hashed) hash = sigv4::sha256_hex(call.body);
+  if (payload_ == Payload::hashed) hash = sigv4::sha256_hex(call.body.bytes);
   if (payload_ == Payload::unchunked) {
-    auto plain = sigv4::unchunk(call.body);
+    auto plain = sigv4::unchunk(call.body.bytes);
     if (!plain) return malformed("the body is not valid aws-chunked");
     if (!sigv4::is_as_declared(*plain, head.headers))
       return malformed("the body does not fit x-amz-decoded-content-length or x-amz-trailer");

@@ -24,7 +24,7 @@ class Resigner {
   bool was_asked_for() const { return was_asked_for_; }
   bool is_for_s3() const { return claim_.scope.service == "s3"; }
 
-  Step decide(const Call& call) const;
+  Step authorize(const Call& call) const;
   Step sign(const Call& call, Attempt& attempt, const Substitution& uses) const;
 
  private:

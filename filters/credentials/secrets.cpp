@@ -1,20 +1,30 @@
 #include "filters/credentials/secrets.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "filters/masking/masking.hpp"
 
 namespace postern {
+namespace {
 
-Step use_secret(Call& call, Attempt& attempt, const Credential& credential,
+constexpr Metric credential_uses{"postern_credential_uses_total",
+                                 "Requests that were given a credential."};
+// A source has a timeout of its own, which is far shorter unless the operator has raised it.
+constexpr std::chrono::minutes fetch_timeout{10};
+
+}  // namespace
+
+Step use_secret(const Call& call, Attempt& attempt, const Credential& credential,
                 std::shared_ptr<const SecretValue>& value) {
   Secrets& secrets = *call.services.secrets;
   auto reading = secrets.read(credential);
   if (reading.state == Secrets::State::being_fetched) {
-    return Wait{
-        [&](std::function<void()> resume) { secrets.when_fetched(credential, std::move(resume)); }};
+    const auto fetched = make_future<Done>();
+    secrets.when_fetched(credential, [fetched] { fetched->set({}); });
+    return Wait{fetched,
+                fetch_timeout,
+                {Reason::credential_unavailable,
+                 fmt::format("the credential {} is still being fetched", credential.name)}};
   }
   if (reading.state == Secrets::State::expired) {
     return Refusal{Reason::credential_unavailable,
@@ -23,9 +33,9 @@ Step use_secret(Call& call, Attempt& attempt, const Credential& credential,
                                credential.name)};
   }
   value = std::move(reading.value);
-  auto& names = call.info.credentials;
-  if (std::ranges::find(names, credential.name) == names.end()) names.push_back(credential.name);
-  if (credential.mask) mask(attempt, *value);
+  if (call.info.add_to_list("credentials", credential.name))
+    call.info.increments.push_back({&credential_uses, {{"credential", credential.name}}});
+  if (credential.mask) mask(attempt, value->patterns);
   return Continue{};
 }
 

@@ -45,7 +45,7 @@ class Secrets {
 // Waits for a fetch, or refuses as `credential_unavailable`. Otherwise it names the credential in
 // the findings, and has the response masked unless the credential says not to. It does not check
 // the credential's bindings.
-Step use_secret(Call& call, Attempt& attempt, const Credential& credential,
+Step use_secret(const Call& call, Attempt& attempt, const Credential& credential,
                 std::shared_ptr<const SecretValue>& value);
 
 }  // namespace postern

@@ -58,7 +58,7 @@ bool Substitution::has(const Credential& credential) const {
   return std::ranges::find(uses_, &credential, &Use::credential) != uses_.end();
 }
 
-Step Substitution::fetch(Call& call, Attempt& attempt) {
+Step Substitution::fetch(const Call& call, Attempt& attempt) {
   for (Use& use : uses_) {
     if (Step step = use_secret(call, attempt, *use.credential, use.value); !continues(step))
       return step;

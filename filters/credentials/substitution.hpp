@@ -21,7 +21,7 @@ class Substitution {
   bool empty() const { return uses_.empty(); }
   bool has(const Credential& credential) const;
 
-  Step fetch(Call& call, Attempt& attempt);
+  Step fetch(const Call& call, Attempt& attempt);
 
   // These are for what was added, once it has been fetched.
   const SecretValue& value_of(const Credential& credential) const;

@@ -1,5 +1,4 @@
-#include "filters/git/git.hpp"
-
+// Reads the ref commands of a push, and holds them to `git.push`.
 #include <algorithm>
 #include <array>
 
@@ -84,7 +83,7 @@ class Git : public Filter {
   explicit Git(std::vector<const Endpoint*> guards) : guards_(std::move(guards)) {}
 
  private:
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     Step step = read_commands(call);
     if (std::holds_alternative<NeedBody>(step)) return step;
     inflated_.reset();
@@ -109,12 +108,12 @@ class Git : public Filter {
     const auto coding = coding_of(call.request.headers);
     if (coding != Coding::identity && coding != Coding::gzip)
       return malformed("the push cannot be inspected: its Content-Encoding is not gzip");
-    const std::string_view start = std::string_view(call.body).substr(0, more_commands.limit);
+    const std::string_view start = std::string_view(call.body.bytes).substr(0, more_commands.limit);
     auto refusal = coding == Coding::gzip ? read_inflated(start) : reader_.read(start);
     if (refusal) return std::move(*refusal);
     if (reader_.is_complete()) return Continue{};
     if (start.size() == more_commands.limit) return too_large(more_commands);
-    if (call.body_is_whole) return malformed("the push ends within its ref commands");
+    if (call.body.is_whole) return malformed("the push ends within its ref commands");
     return more_commands;
   }
 
@@ -131,7 +130,7 @@ class Git : public Filter {
     return std::nullopt;
   }
 
-  Step judge_refs(Call& call) const {
+  Step judge_refs(const Call& call) const {
     for (const Command& command : reader_.commands()) {
       for (const Endpoint* guard : guards_) {
         const bool is_listed = guard->git_push->refs.matches(command.ref);
@@ -158,14 +157,34 @@ class Git : public Filter {
   std::optional<InflatedStart> inflated_;
 };
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    if (!call.is_inspected() || !call.request.has_body || !is_push_path(call.target.path))
+      return nullptr;
+    auto guards = guards_of(call);
+    if (guards.empty() && !is_sent_by_git(call.request)) return nullptr;
+    return std::make_unique<Git>(std::move(guards));
+  }
+
+  // git makes one request at a time, so HTTP/2 gains it nothing. And with libcurl 7.88, as in
+  // Debian 12, it repeats a part of a large push, or never ends it, if the peer is as near as
+  // postern is.
+  bool needs_http1(const Caller& caller) const override {
+    return caller.binary.ends_with("/git-remote-http") ||
+           caller.binary.ends_with("/git-remote-https");
+  }
+
+  std::optional<Reply> format_error(const Request& request,
+                                    const ErrorReport& error) const override {
+    return git::refusal_reply(request, error.refusal);
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_git_filter(const Call& call) {
-  if (!call.is_inspected() || !call.request.has_body || !is_push_path(call.target.path))
-    return nullptr;
-  auto guards = guards_of(call);
-  if (guards.empty() && !is_sent_by_git(call.request)) return nullptr;
-  return std::make_unique<Git>(std::move(guards));
+const FilterFactory& git_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

@@ -47,7 +47,7 @@ std::optional<Refusal> add_body(Judge& judge, const Headers& headers, std::strin
 }
 
 class OverHttp : public Filter {
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     if (auto refusal = graphql::check_head(call)) return std::move(*refusal);
     Judge judge(call);
     std::optional<Refusal> refusal;
@@ -79,14 +79,12 @@ class OverHttp : public Filter {
 // Both subprotocols: graphql-transport-ws, which starts an operation with `subscribe`, and the
 // older graphql-ws, which does so with `start`.
 class OverWebSocket : public Filter {
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     if (auto refusal = graphql::check_handshake(call)) return std::move(*refusal);
     return Continue{};
   }
 
-  bool reads_messages(const Call& /*call*/) const override { return true; }
-
-  MessageStep authorize_message(Call& call, Message& message) override {
+  MessageStep authorize_message(const Call& call, Message& message) override {
     static constexpr auto harmless = std::to_array<std::string_view>(
         {"connection_init", "connection_terminate", "ping", "pong", "complete", "stop"});
     // Servers decode a binary message and run it like any other.
@@ -114,13 +112,24 @@ class OverWebSocket : public Filter {
   }
 };
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    const Endpoint* endpoint = call.selection.endpoint;
+    if (endpoint == nullptr) return nullptr;
+    if (endpoint->protocol == Protocol::graphql) return std::make_unique<OverHttp>();
+    return endpoint->graphql.over_websocket ? std::make_unique<OverWebSocket>() : nullptr;
+  }
+
+  bool reads_messages(const Call& call) const override {
+    return call.selection.endpoint != nullptr && call.selection.endpoint->graphql.over_websocket;
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_graphql_filter(const Call& call) {
-  const Endpoint* endpoint = call.selection.endpoint;
-  if (endpoint == nullptr) return nullptr;
-  if (endpoint->protocol == Protocol::graphql) return std::make_unique<OverHttp>();
-  return endpoint->graphql.over_websocket ? std::make_unique<OverWebSocket>() : nullptr;
+const FilterFactory& graphql_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

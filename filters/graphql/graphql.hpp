@@ -6,6 +6,6 @@
 
 namespace postern {
 
-std::unique_ptr<Filter> make_graphql_filter(const Call& call);
+const FilterFactory& graphql_filter();
 
 }  // namespace postern

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "filters/call.hpp"
+#include "filters/attempt.hpp"
 
 namespace postern::inference {
 

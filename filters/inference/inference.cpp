@@ -1,5 +1,4 @@
-#include "filters/inference/inference.hpp"
-
+// Sends a model call to the backends that the operator has chosen, and counts what it costs.
 #include <algorithm>
 #include <ctime>
 
@@ -63,27 +62,27 @@ class Inference final : public Filter {
   explicit Inference(const InferenceSettings& settings) : settings_(settings) {}
 
  private:
-  Step decide(Call& call) override;
-  Step prepare(Call& call, Attempt& attempt) override;
-  void on_failure(Call& call, const Attempt& attempt, const Refusal& failure) override;
-  ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
+  AuthorizeStep authorize(const Call& call) override;
+  CommitStep commit(const Call& call) override;
+  Step prepare(const Call& call, Attempt& attempt) override;
+  void on_failure(const Call& call, const Attempt& attempt, const Refusal& failure) override;
+  ResponseStep on_response(const Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override;
   std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override;
 
-  Step decide_discovery(Call& call);
-  Step decide_call(Call& call);
-  Step decide_stored_response(Call& call);
-  std::optional<Refusal> judge_prompt(Call& call) const;
+  AuthorizeStep authorize_discovery(const Call& call);
+  AuthorizeStep authorize_call(const Call& call);
+  AuthorizeStep authorize_stored_response(const Call& call);
+  std::optional<Refusal> judge_prompt(const Call& call) const;
   std::optional<Refusal> choose_routes();
   bool keep_route_of(const Call& call, std::string_view response_id);
-  std::string account_of(const Call& call) const;
-  void choose_destinations(Call& call);
-  void note_route(Call& call, const Route& route) const;
-  Step reserve_budget(Call& call);
+  Reroute reroute(const Call& call);
+  void note_route(const Call& call, const Route& route) const;
+  Step reserve_budget(const Call& call);
   Refusal refusal_for(const Call& call, const Budgets::Shortage& shortage);
-  Step edit_body(Call& call, Attempt& attempt, const Route& route);
-  void meter(Call& call, const Route& route, Response& response, BodyPipe& body);
-  Step add_route_key(Call& call, Attempt& attempt, const Route& route);
+  Step edit_body(const Call& call, Attempt& attempt, const Route& route);
+  void meter(const Call& call, const Route& route, Response& response, BodyPipe& body);
+  Step add_route_key(const Call& call, Attempt& attempt, const Route& route);
   NeedBody need_body() const { return {settings_.max_body_bytes, "inference.max_body_bytes"}; }
   bool lists_models() const { return operation_->path == "/v1/models"; }
 
@@ -92,8 +91,9 @@ class Inference final : public Filter {
   Prompt prompt_;
   std::string model_;  // As it was requested.
   Routes granted_;
-  Routes chosen_;  // One for each of Call::destinations.
-  std::optional<Duration> all_cooling_down_for_;
+  Routes chosen_;
+  std::vector<Destination> destinations_;  // One for each of those.
+  TryInOrder order_;
   std::optional<TokenReservation> tokens_;
   // For the reply to a refusal.
   std::optional<int> status_;
@@ -101,7 +101,7 @@ class Inference final : public Filter {
   bool is_worth_retrying_ = false;
 };
 
-Step Inference::decide(Call& call) {
+AuthorizeStep Inference::authorize(const Call& call) {
   call.info.protocol = "inference";
   call.info.verdict.rule = nullptr;
   operation_ = operation_of(call.request, call.target.path);
@@ -118,11 +118,12 @@ Step Inference::decide(Call& call) {
   if (granted_.empty())
     return not_allowed(fmt::format("the workload '{}' has no routes", call.workload.name));
   model_ = operation_->model_in_path.value_or("");
-  if (!operation_->response_id.empty()) return decide_stored_response(call);
-  return operation_->api == ModelApi::model_discovery ? decide_discovery(call) : decide_call(call);
+  if (!operation_->response_id.empty()) return authorize_stored_response(call);
+  return operation_->api == ModelApi::model_discovery ? authorize_discovery(call)
+                                                      : authorize_call(call);
 }
 
-Step Inference::decide_discovery(Call& call) {
+AuthorizeStep Inference::authorize_discovery(const Call& call) {
   chosen_ = granted_;
   if (!lists_models()) {
     std::erase_if(chosen_, [&](const Route* route) { return !route->serves(model_); });
@@ -137,11 +138,10 @@ Step Inference::decide_discovery(Call& call) {
     return Reply::of(200, "application/json",
                      lists_models() ? list_models(granted_) : describe_model(model_));
   }
-  choose_destinations(call);
-  return Continue{};
+  return reroute(call);
 }
 
-Step Inference::decide_call(Call& call) {
+AuthorizeStep Inference::authorize_call(const Call& call) {
   WholeBody body;
   if (Step step = body.read(call, need_body()); !continues(step)) {
     return step;
@@ -152,25 +152,24 @@ Step Inference::decide_call(Call& call) {
   if (!operation_->model_in_path) model_ = prompt_.model;
   if (model_.size() > max_model_bytes)
     return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
-  call.info.inference.requested_model = model_;
+  call.info.set_field("requested_model", model_);
   if (auto refusal = judge_prompt(call)) return std::move(*refusal);
   if (auto refusal = choose_routes()) return std::move(*refusal);
   const std::string& previous = prompt_.previous_response;
   if (!previous.empty() && !keep_route_of(call, previous) &&
-      call.services.budgets->responses().has_owner(previous)) {
+      call.state->parts.responses->has_owner(previous)) {
     return not_allowed("previous_response_id names a response of another workload's");
   }
-  choose_destinations(call);
-  return Continue{};
+  return reroute(call);
 }
 
-Step Inference::decide_stored_response(Call& call) {
+AuthorizeStep Inference::authorize_stored_response(const Call& call) {
   chosen_ = granted_;
   std::erase_if(chosen_, [&](const Route* route) { return !route->speaks(operation_->api); });
   if (chosen_.empty()) return not_allowed("no route has the protocol openai_responses");
   const std::string& id = operation_->response_id;
-  if (Budgets* budgets = call.services.budgets) {
-    const auto creator = budgets->responses().route_of(account_of(call), id);
+  if (call.state != nullptr) {
+    const auto creator = call.state->parts.responses->route_of(call.state->account, id);
     std::erase_if(chosen_, [&](const Route* route) { return identity_of(*route) != creator; });
   }
   if (chosen_.empty()) {
@@ -178,26 +177,20 @@ Step Inference::decide_stored_response(Call& call) {
     return not_allowed(
         fmt::format("this workload has created no response '{:.100}' on any of its routes", id));
   }
-  choose_destinations(call);
-  return Continue{};
+  return reroute(call);
 }
 
 // False if the workload did not create the response. If it did, and its route can serve this call,
 // no other is tried. Offline nothing is known of responses.
 bool Inference::keep_route_of(const Call& call, std::string_view response_id) {
-  if (call.services.budgets == nullptr) return true;
-  const auto creator = call.services.budgets->responses().route_of(account_of(call), response_id);
+  if (call.state == nullptr) return true;
+  const auto creator = call.state->parts.responses->route_of(call.state->account, response_id);
   const auto is_other = [&](const Route* route) { return identity_of(*route) != creator; };
   if (!std::ranges::all_of(chosen_, is_other)) std::erase_if(chosen_, is_other);
   return creator.has_value();
 }
 
-std::string Inference::account_of(const Call& call) const {
-  if (settings_.project.empty()) return call.workload.name;
-  return fmt::format("{}{}", project_account_prefix, percent_encode(settings_.project, "/"));
-}
-
-std::optional<Refusal> Inference::judge_prompt(Call& call) const {
+std::optional<Refusal> Inference::judge_prompt(const Call& call) const {
   const ToolVerdict& tools = prompt_.tools;
   if (tools.refusal) return tools.refusal;
   if (prompt_.is_background && settings_.budget)
@@ -239,31 +232,51 @@ std::optional<Refusal> Inference::choose_routes() {
                                                   model_, name_of(operation_->api))));
 }
 
-void Inference::choose_destinations(Call& call) {
-  if (call.services.secrets != nullptr) skip_expired(chosen_, *call.services.secrets);
-  if (call.services.cooldowns != nullptr)
-    all_cooling_down_for_ = order_by_health(chosen_, model_, *call.services.cooldowns);
+Reroute Inference::reroute(const Call& call) {
   for (const Route* route : chosen_) {
-    call.destinations.push_back({.authority = route->backend.authority,
-                                 .secure = route->backend.secure,
-                                 .workload = call.workload.name});
+    destinations_.push_back({.authority = route->backend.authority,
+                             .secure = route->backend.secure,
+                             .workload = call.workload.name});
   }
   note_route(call, *chosen_.front());
+  return {{.destinations = destinations_,
+           .rebuilds_head = true,
+           .credentials = UpstreamRoute::Credentials::of_route}};
 }
 
-void Inference::note_route(Call& call, const Route& route) const {
+void Inference::note_route(const Call& call, const Route& route) const {
+  const std::string_view model = route.model_for(model_);
   call.info.verdict.rule = &route.rule;
-  call.info.inference.route = route.name;
-  call.info.inference.model = route.model_for(model_);
+  call.info.set_field("route", route.name);
+  call.info.set_field("model", std::string(model));
+  if (operation_->has_prompt())
+    call.info.set_field("requested_model", model == model_ ? "" : model_);
 }
 
-// The one step of a call that changes an account. It is asked again after its wait.
-Step Inference::reserve_budget(Call& call) {
+// The routes' health says where a call goes first, and never whether it is allowed.
+CommitStep Inference::commit(const Call& call) {
+  if (order_.indexes.empty()) {
+    Routes healthy = chosen_;
+    skip_expired(healthy, *call.services.secrets);
+    retry_after_ = order_by_health(healthy, model_, *call.state->parts.cooldowns);
+    if (retry_after_) {
+      status_ = 429;
+      return Refusal{Reason::overloaded, "every backend for this call has asked to be tried later"};
+    }
+    for (const Route* route : healthy)
+      order_.indexes.push_back(std::ranges::find(chosen_, route) - chosen_.begin());
+    note_route(call, *healthy.front());
+  }
+  if (Step step = reserve_budget(call); !continues(step)) return step;
+  return order_;
+}
+
+// It is asked again after its wait.
+Step Inference::reserve_budget(const Call& call) {
   if (!operation_->spends_tokens) return Continue{};
   if (!tokens_) {
     tokens_.emplace(call, prompt_, operation_->api != ModelApi::openai_embeddings);
-    if (settings_.budget)
-      return tokens_->reserve(*call.services.budgets, account_of(call), *settings_.budget);
+    if (settings_.budget) return tokens_->reserve(*settings_.budget);
   }
   if (const auto shortage = tokens_->shortage()) return refusal_for(call, *shortage);
   return Continue{};
@@ -274,7 +287,7 @@ Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shorta
   if (shortage.of == storage)
     return {Reason::overloaded, "the budget is shared with another process, and cannot be saved"};
   const Budget& budget = *settings_.budget;
-  const std::string owner = settings_.project.empty()
+  const std::string owner = call.snapshot.settings.project.empty()
                                 ? fmt::format("the workload '{}'", call.workload.name)
                                 : "this project";
   is_worth_retrying_ = shortage.of == tokens_not_held;
@@ -292,7 +305,7 @@ Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shorta
                              std::chrono::ceil<seconds>(shortage.until_renewal).count())};
 }
 
-Step Inference::edit_body(Call& call, Attempt& attempt, const Route& route) {
+Step Inference::edit_body(const Call& call, Attempt& attempt, const Route& route) {
   decode_body(coding_of(call.request.headers).value_or(Coding::identity), attempt.body());
   const Edits edits = edits_for(route, *operation_, prompt_, call.request.headers);
   if (edits.empty()) return Continue{};
@@ -302,7 +315,7 @@ Step Inference::edit_body(Call& call, Attempt& attempt, const Route& route) {
   return step;
 }
 
-Step Inference::add_route_key(Call& call, Attempt& attempt, const Route& route) {
+Step Inference::add_route_key(const Call& call, Attempt& attempt, const Route& route) {
   if (!route.key) return Continue{};
   const std::string_view path = cut(attempt.head().target, '?').first;
   if (!may_go_to(*route.key, route.backend, path)) {
@@ -325,13 +338,7 @@ Step Inference::add_route_key(Call& call, Attempt& attempt, const Route& route) 
   return step;
 }
 
-Step Inference::prepare(Call& call, Attempt& attempt) {
-  if (all_cooling_down_for_) {
-    status_ = 429;
-    retry_after_ = all_cooling_down_for_;
-    return Refusal{Reason::overloaded, "every backend for this call has asked to be tried later"};
-  }
-  if (Step step = reserve_budget(call); !continues(step)) return step;
+Step Inference::prepare(const Call& call, Attempt& attempt) {
   const Route& route = *chosen_[attempt.index()];
   note_route(call, route);
   if (route.backend.is_mock) return mock_reply(*operation_, prompt_, route.model_for(model_));
@@ -345,31 +352,31 @@ Step Inference::prepare(Call& call, Attempt& attempt) {
   return Continue{};
 }
 
-void Inference::on_failure(Call& call, const Attempt& attempt, const Refusal& /*failure*/) {
+void Inference::on_failure(const Call& call, const Attempt& attempt, const Refusal& /*failure*/) {
   if (tokens_) tokens_->abandon();
-  cool_down_route(*chosen_[attempt.index()], settings_.cooldown, *call.services.cooldowns);
+  cool_down_route(*chosen_[attempt.index()], settings_.cooldown, *call.state->parts.cooldowns);
 }
 
-void Inference::meter(Call& call, const Route& route, Response& response, BodyPipe& body) {
+void Inference::meter(const Call& call, const Route& route, Response& response, BodyPipe& body) {
   TokenReservation::OnResponseId note_owner;
   if (operation_->api == ModelApi::openai_responses && prompt_.is_stored) {
-    note_owner = [this, &call, &route](std::string_view id) {
-      call.services.budgets->responses().add(account_of(call), id, identity_of(route));
+    note_owner = [&call, &route](std::string_view id) {
+      call.state->parts.responses->add(call.state->account, id, identity_of(route));
     };
   }
   tokens_->meter(response, body, std::move(note_owner));
   if (adds_usage(route, *operation_, prompt_)) drop_usage_event(response, body);
 }
 
-ResponseStep Inference::on_response(Call& call, Attempt& attempt, Response& response,
+ResponseStep Inference::on_response(const Call& call, Attempt& attempt, Response& response,
                                     BodyPipe& body) {
   if (response.is_interim()) return Continue{};
   if (is_timeout(response.status) && tokens_) tokens_->abandon();
   if (response.status >= 300 && tokens_) tokens_->waive();
   if (response.status == 429 || response.status >= 500) {
     cool_down_model(*chosen_[attempt.index()], model_, response, settings_.cooldown,
-                    *call.services.cooldowns);
-    if (attempt.index() + 1 < chosen_.size()) return TryNext{};
+                    *call.state->parts.cooldowns);
+    if (!attempt.is_last()) return TryNext{};
   }
   if (response.status >= 300 || !(tokens_ || lists_models())) return Continue{};
   if (auto refusal = decode_response(response, body)) return std::move(*refusal);
@@ -394,34 +401,43 @@ std::optional<Reply> Inference::format_error(const Call& call, const Refusal& re
   return reply;
 }
 
+class Factory final : public FilterFactory {
+  std::shared_ptr<const Policy> gate(const Snapshot& snapshot) const override {
+    return snapshot.settings.inference ? snapshot.settings.inference->gate : nullptr;
+  }
+
+  // On a provider's own host, what is no model call is left to the policy.
+  bool serves(const Snapshot& snapshot, const Authority& authority,
+              const Request* request) const override {
+    const auto& settings = snapshot.settings.inference;
+    return settings && settings->takes_over(authority) &&
+           (request == nullptr || is_for_routes(*request, authority.host));
+  }
+
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    if (call.served_by != this) return nullptr;
+    return std::make_unique<Inference>(*call.snapshot.settings.inference);
+  }
+
+  std::optional<Refusal> check_revoked(const Call& running, const Call& newer,
+                                       const Destination* destination) const override {
+    if ((running.served_by == this) != (newer.served_by == this))
+      return not_allowed("inference.hosts has changed for this host");
+    if (running.served_by != this || destination == nullptr) return std::nullopt;
+    if (std::ranges::count(newer.route.destinations, destination->authority,
+                           &Destination::authority) > 0)
+      return std::nullopt;
+    return not_allowed(
+        fmt::format("the route '{}' no longer serves this call", running.info.text_of("route")));
+  }
+};
+
 }  // namespace
 }  // namespace inference
 
-bool is_routed(const Call& call) {
-  const auto& settings = call.snapshot.settings.inference;
-  return settings && call.admission.endpoints.front()->entry == &settings->entry();
-}
-
-std::unique_ptr<Filter> make_inference_filter(const Call& call) {
-  if (!is_routed(call)) return nullptr;
-  return std::make_unique<inference::Inference>(*call.snapshot.settings.inference);
-}
-
-std::optional<Refusal> check_route_remains(const Call& first, const Call& again) {
-  if (is_routed(first) != is_routed(again))
-    return inference::not_allowed("inference.hosts has changed for this host");
-  if (!is_routed(first)) return std::nullopt;
-  for (const Route& route : first.snapshot.settings.inference->routes) {
-    const auto is_its_backend = [&](const Destination& destination) {
-      return destination.authority == route.backend.authority;
-    };
-    if (&route.rule == first.info.verdict.rule &&
-        std::ranges::none_of(again.destinations, is_its_backend)) {
-      return inference::not_allowed(
-          fmt::format("the route '{}' no longer serves this call", route.name));
-    }
-  }
-  return std::nullopt;
+const FilterFactory& inference_filter() {
+  static const inference::Factory factory;
+  return factory;
 }
 
 }  // namespace postern

@@ -11,7 +11,6 @@ sources += files(
   'outline.cpp',
   'prompt.cpp',
   'rewrite.cpp',
-  'takeover.cpp',
   'token_reservation.cpp',
   'tool_types.cpp',
   'tools.cpp',

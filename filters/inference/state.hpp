@@ -50,8 +50,6 @@ class Budgets {
   // Once for each reservation, even one that was refused or is not yet answered.
   virtual void settle(std::shared_ptr<Reservation> reservation, std::uint64_t spent) = 0;
 
-  virtual ResponseOwners& responses() = 0;
-
  protected:
   ~Budgets() = default;
 };

@@ -8,6 +8,10 @@ namespace {
 
 using namespace std::chrono;
 
+constexpr Metric inference_tokens{
+    "postern_inference_tokens_total",
+    "Tokens of model calls, as the backend counted them or else estimated."};
+constexpr seconds reserve_timeout{60};
 // Set aside for a call that names no limit of its own.
 constexpr std::uint64_t usual_output_tokens = 4096;
 // A model may reason, or write a plain reply, without sending a byte.
@@ -58,18 +62,18 @@ class TokenReservation::Metered final : public Body {
   OnResponseId on_id_;
 };
 
-TokenReservation::TokenReservation(Call& call, const Prompt& prompt, bool generates)
+TokenReservation::TokenReservation(const Call& call, const Prompt& prompt, bool generates)
     : call_(call),
       estimated_input_(prompt.estimated_tokens),
       max_output_(generates ? prompt.max_output_tokens : 0) {}
 
-Wait TokenReservation::reserve(Budgets& budgets, std::string account, const Budget& budget) {
+Wait TokenReservation::reserve(const Budget& budget) {
   reservation_ = std::make_shared<Budgets::Reservation>(Budgets::Reservation{
-      std::move(account), budget, estimated_input_, max_output_.value_or(usual_output_tokens)});
-  return {[this, &budgets](std::function<void()> resume) {
-    budgets_ = &budgets;
-    budgets.reserve(reservation_, std::move(resume));
-  }};
+      call_.state->account, budget, estimated_input_, max_output_.value_or(usual_output_tokens)});
+  const auto reserved = make_future<Done>();
+  budgets_ = call_.state->parts.budgets;
+  budgets_->reserve(reservation_, [reserved] { reserved->set({}); });
+  return {reserved, reserve_timeout, {Reason::overloaded, "the budget cannot be saved in time"}};
 }
 
 std::optional<Budgets::Shortage> TokenReservation::shortage() const {
@@ -109,7 +113,19 @@ void TokenReservation::add_attempt(bool is_complete) {
   spent_.output += tokens.output;
   spent_.cached += tokens.cached;
   spent_.is_estimate |= tokens.is_estimate;
-  call_.info.inference.tokens = spent_;
+  StreamInfo& info = call_.info;
+  info.set_field("input_tokens", spent_.input);
+  if (spent_.cached > 0) info.set_field("cached_tokens", spent_.cached);
+  info.set_field("output_tokens", spent_.output);
+  info.set_field("tokens_estimated", spent_.is_estimate);
+  for (const auto& [direction, amount] :
+       {std::pair("input", tokens.input), std::pair("output", tokens.output)}) {
+    info.increments.push_back({&inference_tokens,
+                               {{"route", std::string(info.text_of("route"))},
+                                {"direction", direction},
+                                {"model", std::string(info.text_of("model")), true}},
+                               amount});
+  }
 }
 
 void TokenReservation::settle(bool is_complete) {

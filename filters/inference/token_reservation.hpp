@@ -13,17 +13,24 @@
 
 namespace postern::inference {
 
+struct Tokens {
+  std::uint64_t input = 0;
+  std::uint64_t output = 0;
+  bool is_estimate = false;
+  std::uint64_t cached = 0;  // Among the input's.
+};
+
 class TokenReservation {
  public:
   using OnResponseId = std::function<void(std::string_view id)>;
 
-  TokenReservation(Call& call, const Prompt& prompt, bool generates);
+  TokenReservation(const Call& call, const Prompt& prompt, bool generates);
   TokenReservation(const TokenReservation&) = delete;
   TokenReservation& operator=(const TokenReservation&) = delete;
   ~TokenReservation() { settle(false); }
 
   // After the wait, `shortage` says whether the call may go on.
-  Wait reserve(Budgets& budgets, std::string account, const Budget& budget);
+  Wait reserve(const Budget& budget);
   std::optional<Budgets::Shortage> shortage() const;
 
   // Once this attempt's body is on its way, a backend may be working, whoever waits for it.
@@ -44,7 +51,7 @@ class TokenReservation {
   void settle(bool is_complete);
   Tokens count(bool is_complete, std::chrono::steady_clock::duration elapsed) const;
 
-  Call& call_;
+  const Call& call_;
   std::uint64_t estimated_input_;
   std::optional<std::uint64_t> max_output_;
   Budgets* budgets_ = nullptr;

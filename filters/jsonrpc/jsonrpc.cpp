@@ -11,7 +11,7 @@ namespace {
 
 using namespace jsonrpc;
 
-Step judge_batch(Call& call, const Batch& batch, Tally& tally) {
+Step judge_batch(const Call& call, const Batch& batch, Tally& tally) {
   OperationList operations;
   for (const jsonrpc::Message& message : batch.messages) {
     if (message.is_response()) return malformed("a json-rpc endpoint takes calls, not responses");
@@ -36,7 +36,7 @@ Step judge_batch(Call& call, const Batch& batch, Tally& tally) {
   return Continue{};
 }
 
-Step judge_body(Call& call, std::string_view text) {
+Step judge_body(const Call& call, std::string_view text) {
   Tally tally(judge_head(call));
   tally.require_post(call);
   if (text.empty() && opens_stream(call.request)) return tally.enforce(call);
@@ -47,7 +47,7 @@ Step judge_body(Call& call, std::string_view text) {
 }
 
 class JsonRpc : public Filter {
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     WholeBody body;
     if (Step step = read_body(call, body); !continues(step)) return step;
     return judge_body(call, body.text());
@@ -58,12 +58,19 @@ class JsonRpc : public Filter {
   }
 };
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    const Endpoint* endpoint = call.selection.endpoint;
+    if (endpoint == nullptr || endpoint->protocol != Protocol::json_rpc) return nullptr;
+    return std::make_unique<JsonRpc>();
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_jsonrpc_filter(const Call& call) {
-  const Endpoint* endpoint = call.selection.endpoint;
-  if (endpoint == nullptr || endpoint->protocol != Protocol::json_rpc) return nullptr;
-  return std::make_unique<JsonRpc>();
+const FilterFactory& jsonrpc_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

@@ -5,6 +5,6 @@
 
 namespace postern {
 
-std::unique_ptr<Filter> make_jsonrpc_filter(const Call& call);
+const FilterFactory& jsonrpc_filter();
 
 }  // namespace postern

@@ -43,6 +43,6 @@ void Tally::require_post(const Call& call) {
     verdict_ = {.endpoint = call.selection.endpoint};
 }
 
-Step Tally::enforce(Call& call) const { return postern::enforce(call, verdict_, what_); }
+Step Tally::enforce(const Call& call) const { return postern::enforce(call, verdict_, what_); }
 
 }  // namespace postern::jsonrpc

@@ -46,7 +46,7 @@ class Tally {
   }
   // Rules match POST only.
   void require_post(const Call& call);
-  Step enforce(Call& call) const;
+  Step enforce(const Call& call) const;
 
  private:
   Verdict verdict_;

@@ -1,8 +1,9 @@
-#include "filters/learn/learn.hpp"
-
+// --learn: what the policy would refuse is forwarded, and logged as `audit` in enough detail for
+// `postern suggest`. The address rules and the credential rules still hold.
 #include "base/json/json.hpp"
 #include "base/text.hpp"
-#include "config/load_policy.hpp"
+#include "config/default_endpoint.hpp"
+#include "filters/decider.hpp"
 #include "filters/graphql/graphql.hpp"
 #include "filters/jsonrpc/jsonrpc.hpp"
 #include "filters/mcp/mcp.hpp"
@@ -10,35 +11,13 @@
 namespace postern {
 namespace {
 
-// An endpoint of this protocol with every default, which allows nothing and belongs to no entry.
-const Endpoint& stand_in(Protocol protocol) {
-  static const Entry nameless = [] {
-    Diagnostics diagnostics;
-    const auto policy =
-        parse_policy(R"(network_policies: {defaults: {binaries: ["/**"], endpoints: [
-        {host: rest.test, port: 1, protocol: rest, access: full},
-        {host: graphql.test, port: 1, protocol: graphql, access: full},
-        {host: mcp.test, port: 1, protocol: mcp, rules: [allow: {method: ping}]},
-        {host: json-rpc.test, port: 1, protocol: json-rpc, rules: [allow: {method: ping}]}]}})",
-                     diagnostics);
-    Entry entry{.endpoints = policy->entries().front().endpoints};
-    for (Endpoint& endpoint : entry.endpoints) {
-      endpoint.entry = &nameless;
-      endpoint.allow.clear();
-    }
-    return entry;
-  }();
-  return *std::find_if(nameless.endpoints.begin(), nameless.endpoints.end(),
-                       [&](const Endpoint& one) { return one.protocol == protocol; });
-}
-
 bool has_mcp_headers(const Headers& headers) {
   return headers.has("mcp-protocol-version") || headers.has("mcp-session-id");
 }
 
 Protocol guess_protocol(const Call& call) {
   if (has_mcp_headers(call.request.headers)) return Protocol::mcp;
-  const auto document = json::Document::parse(call.body);
+  const auto document = json::Document::parse(call.body.bytes);
   json::Value first = document ? document->root() : json::Value();
   if (!first.items().empty()) first = *first.items().begin();
   if (first["query"].is_string()) return Protocol::graphql;
@@ -49,32 +28,44 @@ Protocol guess_protocol(const Call& call) {
 }
 
 // Rules refuse nothing here, so a refusal means that the guess was wrong.
-bool can_be_read(Call& call) {
+bool can_be_read(const Call& call) {
   const StreamInfo before = call.info;
   bool is_readable = false;
-  for (const MakeFilter make : {make_graphql_filter, make_jsonrpc_filter, make_mcp_filter}) {
-    if (const auto filter = make(call)) is_readable = continues(filter->decide(call));
+  for (const auto* factory : {&graphql_filter(), &jsonrpc_filter(), &mcp_filter()}) {
+    if (const auto filter = factory->make(call)) is_readable = continues(filter->authorize(call));
   }
   call.info = before;
   return is_readable;
 }
 
-class Learn : public Filter {
-  Step decide(Call& call) override {
+bool has_no_rule(const Call& call) {
+  const Endpoint* selected = call.selection.endpoint;
+  if (!call.is_inspected() || (selected != nullptr && selected->protocol != Protocol::rest))
+    return false;
+  const HttpFacts facts{call.request.method, call.target.path, call.target.query};
+  return judge_http(call.selection, facts).kind == Verdict::Kind::no_rule;
+}
+
+class Factory final : public FilterFactory {
+  bool waives(const RefusedFlow& flow) const override { return flow.admission.workload->learn; }
+
+  // Recognises MCP, JSON-RPC and GraphQL where no endpoint names them, so that their filters run.
+  Step normalise(CallDraft draft) const override {
+    const Call& call = draft.call;
+    if (!call.workload.learn || !has_no_rule(call)) return Continue{};
     const auto type = without_parameters(call.request.headers.get("content-type").value_or(""));
-    const bool is_json = iequals(type, "application/json");
     constexpr std::size_t limit = Endpoint::default_max_body_bytes;
-    if (!call.body_is_whole) {
-      if (!is_json || call.body.size() > limit) return Continue{};
-      return NeedBody{limit + 1, "", true};
+    if (call.request.has_body) {
+      if (!iequals(type, "application/json") || call.body.bytes.size() > limit) return Continue{};
+      if (!call.body.is_whole) return NeedBody{limit + 1, "", true};
     }
-    const Endpoint& guess = stand_in(guess_protocol(call));
+    const Endpoint& guess = default_endpoint(guess_protocol(call));
     if (guess.protocol == Protocol::rest) return Continue{};
-    const Selection before = std::exchange(call.selection, {&guess, {&guess}});
+    const Selection before = std::exchange(draft.selection, {&guess, {&guess}});
     if (can_be_read(call)) {
       call.info.protocol = name_of(guess.protocol);
     } else {
-      call.selection = before;
+      draft.selection = before;
     }
     return Continue{};
   }
@@ -82,33 +73,9 @@ class Learn : public Filter {
 
 }  // namespace
 
-Result<Admission> admit_to_learn(const Policy& policy, const Authority& authority,
-                                 Refusal refusal) {
-  using enum Reason;
-  if (refusal.reason != host_not_allowed && refusal.reason != binary_not_allowed &&
-      refusal.reason != identity_unknown)
-    return refusal;
-  // Where other binaries may go, their endpoints say how requests are read.
-  auto admission = admit(policy, {.identity = Caller::Identity::unchecked}, authority);
-  if (!admission) {
-    admission = Admission{.authority = authority,
-                          .endpoints = {&stand_in(Protocol::rest)},
-                          .middlewares = policy.middlewares_for(authority.host),
-                          .addresses = {.allow_private = true},
-                          .is_unlisted = true};
-  }
-  admission->waived = std::move(refusal);
-  return admission;
-}
-
-std::unique_ptr<Filter> make_learn_filter(const Call& call) {
-  const Endpoint* selected = call.selection.endpoint;
-  if (!call.workload.learn || !call.is_inspected() ||
-      (selected != nullptr && selected->protocol != Protocol::rest))
-    return nullptr;
-  const HttpFacts facts{call.request.method, call.target.path, call.target.query};
-  if (judge_http(call.selection, facts).kind != Verdict::Kind::no_rule) return nullptr;
-  return std::make_unique<Learn>();
+const FilterFactory& learn_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

@@ -97,7 +97,7 @@ std::vector<std::string> forms_of(std::string_view secret) {
 
 }  // namespace
 
-std::shared_ptr<const SecretPatterns> echoes_of(std::span<const Secret> secrets) {
+std::shared_ptr<const SecretPatterns> patterns_of(std::span<const Secret> secrets) {
   std::vector<Secret> patterns;
   for (const Secret& secret : secrets) {
     if (secret.empty()) continue;

@@ -10,6 +10,6 @@ namespace postern {
 
 // Each secret as it is, percent-encoded, escaped for JSON and HTML, in hex and UTF-16, and at any
 // offset in base64. Empty secrets are skipped, and one must not be.
-std::shared_ptr<const SecretPatterns> echoes_of(std::span<const Secret> secrets);
+std::shared_ptr<const SecretPatterns> patterns_of(std::span<const Secret> secrets);
 
 }  // namespace postern

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "filters/masking/masks.hpp"
+#include "filters/attempt.hpp"
 #include "filters/masking/secret_patterns.hpp"
 
 namespace postern {

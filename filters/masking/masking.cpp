@@ -70,7 +70,7 @@ std::optional<Refusal> mask_body(const Request& request, Response& response, Bod
 }
 
 class Masking : public Filter {
-  ResponseStep on_response(Call& call, Attempt& attempt, Response& response,
+  ResponseStep on_response(const Call& call, Attempt& attempt, Response& response,
                            BodyPipe& body) override {
     masks_ = &attempt.masks();
     if (masks_->empty()) return Continue{};
@@ -100,16 +100,25 @@ void ask_for_readable_response(Attempt& attempt) {
     attempt.edit_head().headers.set("grpc-accept-encoding", "identity");
 }
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    return call.snapshot.settings.credentials.empty() ? nullptr : std::make_unique<Masking>();
+  }
+
+  ResponseStage response_stage() const override { return ResponseStage::masking; }
+};
+
 }  // namespace
 
-void mask(Attempt& attempt, const SecretValue& value) {
-  Masks& masks = attempt.masks();
-  if (masks.empty()) ask_for_readable_response(attempt);
-  if (std::ranges::find(masks, value.patterns) == masks.end()) masks.push_back(value.patterns);
+const FilterFactory& masking_filter() {
+  static const Factory factory;
+  return factory;
 }
 
-std::unique_ptr<Filter> make_masking_filter(const Call& call) {
-  return call.snapshot.settings.credentials.empty() ? nullptr : std::make_unique<Masking>();
+void mask(Attempt& attempt, const std::shared_ptr<const SecretPatterns>& patterns) {
+  Masks& masks = attempt.masks();
+  if (masks.empty()) ask_for_readable_response(attempt);
+  if (std::ranges::find(masks, patterns) == masks.end()) masks.push_back(patterns);
 }
 
 }  // namespace postern

@@ -20,12 +20,15 @@ Refusal no_room() {
 class InJson final : public Body {
  public:
   InJson(Body& source, ExchangeControl& exchange, std::size_t limit, KeepsTool keeps)
-      : source_(source), exchange_(exchange), limit_(limit), keeps_(std::move(keeps)) {}
+      : source_(source),
+        memory_(exchange.reserve_memory()),
+        limit_(limit),
+        keeps_(std::move(keeps)) {}
 
   Result<Piece> take() override {
     if (state_ != State::gathering) {
       std::string().swap(text_);
-      exchange_.hold(0);
+      memory_->resize(0);
       return state_ == State::ended ? Piece::end() : source_.take();
     }
     while (text_.size() <= limit_) {
@@ -33,7 +36,7 @@ class InJson final : public Body {
       if (piece && piece->is_end()) return finish();
       if (!piece || !piece->has_bytes()) return piece;
       text_ += piece->bytes;
-      if (!exchange_.hold(text_.size())) return no_room();
+      if (!memory_->resize(text_.size())) return no_room();
     }
     state_ = State::passing;
     return Piece::of(text_);
@@ -49,7 +52,7 @@ class InJson final : public Body {
   }
 
   Body& source_;
-  ExchangeControl& exchange_;
+  std::unique_ptr<MemoryReservation> memory_;
   std::size_t limit_;
   KeepsTool keeps_;
   std::string text_;
@@ -59,7 +62,10 @@ class InJson final : public Body {
 class InEvents final : public Body {
  public:
   InEvents(Body& source, ExchangeControl& exchange, std::size_t limit, KeepsTool keeps)
-      : source_(source), exchange_(exchange), reader_(limit), keeps_(std::move(keeps)) {}
+      : source_(source),
+        memory_(exchange.reserve_memory()),
+        reader_(limit),
+        keeps_(std::move(keeps)) {}
 
   Result<Piece> take() override {
     std::string().swap(output_);
@@ -68,7 +74,7 @@ class InEvents final : public Body {
       if (!piece || piece->kind == Piece::Kind::none_yet) return piece;
       held_ += piece->bytes.size();
       while (const auto event = reader_.next(piece->bytes)) pass_on(*event);
-      if (!exchange_.hold(held_)) return no_room();
+      if (!memory_->resize(held_)) return no_room();
       has_ended_ = piece->is_end();
       if (const auto last = has_ended_ ? reader_.finish() : std::nullopt) pass_on(*last);
     }
@@ -88,7 +94,7 @@ class InEvents final : public Body {
   }
 
   Body& source_;
-  ExchangeControl& exchange_;
+  std::unique_ptr<MemoryReservation> memory_;
   EventReader reader_;
   KeepsTool keeps_;
   std::string output_;

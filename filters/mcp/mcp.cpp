@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "filters/enforce.hpp"
 #include "filters/jsonrpc/error_reply.hpp"
 #include "filters/jsonrpc/rules.hpp"
 #include "filters/mcp/headers.hpp"
@@ -56,13 +57,13 @@ struct Notes {
 
 class Judge {
  public:
-  Judge(Call& call, Notes& notes)
+  Judge(const Call& call, Notes& notes)
       : call_(call),
         options_(call.selection.endpoint->mcp),
         notes_(notes),
         tally_(jsonrpc::judge_head(call)) {}
 
-  Step decide(std::string_view text) {
+  Step judge(std::string_view text) {
     auto refusal = read(text);
     call_.info.operation = std::move(operations_).text();
     if (refusal) return std::move(*refusal);
@@ -146,7 +147,7 @@ class Judge {
     return refusal;
   }
 
-  Call& call_;
+  const Call& call_;
   const McpOptions& options_;
   Notes& notes_;
   jsonrpc::Tally tally_;
@@ -156,18 +157,18 @@ class Judge {
 };
 
 class Mcp : public Filter {
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     WholeBody body;
     if (Step step = jsonrpc::read_body(call, body); !continues(step)) return step;
-    return Judge(call, notes_).decide(body.text());
+    return Judge(call, notes_).judge(body.text());
   }
 
-  Step prepare(Call& call, Attempt& attempt) override {
+  Step prepare(const Call& call, Attempt& attempt) override {
     if (hides_tools(call)) accept_only_decodable(attempt);
     return Continue{};
   }
 
-  ResponseStep on_response(Call& call, Attempt& /*attempt*/, Response& response,
+  ResponseStep on_response(const Call& call, Attempt& /*attempt*/, Response& response,
                            BodyPipe& body) override {
     if (notes_.needs_event_stream) {
       if (auto refusal = keep_to_event_stream(call, response, body)) return std::move(*refusal);
@@ -181,7 +182,7 @@ class Mcp : public Filter {
     // The specification's way to say that a client may not end its session. Clients accept it.
     if (call.request.method == "DELETE" && call.request.headers.has("mcp-session-id") &&
         refusal.reason == Reason::no_rule_matched && !is_own_path(call.selection)) {
-      Reply reply = refusal_reply(call.request, refusal, call.info.policy(), call.id);
+      Reply reply = refusal_reply(call.request, {refusal, call.info.policy(), call.id});
       reply.head.status = 405;
       reply.head.headers.add("Allow", "GET, POST");
       return reply;
@@ -193,20 +194,34 @@ class Mcp : public Filter {
 
   // Where the rules are only audited, every tool can be called.
   bool hides_tools(const Call& call) const {
-    const Endpoint& endpoint = *call.selection.endpoint;
-    return notes_.may_list_tools && endpoint.mcp.filter_tools &&
-           endpoint.enforcement == Enforcement::enforce && !call.workload.learn;
+    return notes_.may_list_tools && call.selection.endpoint->mcp.filter_tools &&
+           are_rules_enforced(call);
   }
 
   Notes notes_;
 };
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    const Endpoint* endpoint = call.selection.endpoint;
+    if (endpoint == nullptr || endpoint->protocol != Protocol::mcp) return nullptr;
+    return std::make_unique<Mcp>();
+  }
+
+  std::optional<Reply> format_error(const Request& request,
+                                    const ErrorReport& error) const override {
+    if (!is_denial(error.refusal.reason) || request.method != "POST" ||
+        !request.headers.has("mcp-protocol-version"))
+      return std::nullopt;
+    return jsonrpc::error_reply_without_id(error.refusal, error.policy, error.id);
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_mcp_filter(const Call& call) {
-  const Endpoint* endpoint = call.selection.endpoint;
-  if (endpoint == nullptr || endpoint->protocol != Protocol::mcp) return nullptr;
-  return std::make_unique<Mcp>();
+const FilterFactory& mcp_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

@@ -5,6 +5,6 @@
 
 namespace postern {
 
-std::unique_ptr<Filter> make_mcp_filter(const Call& call);
+const FilterFactory& mcp_filter();
 
 }  // namespace postern

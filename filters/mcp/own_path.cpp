@@ -37,22 +37,19 @@ bool is_own_path(const Selection& selection) {
   });
 }
 
-std::optional<Refusal> keep_to_event_stream(Call& call, Response& response, BodyPipe& body) {
+std::optional<Refusal> keep_to_event_stream(const Call& call, Response& response, BodyPipe& body) {
   const int kind = response.status / 100;
   if (kind == 2 && response.headers.count("content-type") == 1 &&
       is_event_stream(*response.headers.get("content-type")))
     return std::nullopt;
   const bool is_redirect = kind == 3 && redirects_to_itself(call, response);
   if ((kind == 2 && response.status != 204) || (kind == 3 && !is_redirect)) {
-    auto refusal = enforce(call, call.info, {.endpoint = call.selection.endpoint},
-                           fmt::format("GET {}, whose answer is no event stream and whose mcp "
-                                       "endpoint has no 'path' without '**',",
-                                       call.target.path));
-    if (!refusal) call.info.decision = Decision::audit;
-    return refusal;
+    return enforce(call, call.info, {.endpoint = call.selection.endpoint},
+                   fmt::format("GET {}, whose answer is no event stream and whose mcp "
+                               "endpoint has no 'path' without '**',",
+                               call.target.path));
   }
-  if (call.workload.learn || call.selection.endpoint->enforcement == Enforcement::audit)
-    return std::nullopt;
+  if (!are_rules_enforced(call)) return std::nullopt;
   response.headers.remove_if([&](Header header) {
     return !list_has("www-authenticate,allow,retry-after,date,mcp-session-id", header.name) &&
            !(is_redirect && iequals(header.name, "location"));

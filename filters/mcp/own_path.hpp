@@ -11,6 +11,6 @@ bool is_own_path(const Selection& selection);
 
 // For a GET on any other path. Lets an event stream pass, and of an error only what a client needs
 // to do without a stream or to sign in.
-std::optional<Refusal> keep_to_event_stream(Call& call, Response& response, BodyPipe& body);
+std::optional<Refusal> keep_to_event_stream(const Call& call, Response& response, BodyPipe& body);
 
 }  // namespace postern::mcp

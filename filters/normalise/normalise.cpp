@@ -1,9 +1,9 @@
-#include "filters/normalise/normalise.hpp"
-
+// One reading of the host and path, for every other filter.
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "filters/credentials/placeholder.hpp"
+#include "filters/enforce.hpp"
 #include "filters/rest/rest.hpp"
 
 namespace postern {
@@ -21,8 +21,7 @@ std::optional<Refusal> check_claim(std::string_view claim, std::uint16_t implied
 }
 
 // RFC 9112, section 3.2.2, lets an absolute target override Host. Here both must agree.
-std::optional<Refusal> settle_authority(Call& call) {
-  Request& request = call.request;
+std::optional<Refusal> settle_authority(const Call& call, Request& request) {
   const Authority& admitted = call.admission.authority;
   if (const auto url =
           request.target.starts_with('/') ? std::nullopt : Url::parse(request.target)) {
@@ -48,17 +47,18 @@ bool literal_reading_passes(const Call& call, std::string_view path) {
          head_passes_at(call, path);
 }
 
-Step read_inspected_target(Call& call) {
+Step read_inspected_target(CallDraft draft) {
+  const Call& call = draft.call;
   auto target = Target::parse(call.request.target);
   if (!target) return target.error();
-  call.target = std::move(*target);
+  draft.target = std::move(*target);
   std::optional<std::string> with_placeholders;
   if (holds_placeholder(call.target.path, Escaping::path)) {
     with_placeholders = call.target.path;
-    call.target.path = path_for_rules(*with_placeholders, call.workload.credentials);
+    draft.target.path = path_for_rules(*with_placeholders, call.workload.credentials);
   }
   call.info.path = call.target.path;
-  call.selection = select_endpoint(call.admission, call.target.path, call.secure);
+  draft.selection = select_endpoint(call.admission, call.target.path, call.secure);
   const Endpoint* endpoint = call.selection.endpoint;
   if (endpoint != nullptr) {
     call.info.verdict.endpoint = endpoint;
@@ -67,46 +67,47 @@ Step read_inspected_target(Call& call) {
   if (call.target.has_encoded_slash && endpoint != nullptr && !endpoint->allow_encoded_slash) {
     auto refusal =
         malformed("the path holds %2F, and the endpoint does not set allow_encoded_slash");
-    if (!call.workload.learn) return refusal;
-    if (!call.info.refusal) call.info.refusal = std::move(refusal);
+    if (!is_waived(call, call.info, refusal)) return refusal;
   }
   // Signed URLs and object keys need the client's own bytes, so those go out wherever that is safe.
   const auto& literal = call.target.literal_path;
   if (call.target.is_ambiguous || (literal && !literal_reading_passes(call, *literal))) {
-    call.request.target.replace(0, call.request.target.find('?'),
-                                with_placeholders.value_or(call.target.path));
+    draft.request.target.replace(0, call.request.target.find('?'),
+                                 with_placeholders.value_or(call.target.path));
   }
   return Continue{};
 }
 
-Step read_uninspected_target(Call& call) {
+Step read_uninspected_target(CallDraft draft) {
+  const Call& call = draft.call;
   const std::string_view target = call.request.target;
   const auto breaks_the_line = [](char c) { return is_control(c) || c == ' '; };
   if (!(target.starts_with('/') || target == "*") ||
       std::any_of(target.begin(), target.end(), breaks_the_line)) {
     return malformed("the target is not a path");
   }
-  call.target.path = cut(target, '?').first;
+  draft.target.path = cut(target, '?').first;
   call.info.verdict.kind = Verdict::Kind::allowed;
   return Continue{};
 }
 
-class Normalise : public Filter {
-  Step decide(Call& call) override {
+class Factory final : public FilterFactory {
+  Step normalise(CallDraft draft) const override {
+    const Call& call = draft.call;
     call.info.verdict.endpoint = call.admission.endpoints.front();
-    call.info.refusal = call.admission.waived;
     if (!is_token(call.request.method)) return malformed("the method is not a token");
     if (iequals(call.request.method, "CONNECT"))
       return malformed("CONNECT works only on the explicit listener");
-    if (auto refusal = settle_authority(call)) return std::move(*refusal);
-    return call.is_inspected() ? read_inspected_target(call) : read_uninspected_target(call);
+    if (auto refusal = settle_authority(call, draft.request)) return std::move(*refusal);
+    return call.is_inspected() ? read_inspected_target(draft) : read_uninspected_target(draft);
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Filter> make_normalise_filter(const Call& /*call*/) {
-  return std::make_unique<Normalise>();
+const FilterFactory& normalise_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

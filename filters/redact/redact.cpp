@@ -1,5 +1,4 @@
-#include "filters/redact/redact.hpp"
-
+// The `openshell/regex` middleware: takes listed patterns out of bodies and text messages.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -24,17 +23,17 @@ Step read_body(const Call& call, const Middleware& stage, WholeBody& body) {
   // A gRPC client may wait for an answer before it ends its body.
   if (call.request.headers.get("content-type").value_or("").starts_with("application/grpc"))
     return not_text(stage);
-  if (std::max<std::uint64_t>(call.body.size(), call.request.content_length.value_or(0)) >
+  if (std::max<std::uint64_t>(call.body.bytes.size(), call.request.content_length.value_or(0)) >
       need.limit) {
     return too_large(need);
   }
-  if (!call.body_is_whole) return NeedBody{need.limit + 1, limit_key, true};
+  if (!call.body.is_whole) return NeedBody{need.limit + 1, limit_key, true};
   if (Step step = body.read(call, need); !continues(step)) return step;
   return is_utf8(body.text()) ? Step(Continue{}) : not_text(stage);
 }
 
 class Redact : public Filter {
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     if (!call.request.has_body) return Continue{};
     std::optional<std::string> text;
     bool has_changed = false;
@@ -47,17 +46,13 @@ class Redact : public Filter {
       has_changed |= stage->redaction->apply(*text);
     }
     if (!has_changed || !text) return Continue{};
-    call.body = std::move(*text);
-    call.request.set_body_length(call.body.size());
-    call.request.headers.remove("content-encoding");
-    drop_digests(call.request.headers);
-    call.body_is_redacted = true;
-    return Continue{};
+    Rewrite rewrite{call.request, std::move(*text)};
+    rewrite.head.headers.remove("content-encoding");
+    drop_digests(rewrite.head.headers);
+    return rewrite;
   }
 
-  bool reads_messages(const Call& /*call*/) const override { return true; }
-
-  MessageStep authorize_message(Call& call, Message& message) override {
+  MessageStep authorize_message(const Call& call, Message& message) override {
     std::string text = message.text;
     bool has_changed = false;
     for (const Middleware* stage : call.admission.middlewares) {
@@ -73,11 +68,31 @@ class Redact : public Filter {
   }
 };
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    if (call.admission.middlewares.empty()) return nullptr;
+    return std::make_unique<Redact>();
+  }
+
+  bool reads_messages(const Call& call) const override {
+    return !call.admission.middlewares.empty();
+  }
+
+  std::optional<Refusal> check_tunnel(const Context& context) const override {
+    for (const Middleware* stage : context.admission.middlewares) {
+      if (stage->fail_open) continue;
+      return malformed(
+          fmt::format("the middleware '{}' cannot read bytes that are not HTTP", stage->key));
+    }
+    return std::nullopt;
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_redact_filter(const Call& call) {
-  if (call.admission.middlewares.empty() || call.body_is_redacted) return nullptr;
-  return std::make_unique<Redact>();
+const FilterFactory& redact_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 }  // namespace postern

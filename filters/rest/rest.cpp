@@ -26,14 +26,14 @@ Verdict judge_as(const Call& call, std::string_view method, std::string_view pat
 }
 
 // For `postern suggest`. Only a known method is logged, as the rest could be anything.
-void note_operation(Call& call, std::string_view word) {
+void note_operation(const Call& call, std::string_view word) {
   if (!is_rest(call)) return;
   const std::string item = fmt::format("({})", word);
   std::string& operation = call.info.operation;
   if (!contains(operation, item)) operation.append(operation.empty() ? "" : ", ").append(item);
 }
 
-std::optional<Refusal> judge_overrides(Call& call, const std::vector<Override>& overrides) {
+std::optional<Refusal> judge_overrides(const Call& call, const std::vector<Override>& overrides) {
   for (const auto& [place, method] : overrides) {
     const Verdict verdict = judge_as(call, method, call.target.path);
     if (verdict.passes()) continue;
@@ -43,7 +43,6 @@ std::optional<Refusal> judge_overrides(Call& call, const std::vector<Override>& 
     }
     const auto what = fmt::format("the method in {}, for {}", place, call.target.path);
     if (auto refusal = enforce(call, call.info, verdict, what)) return refusal;
-    if (call.info.decision == Decision::allow) call.info.decision = Decision::audit;
   }
   return std::nullopt;
 }
@@ -57,7 +56,7 @@ std::optional<FormScanner> scanner_for(const Call& call) {
 // Cuts the body before a refused `_method` is complete, so that the origin cannot act on it.
 class ScannedForm final : public Body {
  public:
-  ScannedForm(Body& source, Call& call, FormScanner scanner)
+  ScannedForm(Body& source, const Call& call, FormScanner scanner)
       : source_(source), call_(call), scanner_(std::move(scanner)) {}
 
   Result<Piece> take() override {
@@ -72,14 +71,14 @@ class ScannedForm final : public Body {
 
  private:
   Body& source_;
-  Call& call_;
+  const Call& call_;
   FormScanner scanner_;
   std::uint64_t taken_ = 0;
   bool has_ended_ = false;
 };
 
 class Rest : public Filter {
-  Step decide(Call& call) override {
+  AuthorizeStep authorize(const Call& call) override {
     if (call.selection.endpoint == nullptr) return enforce(call, Verdict{});
     if (is_rest(call) && !std::exchange(has_judged_own_, true)) {
       if (Step step = judge_own(call); !continues(step)) return step;
@@ -88,21 +87,23 @@ class Rest : public Filter {
       return std::move(*refusal);
     form_ = scanner_for(call);
     const bool is_short = call.request.content_length.value_or(UINT64_MAX) <= short_form.limit;
-    if (!form_ || !is_rest(call) || !is_short || !call.request.headers.has("content-type"))
-      return Continue{};
-    if (!call.body_is_whole) return short_form;
-    auto refusal = judge_overrides(call, form_->feed(call.body, true));
+    if (!form_) return Continue{};
+    if (!call.body.is_whole) {
+      const bool is_held = is_rest(call) && is_short && call.request.headers.has("content-type");
+      return is_held ? Step(short_form) : Continue{};
+    }
+    auto refusal = judge_overrides(call, form_->feed(call.body.bytes, true));
     form_.reset();
     return refusal ? Step(std::move(*refusal)) : Continue{};
   }
 
-  Step prepare(Call& call, Attempt& attempt) override {
+  Step prepare(const Call& call, Attempt& attempt) override {
     if (form_) attempt.body().add<ScannedForm>(call, *form_);
     return Continue{};
   }
 
   // An upgrade opens a channel that no rule judges, so it is a write.
-  static Step judge_own(Call& call) {
+  static Step judge_own(const Call& call) {
     const std::string& path = call.target.path;
     const Verdict own = judge_as(call, call.request.method, path);
     if (!call.request.is_upgrade) return enforce(call, own);
@@ -117,10 +118,17 @@ class Rest : public Filter {
   std::optional<FormScanner> form_;
 };
 
+class Factory final : public FilterFactory {
+  std::unique_ptr<Filter> make(const Call& call) const override {
+    return call.is_inspected() ? std::make_unique<Rest>() : nullptr;
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Filter> make_rest_filter(const Call& call) {
-  return call.is_inspected() ? std::make_unique<Rest>() : nullptr;
+const FilterFactory& rest_filter() {
+  static const Factory factory;
+  return factory;
 }
 
 bool head_passes_at(const Call& call, std::string_view path) {
@@ -130,11 +138,6 @@ bool head_passes_at(const Call& call, std::string_view path) {
   if (call.selection.endpoint == nullptr || !passes(call.request.method)) return false;
   if (call.request.is_upgrade && is_rest(call) && !passes("POST")) return false;
   return std::ranges::all_of(overrides_in_head(call.request), passes, &Override::method);
-}
-
-std::optional<Refusal> judge_streamed_form(Call& call, std::string_view body) {
-  auto scanner = call.selection.endpoint == nullptr ? std::nullopt : scanner_for(call);
-  return scanner ? judge_overrides(call, scanner->feed(body, true)) : std::nullopt;
 }
 
 }  // namespace postern

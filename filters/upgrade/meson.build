@@ -1,3 +1,5 @@
 sources += files(
+  'messages.cpp',
   'session.cpp',
+  'upgrade.cpp',
 )

@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "filters/chain.hpp"
 #include "filters/refusal_reply.hpp"
-#include "filters/websocket/websocket.hpp"
+#include "filters/upgrade/messages.hpp"
 
 namespace postern::websocket {
 namespace {
@@ -105,19 +104,18 @@ Result<Piece> FromOrigin::take() {
 
 Result<Piece> FromClient::take() {
   release(output_);
+  if (waiting_ && !session_.close_reason) refuse_if(resume());
   const auto may_read = [&] {
-    return !session_.close_reason && session_.answers.size() < max_waiting_answer_bytes;
+    return !session_.close_reason && !waiting_ &&
+           session_.answers.size() < max_waiting_answer_bytes;
   };
   while (may_read() && (output_.empty() || !input_.empty())) {
     if (input_.empty()) {
       auto piece = source_.take();
       if (!piece || !piece->has_bytes()) return piece;
       input_ = piece->bytes;
-    } else if (auto close = read_part()) {
-      StreamInfo info = info_for_message(session_.call, message_ != Opcode::binary);
-      info.set_refusal(close->why);
-      session_.call.exchange.report(info);
-      session_.close(close->code, close->why);
+    } else {
+      refuse_if(read_part());
     }
   }
   if (session_.close_reason && std::exchange(may_send_close_, false))
@@ -126,28 +124,49 @@ Result<Piece> FromClient::take() {
   return session_.close_reason ? Piece::end() : Piece::none_yet();
 }
 
+void FromClient::refuse_if(const std::optional<Close>& close) {
+  if (!close) return;
+  const Call& call = session_.call;
+  Message unread{.info = info_for_message(call, message_ != Opcode::binary)};
+  call.messages.refuse(unread, close->why);
+  call.exchange.report(unread.info);
+  session_.close(close->code, close->why);
+}
+
+std::optional<Close> FromClient::resume() {
+  submit(*std::exchange(waiting_, std::nullopt));
+  if (waiting_ || session_.close_reason || !held_part_) return std::nullopt;
+  return take_in(*std::exchange(held_part_, std::nullopt));
+}
+
 std::optional<Close> FromClient::read_part() {
   const auto part = frames_.next(input_);
   if (!part) return std::nullopt;
   const FrameHead& head = frames_.head();
   if (part->starts_frame) {
     if (auto close = start_frame(head)) return close;
-    if (session_.close_reason) return std::nullopt;
+    if (waiting_) held_part_ = part;
+    if (waiting_ || session_.close_reason) return std::nullopt;
   }
+  return take_in(*part);
+}
+
+std::optional<Close> FromClient::take_in(const FrameReader::Part& part) {
+  const FrameHead& head = frames_.head();
   if (head.is_control()) {
-    control_ += part->payload;
+    control_ += part.payload;
   } else if (message_ == Opcode::binary) {
-    pass_binary(*part);
+    pass_binary(part);
   } else {
-    text_ += part->payload;
-    const bool is_whole = part->ends_frame && head.is_final;
-    if (!session_.call.exchange.hold(is_whole ? 0 : text_.size())) {
+    text_ += part.payload;
+    const bool is_whole = part.ends_frame && head.is_final;
+    if (!is_whole && !memory_->resize(text_.size())) {
       return Close{{Reason::overloaded,
                     "too many messages are being inspected at once (limits.max_buffered_bytes)"},
                    CloseCode::try_again_later};
     }
   }
-  return part->ends_frame ? end_frame(head) : std::nullopt;
+  return part.ends_frame ? end_frame(head) : std::nullopt;
 }
 
 void FromClient::pass_binary(const FrameReader::Part& part) {
@@ -197,10 +216,14 @@ std::optional<Close> FromClient::end_frame(const FrameHead& head) {
 }
 
 void FromClient::submit(Message message) {
-  Call& call = session_.call;
-  MessageStep step = authorize_message(call, message);
-  if (continues(step)) step = call.chain->prepare_message(message);
-  if (message.info.refusal) call.exchange.report(message.info);
+  const Call& call = session_.call;
+  const MessageOutcome step = call.messages.submit(message);
+  if (std::holds_alternative<Undecided>(step)) {
+    waiting_ = std::move(message);
+    return;
+  }
+  memory_->resize(0);
+  if (message.info.refusal()) call.exchange.report(message.info);
 
   if (const auto* close = std::get_if<Close>(&step)) {
     session_.close(close->code, close->why);

@@ -10,7 +10,7 @@ namespace postern::websocket {
 
 // What the directions share.
 struct Session {
-  Call& call;
+  const Call& call;
   FrameReader origin_frames;
   std::string answers;  // Frames of postern's own that the client is still to get.
   std::optional<std::string> close_reason;  // The close frame's payload, once postern has ended it.
@@ -40,11 +40,15 @@ class FromOrigin final : public Body {
 // whole; binary messages are streamed.
 class FromClient final : public Body {
  public:
-  FromClient(Body& source, Session& session) : source_(source), session_(session) {}
+  FromClient(Body& source, Session& session)
+      : source_(source), session_(session), memory_(session.call.exchange.reserve_memory()) {}
   Result<Piece> take() override;
 
  private:
+  void refuse_if(const std::optional<Close>& close);
+  std::optional<Close> resume();
   std::optional<Close> read_part();
+  std::optional<Close> take_in(const FrameReader::Part& part);
   void pass_binary(const FrameReader::Part& part);
   std::optional<Close> start_frame(const FrameHead& head);
   std::optional<Close> end_frame(const FrameHead& head);
@@ -52,8 +56,12 @@ class FromClient final : public Body {
 
   Body& source_;
   Session& session_;
+  std::unique_ptr<MemoryReservation> memory_;
   FrameReader frames_;
-  std::optional<Opcode> message_;  // The kind of the one that has begun.
+  // While a filter waits over a message, nothing more is read.
+  std::optional<Message> waiting_;
+  std::optional<FrameReader::Part> held_part_;  // The start of a binary one.
+  std::optional<Opcode> message_;               // The kind of the one that has begun.
   std::string text_;
   std::string control_;
   std::string_view input_;

@@ -1,8 +1,8 @@
 // Finds out who opened a connection.
 #pragma once
 
-#include <array>
 #include <memory>
+#include <vector>
 
 #include "config/snapshot.hpp"
 #include "policy/caller.hpp"
@@ -22,9 +22,9 @@ struct Flow {
   int socket = -1;
 };
 
-// Those that will judge the caller: a workload's own, and the one that guards inference, which may
-// be null. They say which paths may be links to its binaries, and which must be hashed.
-using Policies = std::array<std::shared_ptr<const Policy>, 2>;
+// Those that will judge the caller: a workload's own, and the gates of
+// filters. They say which paths may be links to its binaries, and which must be hashed.
+using Policies = std::vector<std::shared_ptr<const Policy>>;
 
 // All workers share one.
 class Identifier {

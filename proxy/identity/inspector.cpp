@@ -25,9 +25,7 @@ Task<Caller> Inspector::caller_of(ProcessInfo process, Policies policies) {
                 .container = process.container};
   for (const Executable& executable : std::span(process.executables).subspan(1))
     caller.ancestors.push_back(executable.path);
-  for (const auto& policy : policies) {
-    if (policy) co_await add_aliases_and_digests(caller, process, policy);
-  }
+  for (const auto& policy : policies) co_await add_aliases_and_digests(caller, process, policy);
   co_return caller;
 }
 

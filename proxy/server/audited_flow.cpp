@@ -36,7 +36,7 @@ void AuditedFlow::record_end() {
   const Record record = record_now(false);
   client_.worker.recorder.count(record);
   // These would crowd out the records that are waiting, and nothing has got out with them.
-  const auto& refusal = record.info.refusal;
+  const auto& refusal = record.info.refusal();
   if (has_open_record_ || !refusal || refusal->reason != Reason::audit_unavailable)
     client_.worker.recorder.write(record);
 }

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "config/inference.hpp"
+#include "proxy/state/workload_states.hpp"
 
 namespace postern {
 namespace {
@@ -61,19 +61,25 @@ PoolKey Client::pool_key(const Destination& destination, const Request& head) {
 }
 
 Task<> Client::identify(Flow flow) {
-  const auto& inference = worker.snapshot->settings.inference;
-  Policies policies{workload().policy, inference ? inference->gate : nullptr};
+  Policies policies{workload().policy};
+  for (const FilterFactory* filter : all_filters()) {
+    if (auto gate = filter->gate(*worker.snapshot)) policies.push_back(std::move(gate));
+  }
   caller_ = co_await worker.server.identifier->identify(flow, std::move(policies));
   caller_.source = source;
 }
 
-std::shared_ptr<const Pass> Client::pass_for(const Authority& authority, bool secure) {
-  if (!pass_ || pass_->snapshot != worker.snapshot || pass_->destination.secure != secure ||
-      pass_->destination.authority != authority) {
-    pass_ = std::make_shared<const Pass>(
-        Pass::issue(worker.snapshot, workload(), caller_, authority, secure));
+std::shared_ptr<const ConnectionAdmission> Client::admission_for(const Authority& authority,
+                                                                 bool secure,
+                                                                 const Request* request) {
+  if (!admission_ || !admission_->is_current(worker.snapshot) ||
+      !admission_->is_for(authority, secure, request)) {
+    const Workload& own = workload();
+    admission_ = std::make_shared<const ConnectionAdmission>(
+        Applicant{worker.snapshot, &own, &worker.server.workloads->of(own), caller_}, authority,
+        secure, request);
   }
-  return pass_;
+  return admission_;
 }
 
 std::optional<Refusal> Client::refusal_of(const ConnectionTarget& target) const {
@@ -90,13 +96,14 @@ std::optional<Refusal> Client::begin_request() {
   return std::nullopt;
 }
 
-Record Client::new_record(const StreamInfo& info, const Pass* pass) {
+Record Client::new_record(const StreamInfo& info, const ConnectionAdmission* admission) {
   has_records_ = true;
   // A reload may since have given the source's address to another workload.
-  return {.workload = (pass != nullptr ? *pass->workload : workload()).name,
-          .policy_version = (pass != nullptr ? pass->snapshot : worker.snapshot)->policy_version,
+  return {.workload = (admission != nullptr ? *admission->workload : workload()).name,
+          .policy_version =
+              (admission != nullptr ? admission->snapshot : worker.snapshot)->policy_version,
           .caller = &caller_,
-          .authority = pass != nullptr ? &pass->destination.authority : nullptr,
+          .authority = admission != nullptr ? &admission->destination.authority : nullptr,
           .info = info};
 }
 

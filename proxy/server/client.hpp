@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "filters/pass.hpp"
+#include "filters/decider.hpp"
 #include "proxy/server/worker.hpp"
 
 namespace postern {
@@ -32,10 +32,11 @@ class Client {
 
   Task<> identify(Flow flow);
   // The last one is kept, so a connection is admitted once.
-  std::shared_ptr<const Pass> pass_for(const Authority& authority, bool secure);
+  std::shared_ptr<const ConnectionAdmission> admission_for(const Authority& authority, bool secure,
+                                                           const Request* request = nullptr);
   // For a way that has an authority.
-  std::shared_ptr<const Pass> pass_for(const ConnectionTarget& target) {
-    return pass_for(target.authority.value_or(Authority{}), target.secure);
+  std::shared_ptr<const ConnectionAdmission> admission_for(const ConnectionTarget& target) {
+    return admission_for(target.authority.value_or(Authority{}), target.secure);
   }
   // Why nothing at all may pass this way.
   std::optional<Refusal> refusal_of(const ConnectionTarget& target) const;
@@ -46,9 +47,9 @@ class Client {
   // Which origin connections this request may use. NTLM and its kin authenticate a connection, and
   // not a request: from their first use on, this client has origin connections of its own.
   PoolKey pool_key(const Destination& destination, const Request& head);
-  // A record that says who the client is, and what it was judged under. `pass` is null for a
+  // A record that says who the client is, and what it was judged under. `admission` is null for a
   // request that names no host.
-  Record new_record(const StreamInfo& info, const Pass* pass);
+  Record new_record(const StreamInfo& info, const ConnectionAdmission* admission);
   // For what has no `open` record: a refused message, or a connection that carried nothing.
   void record(Record record);
   // Under the worker's snapshot of the moment.
@@ -61,7 +62,7 @@ class Client {
 
  private:
   Caller caller_;
-  std::shared_ptr<const Pass> pass_;
+  std::shared_ptr<const ConnectionAdmission> admission_;
   std::size_t running_ = 0;
   // Places are kept until the connection ends, so that a steady client takes no lock.
   std::size_t places_ = 1;

@@ -15,12 +15,9 @@ namespace {
 // After this long without a byte, the client may be waiting for the server to speak first.
 constexpr std::chrono::milliseconds sniff_timeout{200};
 
-// git makes one request at a time, so HTTP/2 gains it nothing. And with libcurl 7.88, as in Debian
-// 12, it repeats a part of a large push, or never ends it, if the peer is as near as postern is.
-Alpn versions_for(const Caller& caller) {
-  const bool is_git =
-      caller.binary.ends_with("/git-remote-http") || caller.binary.ends_with("/git-remote-https");
-  return is_git ? Alpn::http1 : Alpn::http1_and_http2;
+Alpn alpn_for(const Caller& caller) {
+  const auto objects = [&](const FilterFactory* filter) { return filter->needs_http1(caller); };
+  return std::ranges::any_of(all_filters(), objects) ? Alpn::http1 : Alpn::http1_and_http2;
 }
 
 class Connection {
@@ -38,7 +35,7 @@ class Connection {
   Task<std::optional<DetectedProtocol>> sniff_protocol(const ConnectionTarget& target);
   Task<bool> end_tls(ConnectionTarget& target);
   Task<DetectedProtocol> await_protocol(Deadline deadline);
-  Task<std::unique_ptr<Stream>> await_greeting(const Pass& pass);
+  Task<std::unique_ptr<Stream>> await_greeting(const ConnectionAdmission& admission);
   Task<Result<ClientHello>> await_hello(Deadline deadline);
   ConnectionTarget target_of(const SocketAddress& original, const SocketAddress& local);
   std::string host_at(const IpAddress& dialled);
@@ -92,10 +89,11 @@ Task<> Connection::serve(ConnectionTarget target) {
 
 // What the client speaks. Nothing if that did not matter, and its bytes have been relayed unread.
 Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const ConnectionTarget& target) {
-  const auto pass = client_.pass_for(target);
+  const auto admission = client_.admission_for(target);
   std::unique_ptr<Stream> origin;
-  if (target.refusal || !pass->is(Admission::Mode::opaque)) {
-    const bool takes_any_bytes = !target.refusal && pass->judge_tunnel().decision != Decision::deny;
+  if (target.refusal || !is_opaque(*admission)) {
+    const bool takes_any_bytes =
+        !target.refusal && authorize_tunnel(*admission).decision() != Decision::deny;
     const Duration timeout =
         target.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
     const DetectedProtocol protocol =
@@ -103,7 +101,7 @@ Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const Connectio
     if (!takes_any_bytes || !stream_.input().empty()) co_return protocol;
     if (stream_.fill() == Stream::Read::none_yet) {
       const Deadline deadline = Clock::now() + limits_.client_idle_timeout;
-      origin = (co_await finish_by(deadline, await_greeting(*pass))).value_or(nullptr);
+      origin = (co_await finish_by(deadline, await_greeting(*admission))).value_or(nullptr);
     }
     if (!origin) co_return co_await await_protocol(Clock::now() + sniff_timeout);
   }
@@ -117,7 +115,7 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
   const auto hello = co_await await_hello(deadline);
   if (hello) target = target.named(hello->server_name);
   if (!hello && !target.refusal) target.refusal = hello.error();
-  if (!target.refusal && client_.pass_for(target)->is(Admission::Mode::opaque)) {
+  if (!target.refusal && is_opaque(*client_.admission_for(target))) {
     co_await tunnel(client_, target, stream_);
     co_return false;
   }
@@ -125,7 +123,7 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
   // Even a refused client gets the certificate that it expects, so that it can read why.
   const bool has_name = hello && !hello->server_name.empty();
   const std::string name =
-      has_name ? hello->server_name : client_.pass_for(target)->destination.authority.host;
+      has_name ? hello->server_name : client_.admission_for(target)->destination.authority.host;
   if (!worker_.leaves.has(name) && !worker_.server.new_certificates.take(client_.source)) {
     target.refusal = {Reason::overloaded,
                       "this source has needed too many new certificates in the last minute "
@@ -134,7 +132,7 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
     co_return false;
   }
   auto session = worker_.server.tls.new_session(worker_.leaves.leaf_for(name, wall_time()),
-                                                versions_for(client_.caller()));
+                                                alpn_for(client_.caller()));
   target.secure = true;
   const auto is_secure = co_await finish_by(deadline, stream_.start_tls(std::move(session)));
   if (is_secure.value_or(false)) co_return true;
@@ -159,9 +157,9 @@ Task<DetectedProtocol> Connection::await_protocol(Deadline deadline) {
 }
 
 // The origin, if it speaks before the client does.
-Task<std::unique_ptr<Stream>> Connection::await_greeting(const Pass& pass) {
+Task<std::unique_ptr<Stream>> Connection::await_greeting(const ConnectionAdmission& admission) {
   Signal dialled;
-  auto dialling = dial_ahead(client_, pass);
+  auto dialling = dial_ahead(client_, admission);
   dialling.start(dialled);
   std::unique_ptr<Stream> origin;
   while (stream_.fill() == Stream::Read::none_yet && !worker_.drain.has_begun) {
@@ -212,13 +210,19 @@ RequestHandler Connection::handler_for(const ConnectionTarget& target) {
 
 // A connection that carried no request leaves a record if it was refused, or has failed.
 void Connection::record_unused(const ConnectionTarget& target, std::optional<Refusal> failure) {
-  const auto pass = client_.pass_for(target);
-  StreamInfo info{.decision = Decision::allow, .protocol = "tcp"};
-  if (!pass->admission) failure = pass->admission.error();
-  if (target.refusal) failure = target.refusal;
-  if (!failure || client_.has_records()) return;
-  info.set_refusal(std::move(*failure));
-  client_.record(client_.new_record(info, pass.get()));
+  if (client_.has_records()) return;
+  const auto admission = client_.admission_for(target);
+  StreamInfo info;
+  info.protocol = "tcp";
+  const Decider decider(FlowKind::connection, admission.get(), info);
+  decider.allow();
+  if (target.refusal) {
+    decider.refuse(*target.refusal);
+  } else if (!decider.admit()) {
+    if (!failure) return;
+    decider.refuse(*failure);
+  }
+  client_.record(client_.new_record(info, admission.get()));
 }
 
 }  // namespace

@@ -5,12 +5,12 @@ sources += files(
   'connection.cpp',
   'dns_service.cpp',
   'exchange.cpp',
-  'listeners.cpp',
   'protocol_sniffer.cpp',
   'relay.cpp',
   'request_body.cpp',
   'server.cpp',
   'server_context.cpp',
   'tunnel.cpp',
+  'worker.cpp',
   'worker_thread.cpp',
 )

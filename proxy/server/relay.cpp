@@ -22,9 +22,8 @@ Task<> Relay::pump(Direction& direction, Body& body) {
     }
     if (piece->is_end()) {
       Headers& trailers = direction.from.trailers();
-      if (!is_download && drops_request_trailers) trailers = {};
-      if (!is_download && check_request_trailers)
-        direction.failure = check_request_trailers(trailers);
+      if (!is_download && on_request_trailers && !trailers.empty())
+        direction.failure = on_request_trailers(trailers);
       if (direction.failure) co_return;
       if (is_download && on_response_trailers && !trailers.empty()) on_response_trailers(trailers);
       // Send close_notify only if the peer did.
@@ -38,7 +37,8 @@ Task<> Relay::pump(Direction& direction, Body& body) {
       direction.bytes += piece->bytes.size();
       last_active_ = Clock::now();
     } else {
-      co_await wait_until(never, &direction.from.arrival(), &watch_.woken);
+      co_await wait_until(is_download ? never : watch_.filter_deadline(), &direction.from.arrival(),
+                          &watch_.woken);
     }
   }
   // An origin that stops reading may still have an answer, such as a 413.
@@ -62,7 +62,7 @@ Refusal Relay::stalled(std::string_view limit_key) const {
 }
 
 Wake<3> Relay::wait(Deadline deadline, Signal* also) {
-  return wait_until(std::min(deadline, watch_.next_check), &changed_, &watch_.reloaded, also);
+  return wait_until(std::min(deadline, watch_.next_check), &changed_, &watch_.rules_changed, also);
 }
 
 Deadline Relay::response_deadline() const {
@@ -70,9 +70,14 @@ Deadline Relay::response_deadline() const {
          (upload_.is_running() ? limits_.stream_idle_timeout : limits_.response_head_timeout);
 }
 
+std::optional<Refusal> Relay::check_upload_and_rules() const {
+  return upload_.failure ? upload_.failure : watch_.check_revoked();
+}
+
+Wake<3> Relay::wait_for_filter() { return wait(watch_.filter_deadline(), &watch_.woken); }
+
 std::optional<Refusal> Relay::check_before_response() const {
-  if (upload_.failure) return upload_.failure;
-  if (auto check_revoked = watch_.check_revoked()) return check_revoked;
+  if (auto refusal = check_upload_and_rules()) return refusal;
   if (Clock::now() < response_deadline()) return std::nullopt;
   return stalled(upload_.is_running() ? "stream_idle_timeout" : "response_head_timeout");
 }
@@ -83,8 +88,7 @@ Task<std::optional<Refusal>> Relay::download(Body& body) {
   last_active_ = Clock::now();
   start(download_, body);
   while (download_.is_running()) {
-    if (upload_.failure) co_return upload_.failure;
-    if (auto check_revoked = watch_.check_revoked()) co_return check_revoked;
+    if (auto refusal = check_upload_and_rules()) co_return refusal;
     if (Clock::now() >= last_active_ + limits_.stream_idle_timeout)
       co_return stalled("stream_idle_timeout");
     co_await wait(last_active_ + limits_.stream_idle_timeout);
@@ -98,7 +102,7 @@ Task<std::optional<Refusal>> Relay::tunnel(Body& from_client, Body& from_origin)
   start(download_, from_origin);
   while (!upload_.failure && !download_.failure &&
          (upload_.is_running() || download_.is_running())) {
-    if (auto check_revoked = watch_.check_revoked()) co_return check_revoked;
+    if (auto refusal = watch_.check_revoked()) co_return refusal;
     // Once one side has finished, the other may simply have gone.
     const bool is_open = upload_.is_running() && download_.is_running();
     const Deadline deadline =

@@ -11,12 +11,14 @@ namespace postern {
 // Whoever started a relay, and may have to stop it.
 class RevocationWatch {
  public:
-  explicit RevocationWatch(Signal& on_reload) : reloaded(on_reload) {}
+  explicit RevocationWatch(Signal& on_change) : rules_changed(on_change) {}
 
   // Asked after each reload, and at `next_check`.
   virtual std::optional<Refusal> check_revoked() = 0;
+  // When the upload must be pulled again, though nothing has arrived.
+  virtual Deadline filter_deadline() const { return never; }
 
-  Signal& reloaded;
+  Signal& rules_changed;
   Deadline next_check = never;
   Signal woken;  // Has both bodies pulled again.
 
@@ -38,14 +40,16 @@ class Relay {
   // again.
   std::optional<Refusal> check_before_response() const;
   Wake<3> wait_for_response();
+  // The same, while a filter holds the head back.
+  std::optional<Refusal> check_upload_and_rules() const;
+  Wake<3> wait_for_filter();
 
   // Until the response has ended.
   Task<std::optional<Refusal>> download(Body& body);
   // Until both directions have.
   Task<std::optional<Refusal>> tunnel(Body& from_client, Body& from_origin);
 
-  bool drops_request_trailers = false;
-  std::optional<Refusal> (*check_request_trailers)(const Headers&) = nullptr;
+  std::function<std::optional<Refusal>(Headers&)> on_request_trailers;
   std::function<void(Headers&)> on_response_trailers;
 
  private:

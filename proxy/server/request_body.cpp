@@ -10,8 +10,8 @@ constexpr std::size_t slice_bytes = std::size_t{64} << 10;
 }  // namespace
 
 void RequestBody::keep(const Piece& piece) {
-  call_.body += piece.bytes;
-  if (piece.is_end()) call_.body_is_whole = true;
+  body_.bytes += piece.bytes;
+  if (piece.is_end()) body_.is_whole = true;
 }
 
 Result<Piece> RequestBody::keep_one() {
@@ -22,33 +22,33 @@ Result<Piece> RequestBody::keep_one() {
 
 // RFC 9110, section 10.1.1. The origin cannot be asked, since the body decides whether to dial it.
 void RequestBody::send_continue() {
-  if (!iequals(call_.request.headers.get("expect").value_or(""), "100-continue")) return;
-  call_.request.headers.remove("expect");
+  if (!iequals(request_.headers.get("expect").value_or(""), "100-continue")) return;
+  request_.headers.remove("expect");
   client_.send_head({{}, 100});
 }
 
 Task<std::optional<Refusal>> RequestBody::read(NeedBody need) {
-  const std::size_t before = call_.body.size();
-  if (need.start_is_enough ? before >= need.limit
-                           : std::max<std::uint64_t>(
-                                 before, call_.request.content_length.value_or(0)) > need.limit) {
+  const std::size_t before = body_.bytes.size();
+  if (need.start_is_enough
+          ? before >= need.limit
+          : std::max<std::uint64_t>(before, request_.content_length.value_or(0)) > need.limit) {
     co_return too_large(need);
   }
   if (!is_all_kept_) co_return too_large(need);
   send_continue();
   const std::size_t most =
-      std::min<std::uint64_t>(need.limit, call_.request.content_length.value_or(need.limit));
-  while (!call_.body_is_whole && !(need.start_is_enough && call_.body.size() > before)) {
+      std::min<std::uint64_t>(need.limit, request_.content_length.value_or(need.limit));
+  while (!body_.is_whole && !(need.start_is_enough && body_.bytes.size() > before)) {
     const auto piece = client_.take();
     if (!piece) co_return piece.error();
-    const std::size_t size = call_.body.size() + piece->bytes.size();
+    const std::size_t size = body_.bytes.size() + piece->bytes.size();
     if (!need.start_is_enough && size > need.limit) co_return too_large(need);
     if (!budget_.grow(piece->bytes.size())) {
       co_return Refusal{Reason::overloaded,
                         "too many bodies are being inspected at once (limits.max_buffered_bytes)"};
     }
     // Doubling all the way could take twice the limit, and leave as much again behind.
-    if (size >= most / 4) call_.body.reserve(most);
+    if (size >= most / 4) body_.bytes.reserve(most);
     keep(*piece);
     if (piece->kind == Piece::Kind::none_yet &&
         !co_await wait_until(Clock::now() + limits_.stream_idle_timeout, &client_.arrival())) {
@@ -60,7 +60,7 @@ Task<std::optional<Refusal>> RequestBody::read(NeedBody need) {
 }
 
 std::optional<Refusal> RequestBody::read_arrived() {
-  while (!call_.body_is_whole && call_.body.size() < limits_.max_replay_bytes) {
+  while (!body_.is_whole && body_.bytes.size() < limits_.max_replay_bytes) {
     const auto piece = keep_one();
     if (!piece) return piece.error();
     if (!piece->has_bytes()) break;
@@ -69,15 +69,15 @@ std::optional<Refusal> RequestBody::read_arrived() {
 }
 
 Result<Piece> RequestBody::take() {
-  if (offset_ < call_.body.size()) {
-    const auto slice = std::string_view(call_.body).substr(offset_, slice_bytes);
+  if (offset_ < body_.bytes.size()) {
+    const auto slice = std::string_view(body_.bytes).substr(offset_, slice_bytes);
     offset_ += slice.size();
     return Piece::of(slice);
   }
-  if (call_.body_is_whole) return is_open_again_ ? client_.take() : Piece::end();
-  if (is_all_kept_ && call_.body.size() < limits_.max_replay_bytes) {
+  if (body_.is_whole) return is_open_again_ ? client_.take() : Piece::end();
+  if (is_all_kept_ && body_.bytes.size() < limits_.max_replay_bytes) {
     auto piece = keep_one();
-    offset_ = call_.body.size();
+    offset_ = body_.bytes.size();
     return piece;
   }
   auto piece = client_.take();

@@ -1,7 +1,7 @@
-// A request's body: first what has been read into the call, then the rest as it arrives.
+// A request's body: first what has been buffered, then the rest as it arrives.
 #pragma once
 
-#include "filters/filter.hpp"
+#include "filters/step.hpp"
 #include "proxy/net/channel.hpp"
 #include "proxy/state/resource_limit.hpp"
 
@@ -9,8 +9,13 @@ namespace postern {
 
 class RequestBody final : public Body {
  public:
-  RequestBody(Downstream& client, Call& call, const Limits& limits, ResourceLimit::Hold budget)
-      : client_(client), call_(call), limits_(limits), budget_(std::move(budget)) {}
+  RequestBody(Downstream& client, Request& request, BufferedBody& body, const Limits& limits,
+              ResourceLimit::Hold budget)
+      : client_(client),
+        request_(request),
+        body_(body),
+        limits_(limits),
+        budget_(std::move(budget)) {}
 
   Task<std::optional<Refusal>> read(NeedBody need);
   // Reads what is here already, so that bad framing is refused before anything is dialled.
@@ -23,13 +28,14 @@ class RequestBody final : public Body {
   void reopen() { is_open_again_ = true; }
 
  private:
-  // These add one piece to the call's body.
+  // These add one piece to the buffer.
   void keep(const Piece& piece);
   Result<Piece> keep_one();
   void send_continue();
 
   Downstream& client_;
-  Call& call_;
+  Request& request_;
+  BufferedBody& body_;
   const Limits& limits_;
   ResourceLimit::Hold budget_;
   std::size_t offset_ = 0;

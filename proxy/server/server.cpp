@@ -72,7 +72,8 @@ class Server::State {
       : hosting_(std::move(hosting)),
         signals_(block_signals(hosting_.has_value())),
         workers_(count_workers(snapshot->settings)),
-        context_(std::move(snapshot), hosting_ ? hosting_->network : SandboxNetwork()) {
+        context_(std::move(snapshot), hosting_ ? hosting_->network : SandboxNetwork(),
+                 [this] { reauthorize_flows(); }) {
     if (!hosting_) context_.upstream.tls.load_system_roots();
   }
   ~State() {
@@ -103,6 +104,7 @@ class Server::State {
   Task<> serve(Listeners listeners);
   Task<> drain(SignalSet& signals, const Task<>& first_worker);
   void apply(const std::shared_ptr<const Snapshot>& snapshot);
+  void reauthorize_flows();
   Task<> accept_control(Acceptor& acceptor);
   void accept_redirected(Listeners& listeners, Acceptor& acceptor, TaskGroup& accepting);
   Task<> accept_added(Acceptor& acceptor);
@@ -143,21 +145,29 @@ void Server::State::hand_over(ListenerKind listener_kind, Descriptor socket, Soc
 
 // On the reloader's thread.
 void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
+  const auto secrets = context_.secrets->stage(*snapshot);
   if (before_reload_) before_reload_(snapshot);
-  context_.secrets->commit(context_.secrets->stage(*snapshot));
+
+  // Nothing below can fail.
+  context_.secrets->commit(secrets);
   std::vector<std::future<void>> swaps;
   for (auto& thread : workers_) {
     const auto swapped = std::make_shared<std::promise<void>>();
     swaps.push_back(swapped->get_future());
     thread.with_worker([snapshot, swapped](Worker& worker) {
       worker.snapshot = snapshot;
-      worker.reloaded.notify();
+      worker.rules_changed.notify();
       swapped->set_value();
     });
   }
   // A worker that has stopped never answers.
   const Deadline deadline = Clock::now() + std::chrono::seconds(10);
   for (const auto& swap : swaps) swap.wait_until(deadline);
+}
+
+void Server::State::reauthorize_flows() {
+  for (auto& thread : workers_)
+    thread.with_worker([](Worker& worker) { worker.rules_changed.notify(); });
 }
 
 Task<> Server::State::accept_control(Acceptor& acceptor) {

@@ -7,7 +7,7 @@
 
 #include "config/snapshot.hpp"
 #include "proxy/identity/sandbox_network.hpp"
-#include "proxy/server/listeners.hpp"
+#include "proxy/listeners/listeners.hpp"
 
 namespace postern {
 
@@ -22,7 +22,8 @@ struct SandboxHosting {
 
 class Server {
  public:
-  // Runs on another thread, before a reloaded snapshot is in force. It may throw to refuse it.
+  // The last step of a reload that can fail, on another thread. If it throws, it must have changed
+  // nothing. If it returns, the snapshot is put in force.
   using BeforeReload = std::function<void(const std::shared_ptr<const Snapshot>&)>;
 
   // Readies the CA, identity and the audit log. Throws std::runtime_error. It must be made before

@@ -1,9 +1,8 @@
 #include "proxy/server/server_context.hpp"
 
 #include "proxy/server/open_ca.hpp"
-#include "proxy/state/budget_store.hpp"
-#include "proxy/state/cooldown_table.hpp"
 #include "proxy/state/secret_store.hpp"
+#include "proxy/state/workload_states.hpp"
 
 namespace postern {
 namespace {
@@ -13,7 +12,8 @@ constexpr Metric ca_expiry{"postern_ca_expiry_timestamp_seconds",
 
 }  // namespace
 
-ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox)
+ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox,
+                             std::function<void()> on_narrowed)
     : first_snapshot(std::move(snapshot)),
       settings(first_snapshot->settings),
       metrics(std::make_shared<Metrics>()),
@@ -26,12 +26,8 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       upstream(settings),
       identifier(make_identifier({*first_snapshot, health, *metrics, sandbox})),
       secrets(std::make_unique<SecretStore>(settings, *metrics)),
-      budgets(std::make_unique<BudgetStore>(settings.state_dir)),
-      cooldowns(std::make_unique<CooldownTable>()) {
+      workloads(std::make_unique<WorkloadStates>(settings, std::move(on_narrowed))) {
   secrets->commit(secrets->stage(*first_snapshot));
-  services.secrets = secrets.get();
-  services.budgets = budgets.get();
-  services.cooldowns = cooldowns.get();
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }
 

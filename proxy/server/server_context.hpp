@@ -3,6 +3,7 @@
 
 #include "proxy/dns/responder.hpp"
 #include "proxy/identity/identifier.hpp"
+#include "proxy/net/thread_pool.hpp"
 #include "proxy/state/rate_limiter.hpp"
 #include "proxy/state/resource_limit.hpp"
 #include "proxy/telemetry/audit_log.hpp"
@@ -11,13 +12,13 @@
 
 namespace postern {
 
-class BudgetStore;
-class CooldownTable;
 class SecretStore;
+class WorkloadStates;
 
 struct ServerContext {
   // Throws std::runtime_error.
-  ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox);
+  ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox,
+                std::function<void()> on_narrowed);
   ~ServerContext();
 
   std::shared_ptr<const Snapshot> first_snapshot;
@@ -36,9 +37,8 @@ struct ServerContext {
   UpstreamContext upstream;
   std::unique_ptr<Identifier> identifier;
   std::unique_ptr<SecretStore> secrets;
-  std::unique_ptr<BudgetStore> budgets;
-  std::unique_ptr<CooldownTable> cooldowns;
-  Services services;
+  std::unique_ptr<WorkloadStates> workloads;
+  ThreadPool offloaded;  // What filters want done off the workers.
 };
 
 }  // namespace postern

@@ -46,65 +46,68 @@ class ServerNameGuard final : public Body {
 class Tunnel final : RevocationWatch, AuditedFlow {
  public:
   Tunnel(Client& client, const ConnectionTarget& target)
-      : RevocationWatch(client.worker.reloaded),
+      : RevocationWatch(client.worker.rules_changed),
         AuditedFlow(client),
         target_(target),
-        first_pass_(client.pass_for(target)),
-        pass_(first_pass_),
-        info_(pass_->judge_tunnel()) {
-    if (auto refusal = client.refusal_of(target)) info_.set_refusal(std::move(*refusal));
+        first_admission_(client.admission_for(target)),
+        admission_(first_admission_),
+        info_(authorize_tunnel(*admission_)) {
+    if (auto refusal = client.refusal_of(target)) decider().refuse(*refusal);
   }
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
   ~Tunnel() {
-    if (client_.worker.stop) info_.set_refusal(*client_.worker.stop);
+    if (client_.worker.stop) decider().refuse(*client_.worker.stop);
     record_end();
   }
 
   Task<> run(Stream& stream, std::unique_ptr<Stream> origin) {
-    if (info_.decision == Decision::deny) co_return refuse(stream, *info_.refusal);
+    if (info_.decision() == Decision::deny) co_return refuse(stream, *info_.refusal());
     if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
-      info_.set_refusal(*refusal);
+      decider().refuse(*refusal);
       co_return refuse(stream, *refusal);
     }
     RawChannel inside(stream, Peer::client);
     if (!origin) {
-      auto dialled = co_await client_.worker.pool.dialler().dial(pass_->destination, Alpn::nothing);
-      if (!dialled) co_return info_.set_refusal(dialled.error());
+      auto dialled =
+          co_await client_.worker.pool.dialler().dial(admission_->destination, Alpn::nothing);
+      if (!dialled) co_return decider().refuse(dialled.error());
       origin = std::move(*dialled);
     }
-    if (auto refusal = check_revoked()) co_return info_.set_refusal(std::move(*refusal));
+    if (auto refusal = check_revoked()) co_return decider().refuse(*refusal);
     RawChannel outside(*origin, Peer::origin);
     ServerNameGuard guard(inside, target_);
     Relay relay(inside, outside, client_.worker.limits, traffic_, *this);
-    if (auto failure = co_await relay.tunnel(guard, outside))
-      info_.set_refusal(std::move(*failure));
+    if (auto failure = co_await relay.tunnel(guard, outside)) decider().refuse(*failure);
   }
 
  private:
+  Decider decider() { return {FlowKind::tunnel, admission_.get(), info_}; }
+
   Record describe() const override {
-    Record record = client_.new_record(info_, first_pass_.get());
-    record.policy_version = pass_->snapshot->policy_version;
+    Record record = client_.new_record(info_, first_admission_.get());
+    record.policy_version = admission_->snapshot->policy_version;
     record.traffic = traffic_;
     return record;
   }
 
   std::optional<Refusal> check_revoked() override {
-    if (pass_->snapshot == client_.worker.snapshot) return std::nullopt;
-    const auto older = std::exchange(pass_, client_.pass_for(target_));
-    info_ = pass_->judge_tunnel();
-    return info_.decision == Decision::deny ? info_.refusal : pass_->objection_to(*older);
+    if (admission_->is_current(client_.worker.snapshot)) return std::nullopt;
+    const auto older = std::exchange(admission_, client_.admission_for(target_));
+    info_ = authorize_tunnel(*admission_);
+    return info_.decision() == Decision::deny ? info_.refusal()
+                                              : admission_->check_addresses_of(*older);
   }
 
   // Whatever the client speaks, its user is best served by text that says why.
   void refuse(Stream& stream, const Refusal& refusal) const {
-    const Reply reply = refusal_reply({}, refusal, info_.policy(), id_);
+    const Reply reply = refusal_reply({}, {refusal, info_.policy(), id_});
     stream.write(write_response_head(reply.head, Framing::length, "close") + reply.body);
   }
 
   const ConnectionTarget& target_;
-  std::shared_ptr<const Pass> first_pass_;
-  std::shared_ptr<const Pass> pass_;
+  std::shared_ptr<const ConnectionAdmission> first_admission_;
+  std::shared_ptr<const ConnectionAdmission> admission_;
   StreamInfo info_;
   Traffic traffic_;
 };
@@ -112,8 +115,8 @@ class Tunnel final : RevocationWatch, AuditedFlow {
 // A connection that is made only to hear whether the origin speaks first.
 class Probe final : AuditedFlow {
  public:
-  Probe(Client& client, const Pass& pass)
-      : AuditedFlow(client), pass_(pass), info_(pass.judge_tunnel()) {
+  Probe(Client& client, const ConnectionAdmission& admission)
+      : AuditedFlow(client), admission_(admission), info_(authorize_tunnel(admission)) {
     unlink();
   }
   Probe(const Probe&) = delete;
@@ -124,23 +127,25 @@ class Probe final : AuditedFlow {
 
   Task<Result<std::unique_ptr<Stream>>> dial() {
     if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
-      info_.set_refusal(*refusal);
+      decider().refuse(*refusal);
       co_return std::move(*refusal);
     }
-    co_return co_await client_.worker.pool.dialler().dial(pass_.destination, Alpn::nothing);
+    co_return co_await client_.worker.pool.dialler().dial(admission_.destination, Alpn::nothing);
   }
 
  private:
-  Record describe() const override { return client_.new_record(info_, &pass_); }
+  Decider decider() { return {FlowKind::tunnel, &admission_, info_}; }
+  Record describe() const override { return client_.new_record(info_, &admission_); }
 
-  const Pass& pass_;
+  const ConnectionAdmission& admission_;
   StreamInfo info_;
 };
 
 }  // namespace
 
-Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client, const Pass& pass) {
-  Probe probe(client, pass);
+Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client,
+                                                 const ConnectionAdmission& admission) {
+  Probe probe(client, admission);
   co_return co_await probe.dial();
 }
 

@@ -6,7 +6,8 @@
 namespace postern {
 
 // Dials for a client that is silent, and may be waiting for the origin to speak first.
-Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client, const Pass& pass);
+Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client,
+                                                 const ConnectionAdmission& admission);
 
 // Refuses the bytes, or relays them. `origin` is null unless it has been dialled already.
 Task<> tunnel(Client& client, const ConnectionTarget& target, Stream& stream,

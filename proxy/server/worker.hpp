@@ -4,18 +4,12 @@
 #include "certs/leaf_cache.hpp"
 #include "proxy/server/server_context.hpp"
 #include "proxy/telemetry/recorder.hpp"
-#include "proxy/upstream/pool.hpp"
+#include "proxy/upstream/pool_dispatcher.hpp"
 
 namespace postern {
 
 struct Worker {
-  explicit Worker(ServerContext& all)
-      : server(all),
-        limits(all.settings.limits),
-        snapshot(all.first_snapshot),
-        leaves(all.ca, limits.certificate_cache_entries),
-        recorder(all.audit_log, *all.metrics),
-        pool(all.settings, all.upstream) {}
+  explicit Worker(ServerContext& context);
 
   ServerContext& server;
   const Limits& limits;
@@ -23,11 +17,13 @@ struct Worker {
   LeafCache leaves;
   Recorder recorder;
   Pool pool;
+  PoolDispatcher dispatcher;
+  Services services;
   std::uint64_t last_owner = 0;  // Of origin connections that serve one client connection.
   Drain drain;
   std::optional<Refusal> stop;  // Once the drain is over: why what still runs is cut.
-  Signal reloaded;              // What is under way is then judged again.
-  TaskGroup connections;        // Last, because they use the rest until they end.
+  Signal rules_changed;   // By a reload, or in a workload's state: flows are authorized again.
+  TaskGroup connections;  // Last, because they use the rest until they end.
 };
 
 }  // namespace postern

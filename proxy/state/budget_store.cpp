@@ -21,9 +21,7 @@ Spending::Time time_now() { return std::chrono::floor<Duration>(std::chrono::sys
 }  // namespace
 
 BudgetStore::BudgetStore(const fs::path& state_dir)
-    : file_(state_dir / "budgets.json"),
-      responses_(state_dir / "responses"),
-      last_read_(read_budget_file(file_)) {}
+    : file_(state_dir / "budgets.json"), last_read_(read_budget_file(file_)) {}
 
 void BudgetStore::reserve(std::shared_ptr<Reservation> reservation, std::function<void()> done) {
   enqueue({std::move(reservation), std::move(done)});

@@ -10,7 +10,6 @@
 #include "filters/inference/state.hpp"
 #include "proxy/state/budget_file.hpp"
 #include "proxy/state/budget_lock.hpp"
-#include "proxy/state/response_files.hpp"
 
 namespace postern {
 
@@ -21,7 +20,6 @@ class BudgetStore final : public Budgets {
 
   void reserve(std::shared_ptr<Reservation> reservation, std::function<void()> done) override;
   void settle(std::shared_ptr<Reservation> reservation, std::uint64_t spent) override;
-  ResponseOwners& responses() override { return responses_; }
 
  private:
   struct Request {
@@ -47,7 +45,6 @@ class BudgetStore final : public Budgets {
   void release_dead(BudgetAccount& account) const;
 
   std::filesystem::path file_;
-  ResponseFiles responses_;
 
   // Only the thread uses these.
   std::optional<BudgetLock> lock_;

@@ -1,4 +1,5 @@
-// The backends that are resting. It is kept over a reload, and not over a restart.
+// The backends that have failed one workload lately. It is kept over a reload, and not over a
+// restart.
 #pragma once
 
 #include <chrono>

@@ -14,4 +14,5 @@ sources += files(
   'secret_refresh_token.cpp',
   'secret_source.cpp',
   'secret_store.cpp',
+  'workload_states.cpp',
 )

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "filters/http/escape.hpp"
 #include "proxy/state/secret_refresh_token.hpp"
-#include "proxy/upstream/pool.hpp"
+#include "proxy/upstream/fetch.hpp"
 
 namespace postern {
 namespace {
@@ -29,32 +29,6 @@ constexpr std::string_view known_errors =
     "invalid_request, invalid_client, invalid_grant, unauthorized_client, unsupported_grant_type, "
     "invalid_scope";
 constexpr std::string_view types_that_need_proof = "mac, dpop, pop";
-
-Task<Result<Reply>> post(Pool& pool, Destination destination, Request request, Secret form) {
-  const auto connected =
-      co_await pool.connect(destination, {.http1 = true, .new_connection = true});
-  if (!connected) co_return connected.error();
-  Upstream& server = **connected;
-  server.send_head(request);
-  server.write(form.reveal());
-  server.finish({});
-  std::optional<Response> head;
-  while (!head || head->is_interim()) {
-    auto taken = server.take_head();
-    if (!taken) co_return taken.error();
-    head = std::move(*taken);
-    if (!head) co_await server.arrival();
-  }
-  Reply reply{std::move(*head)};
-  while (reply.body.size() <= max_answer_bytes) {
-    const auto piece = server.take();
-    if (!piece) co_return piece.error();
-    if (piece->is_end()) co_return reply;
-    reply.body += piece->bytes;
-    if (!piece->has_bytes()) co_await server.arrival();
-  }
-  co_return Refusal{Reason::upstream_protocol, "its answer is too long"};
-}
 
 // Some servers send the number as a string.
 std::chrono::seconds lifetime_in(json::Value answer) {
@@ -122,9 +96,13 @@ class Oauth2 final : public Fetcher {
   // With a file for the refresh token grant, and without one for client credentials.
   Task<Result<Fetched, std::string>> ask_server(const RefreshTokenFile* file) {
     const Secret body = form();
-    const Destination destination{.authority = source_.server, .secure = source_.secure};
-    const auto reply = co_await finish_by(Clock::now() + answer_timeout,
-                                          post(context_.pool, destination, request(body), body));
+    const HttpCall call{{.authority = source_.server, .secure = source_.secure},
+                        request(body),
+                        std::string(body.reveal()),
+                        max_answer_bytes};
+    const auto reply = co_await finish_by(
+        Clock::now() + answer_timeout,
+        postern::fetch(context_.pool, call, {.http1 = true, .new_connection = true}));
     const std::string server = "the token endpoint at " + source_.server.text();
     if (!reply) co_return server + " did not answer in time";
     if (!*reply) co_return fmt::format("{} failed: {}", server, reply->error().message);

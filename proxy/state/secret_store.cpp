@@ -33,7 +33,7 @@ bool is_same(const SecretValue& a, const SecretValue& b) {
 }
 
 std::shared_ptr<const SecretValue> with_patterns(SecretValue value, const SecretValue& before) {
-  value.patterns = echoes_of(
+  value.patterns = patterns_of(
       std::array{value.secret, value.aws_session_token, before.secret, before.aws_session_token});
   return std::make_shared<const SecretValue>(std::move(value));
 }

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "filters/metric.hpp"
+
 namespace prometheus {
 class Counter;
 class Gauge;
@@ -15,10 +17,6 @@ class Histogram;
 
 namespace postern {
 
-struct Metric {
-  std::string_view name;
-  std::string_view help;
-};
 using Labels = std::map<std::string, std::string>;
 
 // Handles live as long as their Metrics, and any thread may use them.

@@ -48,15 +48,16 @@ class Members {
   std::string& out_;
 };
 
-void add_model_call(Members& members, const ModelCall& call) {
-  members.text("route", call.route);
-  members.text("model", call.model);
-  if (call.requested_model != call.model) members.text("requested_model", call.requested_model);
-  if (!call.tokens) return;
-  members.number("input_tokens", call.tokens->input);
-  if (call.tokens->cached > 0) members.number("cached_tokens", call.tokens->cached);
-  members.number("output_tokens", call.tokens->output);
-  if (call.tokens->is_estimate) members.mark("tokens_estimated");
+void add_field(Members& members, const AuditField& field) {
+  if (const auto* text = std::get_if<std::string>(&field.value)) {
+    members.text(field.name, *text);
+  } else if (const auto* number = std::get_if<std::uint64_t>(&field.value)) {
+    members.number(field.name, *number);
+  } else if (const auto* list = std::get_if<std::vector<std::string>>(&field.value)) {
+    members.list(field.name, *list);
+  } else if (std::get<bool>(field.value)) {
+    members.mark(field.name);
+  }
 }
 
 std::string_view whole_seconds_of(system_clock::time_point time) {
@@ -98,8 +99,8 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
   Members members(out);
   if (record.is_open) members.text("event", "open");
   members.text("workload", record.workload);
-  if (!record.is_open) members.text("decision", name_of(info.decision));
-  if (info.refusal) members.text("reason", name_of(info.refusal->reason));
+  if (!record.is_open) members.text("decision", name_of(info.decision()));
+  if (info.refusal()) members.text("reason", name_of(info.refusal()->reason));
   members.text("policy", info.policy());
   members.text("policy_version", record.policy_version);
   members.text("binary", record.caller->binary);
@@ -114,14 +115,13 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
   members.text("method", record.method);
   members.text("path", record.path);
   members.text("operation", info.operation);
-  members.list("credentials", info.credentials);
-  add_model_call(members, info.inference);
+  for (const AuditField& field : info.fields()) add_field(members, field);
   if (record.status != 0) members.number("status", record.status);
   members.number("bytes_sent", record.traffic.sent);
   members.number("bytes_received", record.traffic.received);
   const auto micros = duration_cast<microseconds>(record.duration).count();
   append_formatted(out, FMT_COMPILE(",\"duration_ms\":{}.{:03}"), micros / 1000, micros % 1000);
-  if (info.refusal) members.text("message", info.refusal->message);
+  if (info.refusal()) members.text("message", info.refusal()->message);
   out += "}\n";
 }
 

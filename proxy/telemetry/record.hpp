@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "filters/call.hpp"
+#include "filters/stream_info.hpp"
 
 namespace postern {
 

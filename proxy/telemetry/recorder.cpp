@@ -8,28 +8,12 @@ constexpr Metric denials{"postern_denials_total", "Requests and tunnels that wer
 constexpr Metric upstream_errors{"postern_upstream_errors_total",
                                  "Allowed requests that failed on the origin's side."};
 constexpr Metric bytes{"postern_bytes_total", "Body bytes that workloads sent and received."};
-constexpr Metric credential_uses{"postern_credential_uses_total",
-                                 "Requests that were given a credential."};
-constexpr Metric inference_tokens{
-    "postern_inference_tokens_total",
-    "Tokens of model calls, as the backend counted them or else estimated."};
 constexpr Metric duration{"postern_request_duration_seconds",
                           "From a request's head to the end of its response."};
 constexpr auto duration_bounds =
     std::to_array<double>({0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300});
 
 constexpr std::chrono::seconds age_of_lasting_flow{1};
-
-void count_tokens(Metrics& metrics, std::string_view workload, const ModelCall& call) {
-  if (!call.tokens) return;
-  for (const auto& [direction, count] :
-       {std::pair("input", call.tokens->input), std::pair("output", call.tokens->output)}) {
-    metrics
-        .capped_counter(inference_tokens, workload,
-                        {{"route", call.route}, {"direction", direction}}, {{"model", call.model}})
-        .add(static_cast<double>(count));
-  }
-}
 
 std::uint64_t random_seed() {
   std::random_device device;
@@ -49,14 +33,14 @@ Recorder::Recorder(AuditLog& log, Metrics& metrics)
 
 const Recorder::Series& Recorder::series_of(const Record& record) {
   const StreamInfo& info = record.info;
-  const std::tuple key(record.workload, info.policy(), info.protocol, info.decision);
+  const std::tuple key(record.workload, info.policy(), info.protocol, info.decision());
   if (const auto known = series_.find(key); known != series_.end()) return known->second;
   const std::string workload(record.workload);
   const Series series{
       metrics_.counter(requests, {{"workload", workload},
                                   {"policy", std::string(info.policy())},
                                   {"protocol", std::string(info.protocol)},
-                                  {"decision", std::string(name_of(info.decision))}}),
+                                  {"decision", std::string(name_of(info.decision()))}}),
       metrics_.counter(bytes, {{"workload", workload}, {"direction", "sent"}}),
       metrics_.counter(bytes, {{"workload", workload}, {"direction", "received"}})};
   return series_.emplace(key, series).first->second;
@@ -68,7 +52,7 @@ void Recorder::count_refusal(const Record& record, Reason reason) {
   if (is_upstream_failure(reason)) {
     metrics_.capped_counter(upstream_errors, record.workload, std::move(labels), {{"host", host}})
         .add();
-  } else if (is_denial(reason) && record.info.decision == Decision::deny) {
+  } else if (is_denial(reason) && record.info.decision() == Decision::deny) {
     metrics_
         .capped_counter(denials, record.workload, std::move(labels),
                         {{"host", host}, {"binary", record.caller->binary}})
@@ -76,14 +60,20 @@ void Recorder::count_refusal(const Record& record, Reason reason) {
   }
 }
 
-void Recorder::count_credential(std::string_view workload, std::string_view name) {
-  const std::tuple key(workload, name);
-  auto known = credential_uses_.find(key);
-  if (known == credential_uses_.end()) {
-    const Labels labels{{"workload", std::string(workload)}, {"credential", std::string(name)}};
-    known = credential_uses_.emplace(key, metrics_.counter(credential_uses, labels)).first;
-  }
-  known->second.add();
+void Recorder::add(std::string_view workload, const MetricIncrement& increment) {
+  const auto amount = static_cast<double>(increment.amount);
+  key_.assign(increment.metric->name).append(1, '\0').append(workload);
+  for (const auto& label : increment.labels) key_.append(1, '\0').append(label.value);
+  if (const auto known = counters_.find(key_); known != counters_.end())
+    return known->second.add(amount);
+
+  Labels fixed{{"workload", std::string(workload)}};
+  Labels chosen;
+  for (const auto& label : increment.labels)
+    (label.is_chosen_by_workload ? chosen : fixed).emplace(label.name, label.value);
+  if (!chosen.empty())
+    return metrics_.capped_counter(*increment.metric, workload, fixed, chosen).add(amount);
+  counters_.emplace(key_, metrics_.counter(*increment.metric, fixed)).first->second.add(amount);
 }
 
 void Recorder::count(const Record& record) {
@@ -92,9 +82,8 @@ void Recorder::count(const Record& record) {
   if (record.traffic.sent > 0) series.sent.add(static_cast<double>(record.traffic.sent));
   if (record.traffic.received > 0)
     series.received.add(static_cast<double>(record.traffic.received));
-  if (record.info.refusal) count_refusal(record, record.info.refusal->reason);
-  for (const auto& name : record.info.credentials) count_credential(record.workload, name);
-  count_tokens(metrics_, record.workload, record.info.inference);
+  if (record.info.refusal()) count_refusal(record, record.info.refusal()->reason);
+  for (const auto& increment : record.info.increments) add(record.workload, increment);
   if (record.status < 200) return;
   durations_.observe(std::chrono::duration<double>(record.duration).count());
   has_durations_.notify();

@@ -45,7 +45,7 @@ class Recorder {
 
   const Series& series_of(const Record& record);
   void count_refusal(const Record& record, Reason reason);
-  void count_credential(std::string_view workload, std::string_view name);
+  void add(std::string_view workload, const MetricIncrement& increment);
   Task<> keep_flushing();
   Task<> record_lasting_flows();
 
@@ -55,8 +55,9 @@ class Recorder {
   // By workload, policy, protocol and decision.
   std::map<std::tuple<std::string, std::string, std::string, Decision>, Series, std::less<>>
       series_;
-  // By workload and credential.
-  std::map<std::tuple<std::string, std::string>, Counter, std::less<>> credential_uses_;
+  // Filters' counters, by metric, workload and labels. Those with a cap are not kept.
+  std::map<std::string, Counter> counters_;
+  std::string key_;
   Histogram durations_;
   Signal has_durations_;
   std::string line_;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "certs/tls.hpp"
-#include "filters/call.hpp"
+#include "filters/services.hpp"
 #include "proxy/net/stream.hpp"
 #include "proxy/upstream/resolver.hpp"
 

@@ -1,6 +1,8 @@
 sources += files(
   'dialler.cpp',
+  'fetch.cpp',
   'pool.cpp',
+  'pool_dispatcher.cpp',
   'resolver.cpp',
   'search_list.cpp',
 )

@@ -25,10 +25,11 @@ def test_every_reason_has_its_advice():
 def test_every_audit_field_is_described():
     member = r'(?:members\.\w+\("|[,{]\\")(\w+)'
     fields = found(member, "proxy/telemetry/record.cpp")
+    fields |= found(r'(?:set_field|add_to_list)\(\s*"(\w+)"', "filters/**/*.cpp")
     assert first_column("monitoring.md", "The audit log") == fields
 
 
 def test_every_metric_is_described_and_the_rules_use_no_other():
-    metrics = found(r'Metric \w+\{\s*"(postern_\w+)"', "proxy/**/*.cpp", "cli/**/*.cpp")
+    metrics = found(r'Metric \w+\{\s*"(postern_\w+)"', "proxy/**/*.cpp", "filters/**/*.cpp")
     assert first_column("monitoring.md", "Metrics") == metrics
     assert found(r"\bpostern_\w+", "deploy/monitoring/rules.yml") <= metrics

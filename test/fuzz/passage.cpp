@@ -16,7 +16,7 @@ class WrittenSecrets final : public Secrets {
     auto& value = values_[&credential];
     if (!value) {
       const Secret& secret = std::get<FromText>(std::get<PlainSource>(credential.from)).text;
-      value = std::make_shared<SecretValue>(SecretValue{secret, {}, {}, echoes_of({&secret, 1})});
+      value = std::make_shared<SecretValue>(SecretValue{secret, {}, {}, patterns_of({&secret, 1})});
     }
     return {State::current, value};
   }
@@ -30,9 +30,10 @@ class WrittenSecrets final : public Secrets {
 WrittenSecrets secrets;
 const Services services{.secrets = &secrets};
 
-Pass pass_under(const std::shared_ptr<const Snapshot>& snapshot) {
-  return Pass::issue(snapshot, snapshot->workloads.front(), {Caller::Identity::unchecked},
-                     {"example.test", 443}, true);
+auto admit_under(const std::shared_ptr<const Snapshot>& snapshot, const Request& request) {
+  return std::make_shared<const ConnectionAdmission>(
+      Applicant{snapshot, &snapshot->workloads.front(), nullptr, {Caller::Identity::unchecked}},
+      Authority{"example.test", 443}, true, &request);
 }
 
 std::string path_read_in(std::string_view raw, bool drops_parameters, bool merges_slashes) {
@@ -83,42 +84,41 @@ Sent Sent::parse(std::string_view text) {
 
 Passage::Passage(std::shared_ptr<const Snapshot> snapshot, Sent sent, Split split)
     : sent_(std::move(sent)),
-      pass_(pass_under(snapshot)),
-      call_{pass_.context(), services, *this, 1, sent_.head, info_},
-      chain_(call_),
+      buffered_{.is_whole = !sent_.head.has_body},
+      driver_(admit_under(snapshot, sent_.head),
+              {sent_.head, buffered_, info_, services, exchange_, 1}),
       body_(sent_.body, split) {
-  Step step = decide(split);
-  if (continues(step))
-    step = chain_.prepare(attempt_.emplace(sent_.head, body_, pass_.destination, 0));
-  if (!continues(step)) info_.set_refusal(std::get<Refusal>(step));
+  Outcome outcome = commit(split);
+  if (std::holds_alternative<Allowed>(outcome))
+    outcome = driver_.prepare(attempt_.emplace(driver_.make_attempt(body_, 0)));
+  require(std::holds_alternative<Allowed>(outcome) || driver_.refusal(), "the request is decided");
 }
 
-Step Passage::decide(Split split) {
+Outcome Passage::commit(Split split) {
   Arrival arrival(sent_.body, split);
-  call_.body_is_whole = !sent_.head.has_body;
   while (true) {
-    Step step = chain_.decide();
-    const auto* need = std::get_if<NeedBody>(&step);
-    if (need == nullptr) return step;
-    require(!call_.body_is_whole, "no filter asks for more than the whole body");
+    Outcome outcome = driver_.commit();
+    const auto* undecided = std::get_if<Undecided>(&outcome);
+    if (undecided == nullptr) return outcome;
+    const NeedBody need = undecided->body.value();
     do {
       const auto piece = arrival.next();
-      call_.body += piece;
-      call_.body_is_whole = piece.empty();
-    } while (!call_.body_is_whole && !need->start_is_enough);
-    if (call_.body.size() > need->limit) return too_large(*need);
+      buffered_.bytes += piece;
+      buffered_.is_whole = piece.empty();
+    } while (!buffered_.is_whole && !need.start_is_enough);
+    if (buffered_.bytes.size() > need.limit) driver_.refuse(too_large(need));
   }
 }
 
 std::string Passage::outcome() const {
-  return fmt::format("{} {} {} {}", name_of(info_.decision),
-                     info_.refusal ? name_of(info_.refusal->reason) : "-", info_.path,
+  return fmt::format("{} {} {} {}", name_of(info_.decision()),
+                     info_.refusal() ? name_of(info_.refusal()->reason) : "-", info_.path,
                      info_.operation);
 }
 
 Body* Passage::respond(Response& response, Body& body) {
-  const auto step = chain_.on_response(*attempt_, response, response_body_.emplace(body));
-  return std::holds_alternative<Continue>(step) ? &response_body_->output() : nullptr;
+  const auto step = driver_.on_response(*attempt_, response, response_body_.emplace(body));
+  return std::holds_alternative<Allowed>(step) ? &response_body_->output() : nullptr;
 }
 
 Sent upgrade_to(std::string_view target, std::string frames) {

@@ -6,9 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "advisor/offline.hpp"
 #include "base/json/json.hpp"
-#include "filters/chain.hpp"
-#include "filters/pass.hpp"
 #include "test/fuzz/harness.hpp"
 
 namespace postern::fuzz {
@@ -25,15 +24,15 @@ struct Sent {
   static Sent parse(std::string_view text);
 };
 
-class Passage final : private ExchangeControl {
+class Passage {
  public:
   Passage(std::shared_ptr<const Snapshot> snapshot, Sent sent, Split split = Split::whole);
 
-  bool is_allowed() const { return attempt_ && !info_.refusal; }
+  bool is_allowed() const { return attempt_ && !info_.refusal(); }
   const StreamInfo& info() const { return info_; }
   // The decision, its reason and what it was about.
   std::string outcome() const;
-  Reply refusal_reply() { return chain_.reason_phrase(info_.refusal.value()); }
+  Reply refusal_reply() { return driver_.format_error(info_.refusal().value()); }
 
   // The rest is for a request that is allowed.
   const Request& forwarded_head() const { return attempt_->head(); }
@@ -42,15 +41,13 @@ class Passage final : private ExchangeControl {
   Body* respond(Response& response, Body& body);
 
  private:
-  void wake() override {}
-  void report(const StreamInfo& /*findings*/) override {}
-  Step decide(Split split);
+  Outcome commit(Split split);
 
   Sent sent_;
-  Pass pass_;
+  BufferedBody buffered_;
   StreamInfo info_;
-  Call call_;
-  Chain chain_;
+  NoExchange exchange_;
+  Driver driver_;
   Arrival body_;
   std::optional<Attempt> attempt_;
   std::optional<BodyPipe> response_body_;

@@ -254,7 +254,7 @@ void check_index(const std::shared_ptr<const Policy>& policy) {
     }
     const Probe probe{.url = "https://" + Authority{host, 443}.text()};
     const auto outcome = decide_offline(snapshot, workload, probe);
-    require(outcome && (!fitting.empty() || outcome->info.decision == Decision::deny),
+    require(outcome && (!fitting.empty() || outcome->info.decision() == Decision::deny),
             "a host that no endpoint names is denied");
   }
 }

@@ -3,6 +3,7 @@ sources = files(
   '../base/json_test.cpp',
   '../certs/leaf_cache_test.cpp',
   '../filters/credentials/masking_test.cpp',
+  '../filters/driver_test.cpp',
   '../filters/http/events_test.cpp',
   '../filters/inference/inference_test.cpp',
   '../policy/destinations_test.cpp',
@@ -10,6 +11,7 @@ sources = files(
   '../proxy/dns/dns_map_test.cpp',
   '../proxy/net/primitives_test.cpp',
   '../proxy/parsing_test.cpp',
+  '../proxy/upstream/dispatcher_test.cpp',
 )
 executable('unit_tests', sources,
   dependencies: [proxy, advisor, dependency('gtest_main'), cpp.find_library('rapidcheck')],

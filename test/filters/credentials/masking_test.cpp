@@ -175,7 +175,7 @@ TEST(Masking, HoldsBackOnlyWhatMayBecomeASecret) {
 
 TEST(Masking, FindsASecretAtAnyOffsetInBase64) {
   const std::string secret = "0123456789abcdefghij";
-  const Masks masks{echoes_of(std::array{Secret(secret)})};
+  const Masks masks{patterns_of(std::array{Secret(secret)})};
   for (const std::string user : {"a:", "ab:", "abc:"}) {
     const std::string hidden = masked(masks, base64(user + secret + "!")).value_or("");
     EXPECT_GE(std::ranges::count(hidden, '*'), 25);

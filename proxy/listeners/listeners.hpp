@@ -25,6 +25,11 @@ struct Listeners {
   std::string text() const;
 };
 
+// Adds transparent and DNS listeners on this address, at the ports that the firewall redirects to,
+// unless the `given` ones cover it.
+void listen_for_redirects(const IpAddress& address, const ListenSettings& given,
+                          Listeners& listeners);
+
 // Accepts until it is cancelled. When descriptors run out it waits, and says so.
 class Acceptor {
  public:

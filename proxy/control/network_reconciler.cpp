@@ -1,21 +1,17 @@
-#include "cli/network_keeper.hpp"
+#include "proxy/control/network_reconciler.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 
 #include "base/log.hpp"
-#include "cli/containers.hpp"
-#include "cli/public_folder.hpp"
 #include "config/networks.hpp"
+#include "proxy/control/public_folder.hpp"
 #include "sandbox/firewall/docker_dns.hpp"
 #include "sandbox/firewall/firewall.hpp"
 #include "sandbox/firewall/rules.hpp"
@@ -28,17 +24,18 @@ constexpr std::chrono::seconds quiet_interval{10};
 constexpr std::chrono::seconds retry_interval{1};
 
 Descriptor subscribe(int protocol, unsigned group) {
-  Descriptor news(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol));
+  Descriptor events(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol));
   sockaddr_nl address{.nl_family = AF_NETLINK, .nl_groups = 1U << (group - 1)};
-  if (!news || bind(news.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
+  if (!events || bind(events.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
     throw std::runtime_error("cannot watch this network namespace: " + error_text());
-  return news;
+  return events;
 }
 
 // Whether there was any.
-bool discard_news(const Descriptor& news) {
+bool drain_events(AsyncFd& events) {
   bool any = false;
-  while (recv(news.get(), nullptr, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS) any = true;
+  while (recv(events.get(), nullptr, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS) any = true;
+  events.read_would_block();
   return any;
 }
 
@@ -71,60 +68,62 @@ void require_apart(const Network& one, const Network& other) {
 }
 
 std::string rules_topic(const std::string& name) { return "rules of network " + name; }
+std::string files_topic(const std::string& name) { return "files of network " + name; }
 std::string network_topic(const std::string& name) { return "network " + name; }
 
 }  // namespace
 
-Option containers_set_dns_option() {
-  return {"--containers-set-dns", "", "Promise that every Docker container is started with --dns"};
-}
+NetworkReconciler::NetworkReconciler(Health& health, const CertificateAuthority& ca,
+                                     ListenAlso listen_also, Options options)
+    : health_(health),
+      ca_(ca),
+      listen_also_(std::move(listen_also)),
+      options_(std::move(options)) {}
 
-NetworkKeeper::NetworkKeeper(Server& server, Options options)
-    : server_(server), options_(std::move(options)) {}
-
-void NetworkKeeper::adopt(std::shared_ptr<const Snapshot> snapshot, Listeners& listeners) {
+void NetworkReconciler::adopt(std::shared_ptr<const Snapshot> snapshot, Listeners& listeners) {
   const std::lock_guard guard(mutex_);
   const auto names = networks_in(*snapshot);
-  std::vector<Network> fellows;
-  for (const auto& [name, kept] : kept_) {
-    if (names.contains(name) && !kept.is_lost) fellows.push_back(kept.network);
+  std::vector<Network> others;
+  for (const auto& [name, guarded] : guarded_) {
+    if (names.contains(name) && !guarded.is_lost) others.push_back(guarded.network);
   }
   std::vector<Network> added;
   std::map<std::string, Descriptor> locks;
   for (const auto& name : names) {
-    if (kept_.contains(name)) continue;
+    if (guarded_.contains(name)) continue;
     require_firewall_rights();
     added.push_back(find_network(name));
-    require_usable(added.back(), fellows);
-    fellows.push_back(added.back());
+    require_usable(added.back(), others);
+    others.push_back(added.back());
     locks[name] = lock_network(PublicFolder::of_network(options_.runtime_dir, name), name);
   }
   if (!added.empty()) {
     start_watching();
     set_up(added, *snapshot, listeners);
   }
-  for (auto& [name, lock] : locks) kept_[name].lock = std::move(lock);
-  std::erase_if(kept_, [&](const auto& item) {
+  for (auto& [name, lock] : locks) guarded_[name].lock = std::move(lock);
+  std::erase_if(guarded_, [&](const auto& item) {
     if (names.contains(item.first)) return false;
-    server_.health().recover(rules_topic(item.first));
-    server_.health().recover(network_topic(item.first));
+    health_.recover(rules_topic(item.first));
+    health_.recover(network_topic(item.first));
+    health_.recover(files_topic(item.first));
     return true;
   });
   snapshot_ = std::move(snapshot);
-  for (const auto& [name, kept] : kept_) {
-    if (!locks.contains(name)) publish(kept.network, *snapshot_);
+  for (auto& [name, guarded] : guarded_) {
+    if (!locks.contains(name)) republish(guarded);
   }
 }
 
-void NetworkKeeper::require_usable(const Network& network,
-                                   const std::vector<Network>& fellows) const {
-  for (const Network& fellow : fellows) require_apart(network, fellow);
+void NetworkReconciler::require_usable(const Network& network,
+                                       const std::vector<Network>& others) const {
+  for (const Network& other_network : others) require_apart(network, other_network);
   if (!options_.containers_set_dns) require_no_dns_bypass(network);
 }
 
 // All that can fail comes before the rules, which are one transaction.
-void NetworkKeeper::set_up(const std::vector<Network>& networks, const Snapshot& snapshot,
-                           Listeners& listeners) {
+void NetworkReconciler::set_up(const std::vector<Network>& networks, const Snapshot& snapshot,
+                               Listeners& listeners) {
   auto gateways = gateways_;
   for (const Network& network : networks) {
     for (const IpAddress& gateway : network.gateways) {
@@ -133,11 +132,11 @@ void NetworkKeeper::set_up(const std::vector<Network>& networks, const Snapshot&
     }
     publish(network, snapshot);
   }
-  shut_in(networks, snapshot.settings);
+  install_rules(networks, snapshot.settings);
   gateways_ = std::move(gateways);
   for (const Network& network : networks) {
     snapshot.networks->set(network.name, network.subnets);
-    kept_[network.name].network = network;
+    guarded_[network.name].network = network;
     log_info(fmt::format("network {}: {} is shut in, behind {}", network.name, network.interface,
                          network.gateways.front().text()));
   }
@@ -145,7 +144,8 @@ void NetworkKeeper::set_up(const std::vector<Network>& networks, const Snapshot&
 
 // nft has its own way of writing rules, so the intended listing is learnt from it. A listing is
 // believed only if ours was the only transaction before it.
-void NetworkKeeper::shut_in(const std::vector<Network>& networks, const Settings& settings) {
+void NetworkReconciler::install_rules(const std::vector<Network>& networks,
+                                      const Settings& settings) {
   std::string script;
   for (const Network& network : networks) {
     script += install_script(
@@ -154,91 +154,111 @@ void NetworkKeeper::shut_in(const std::vector<Network>& networks, const Settings
   const auto ours = static_cast<std::uint16_t>(firewall_generation() + 1);
   change_firewall(script);
   for (const Network& network : networks) {
-    auto listing = list_table(table_name(network.name));
-    kept_[network.name].intended = firewall_generation() == ours ? std::move(listing) : "";
+    std::string& intended = guarded_[network.name].intended;
+    try {
+      intended = list_table(table_name(network.name));
+      if (firewall_generation() != ours) intended.clear();
+    } catch (const std::runtime_error&) {
+      intended.clear();  // restore_rules() tries again, and reports it.
+    }
   }
 }
 
-void NetworkKeeper::publish(const Network& network, const Snapshot& snapshot) const {
+void NetworkReconciler::publish(const Network& network, const Snapshot& snapshot) const {
   const auto named = std::ranges::find(snapshot.workloads, network.name, &Workload::network);
   const Workload& workload =
       named != snapshot.workloads.end() ? *named : snapshot.workload_of(network.gateways.front());
   const auto folder = PublicFolder::of_network(options_.runtime_dir, network.name);
-  folder.write_trust(server_.ca(), container_trust_folder);
+  folder.write_trust(ca_, container_trust_folder);
   folder.write_resolver(network.gateways.front());
   folder.write_environment(workload_environment(workload, container_trust_folder));
 }
 
-void NetworkKeeper::start_watching() {
-  if (thread_.joinable()) return;
-  firewall_news_ = subscribe(NETLINK_NETFILTER, NFNLGRP_NFTABLES);
-  address_news_ = subscribe(NETLINK_ROUTE, RTNLGRP_IPV4_IFADDR);
-  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+void NetworkReconciler::start_watching() {
+  if (thread_) return;
+  firewall_events_ = subscribe(NETLINK_NETFILTER, NFNLGRP_NFTABLES);
+  address_events_ = subscribe(NETLINK_ROUTE, RTNLGRP_IPV4_IFADDR);
+  thread_.emplace().spawn([this] { return watch(); });
 }
 
-void NetworkKeeper::watch(const std::stop_token& stop) {
-  const Descriptor bell(eventfd(0, EFD_CLOEXEC));
-  const std::stop_callback wake(stop, [&] { eventfd_write(bell.get(), 1); });
+Task<> NetworkReconciler::watch() {
+  AsyncFd firewall(std::move(firewall_events_));
+  AsyncFd addresses(std::move(address_events_));
+  firewall.read_would_block();
+  addresses.read_would_block();
   Deadline next_look = Clock::now() + quiet_interval;
   while (true) {
-    std::array<pollfd, 3> sources{
-        {{firewall_news_.get(), POLLIN}, {address_news_.get(), POLLIN}, {bell.get(), POLLIN}}};
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_look - Clock::now());
-    poll(sources.data(), sources.size(), std::max(static_cast<int>(wait.count()), 0));
-    if (stop.stop_requested()) return;
-    discard_news(firewall_news_);
-    const bool is_due = discard_news(address_news_) || Clock::now() >= next_look;
+    co_await wait_until(next_look, &firewall.readable(), &addresses.readable());
+    drain_events(firewall);
+    const bool is_due = drain_events(addresses) || Clock::now() >= next_look;
 
     const std::lock_guard guard(mutex_);
     bool is_well = true;
-    for (auto& [name, kept] : kept_) is_well &= restore_rules(kept);
+    for (auto& [name, guarded] : guarded_) {
+      is_well &= restore_rules(guarded);
+      is_well &= guarded.is_published || republish(guarded);
+    }
     if (is_due) {
-      for (auto& [name, kept] : kept_) is_well &= follow_engine(kept);
+      for (auto& [name, guarded] : guarded_) is_well &= follow_engine(guarded);
       next_look = Clock::now() + quiet_interval;
     }
     if (!is_well) next_look = std::min(next_look, Clock::now() + retry_interval);
   }
 }
 
-bool NetworkKeeper::restore_rules(Kept& kept) {
-  const std::string& name = kept.network.name;
+bool NetworkReconciler::restore_rules(Guarded& guarded) {
+  const std::string& name = guarded.network.name;
   try {
-    const bool is_damaged = !kept.intended.empty() && list_table(table_name(name)) != kept.intended;
-    if (is_damaged) server_.health().fail(rules_topic(name), "they were removed or changed");
-    if (is_damaged || kept.intended.empty()) shut_in({kept.network}, snapshot_->settings);
+    const bool is_damaged =
+        !guarded.intended.empty() && list_table(table_name(name)) != guarded.intended;
+    if (is_damaged) health_.fail(rules_topic(name), "they were removed or changed");
+    if (is_damaged || guarded.intended.empty())
+      install_rules({guarded.network}, snapshot_->settings);
   } catch (const std::runtime_error& error) {
-    server_.health().fail(rules_topic(name), error.what());
+    health_.fail(rules_topic(name), error.what());
     return false;
   }
-  server_.health().recover(rules_topic(name));
+  health_.recover(rules_topic(name));
   return true;
 }
 
-bool NetworkKeeper::follow_engine(Kept& kept) {
-  const std::string name = kept.network.name;
+bool NetworkReconciler::republish(Guarded& guarded) {
+  const std::string topic = files_topic(guarded.network.name);
+  try {
+    publish(guarded.network, *snapshot_);
+    health_.recover(topic);
+    return guarded.is_published = true;
+  } catch (const std::runtime_error& error) {
+    health_.fail(topic, error.what());
+    return guarded.is_published = false;
+  }
+}
+
+bool NetworkReconciler::follow_engine(Guarded& guarded) {
+  const std::string name = guarded.network.name;
   try {
     const Network now = find_network(name);
-    if (now != kept.network || kept.is_lost) {
+    if (now != guarded.network || guarded.is_lost) {
       // It is shut in first, whatever else may be wrong with it.
-      shut_in({now}, snapshot_->settings);
-      kept.network.interface = now.interface;
-      std::vector<Network> fellows;
-      for (const auto& [other_name, other] : kept_) {
-        if (other_name != name && !other.is_lost) fellows.push_back(other.network);
+      install_rules({now}, snapshot_->settings);
+      guarded.network.interface = now.interface;
+      std::vector<Network> others;
+      for (const auto& [other_name, other] : guarded_) {
+        if (other_name != name && !other.is_lost) others.push_back(other.network);
       }
-      require_usable(now, fellows);
+      require_usable(now, others);
       Listeners listeners;
       set_up({now}, *snapshot_, listeners);
-      server_.listen_also(std::move(listeners));
+      listen_also_(std::move(listeners));
     }
-    kept.is_lost = false;
-    server_.health().recover(network_topic(name));
+    guarded.is_lost = false;
+    health_.recover(network_topic(name));
   } catch (const std::runtime_error& error) {
-    kept.is_lost = true;
+    guarded.is_lost = true;
     snapshot_->networks->set(name, {});  // Another network may be given them.
-    server_.health().fail(network_topic(name), error.what());
+    health_.fail(network_topic(name), error.what());
   }
-  return !kept.is_lost;
+  return !guarded.is_lost;
 }
 
 }  // namespace postern

@@ -1,4 +1,4 @@
-#include "cli/public_folder.hpp"
+#include "proxy/control/public_folder.hpp"
 
 #include <algorithm>
 
@@ -21,14 +21,6 @@ void write_public(const fs::path& file, std::string_view content) {
 }
 
 }  // namespace
-
-Option runtime_dir_option() {
-  return {"--runtime-dir", "DIR", "Where `serve` publishes what containers mount [/run/postern]"};
-}
-
-fs::path runtime_dir(const Arguments& arguments) {
-  return arguments.one("--runtime-dir").value_or("/run/postern");
-}
 
 PublicFolder::PublicFolder(const fs::path& path) : path_(fs::absolute(path).lexically_normal()) {}
 

@@ -6,16 +6,11 @@
 #include <optional>
 #include <string>
 
-#include "cli/command.hpp"
 #include "sandbox/environment.hpp"
 
 namespace postern {
 
 class CertificateAuthority;
-
-// Where `serve` keeps such folders.
-Option runtime_dir_option();
-std::filesystem::path runtime_dir(const Arguments& arguments);
 
 class PublicFolder {
  public:

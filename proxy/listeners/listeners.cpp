@@ -1,10 +1,11 @@
-#include "proxy/server/listeners.hpp"
+#include "proxy/listeners/listeners.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include "proxy/dns/transport.hpp"
 #include "proxy/net/socket.hpp"
+#include "sandbox/firewall/rules.hpp"
 
 namespace postern {
 namespace {
@@ -65,6 +66,23 @@ std::string Listeners::text() const {
           fmt::format("{}{}={}", text.empty() ? "" : " ", name, local_address(socket.get()).text());
   }
   return text;
+}
+
+void listen_for_redirects(const IpAddress& address, const ListenSettings& given,
+                          Listeners& listeners) {
+  const auto unless_among = [&](const std::vector<SocketAddress>& others, std::uint16_t port) {
+    const auto covers = [&](const SocketAddress& other) {
+      return other.port == port && other.ip.is_v4() == address.is_v4() &&
+             (other.ip == address || other.ip.is_unspecified());
+    };
+    return std::ranges::any_of(others, covers) ? std::vector<SocketAddress>()
+                                               : std::vector{SocketAddress{address, port}};
+  };
+  const auto ports = RedirectPorts::of(given);
+  // Podman's gateway has its address only while a container runs.
+  listeners.add({.transparent = unless_among(given.transparent, ports.transparent),
+                 .dns = unless_among(given.dns, ports.dns)},
+                Bind::even_if_absent);
 }
 
 Acceptor::Acceptor(Health& health, Metrics& metrics)

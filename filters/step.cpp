@@ -1,4 +1,4 @@
-#include "filters/filter.hpp"
+#include "filters/step.hpp"
 
 #include <fmt/core.h>
 

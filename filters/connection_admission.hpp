@@ -1,0 +1,49 @@
+// A caller's standing with one host, under one snapshot. The server keeps one for a connection, and
+// the offline commands make one for a request.
+#pragma once
+
+#include "filters/filter.hpp"
+
+namespace postern {
+
+// Who calls, under what. All that it points to outlives the admissions that are made from it.
+struct Applicant {
+  std::shared_ptr<const Snapshot> snapshot;
+  const Workload* workload;
+  WorkloadState* state;  // Null offline.
+  Caller caller;
+  FilterFactories filters = all_filters();
+};
+
+class ConnectionAdmission : public Applicant {
+ public:
+  // `request` is null while only the connection is known.
+  ConnectionAdmission(Applicant applicant, const Authority& authority, bool secure,
+                      const Request* request);
+
+  // Whether one that was made now, for these, would be the same.
+  bool is_for(const Authority& authority, bool secure, const Request* request) const;
+  bool is_current(const std::shared_ptr<const Snapshot>& latest) const {
+    return snapshot == latest && (state == nullptr || state->generation() == generation_);
+  }
+  // Only with an `admission`.
+  Context context() const {
+    return {*snapshot, *workload, state, caller, *admission, destination.secure, served_by};
+  }
+  // Why a connection that was dialled under an older admission may not go on under this one.
+  std::optional<Refusal> check_addresses_of(const ConnectionAdmission& older) const;
+
+  const FilterFactory* served_by;
+  Destination destination;
+  // The policy does not give the caller this host. That can be waived, so it is reviewed for each
+  // flow, and `admission` then says how the host is read.
+  std::optional<Refusal> denial;
+  Result<Admission> admission;
+
+ private:
+  Result<Admission> admit_caller();
+
+  std::uint64_t generation_ = state == nullptr ? 0 : state->generation();
+};
+
+}  // namespace postern

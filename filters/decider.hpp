@@ -1,0 +1,49 @@
+// The one point that every refusal passes, whether it is of a connection, a tunnel, a request or a
+// message, and the only writer of a decision. Whatever lifts a denial hooks in here, through
+// FilterFactory::waives, and nowhere else.
+#pragma once
+
+#include "filters/connection_admission.hpp"
+
+namespace postern {
+
+enum class FlowKind : std::uint8_t { connection, tunnel, request, message };
+
+struct RefusedFlow {
+  FlowKind kind;
+  const ConnectionAdmission& admission;
+  const Call* call;  // Null unless filters have seen a request.
+  const Refusal& refusal;
+  const Verdict& verdict;
+};
+
+class Decider {
+ public:
+  // `admission` is null for a request that names no host.
+  Decider(FlowKind kind, const ConnectionAdmission* admission, StreamInfo& info,
+          const Call* call = nullptr)
+      : kind_(kind), admission_(admission), call_(call), info_(info) {}
+
+  // For a denial by the policy: for want of a grant, or by a rule. If it is waived, it is noted and
+  // the flow goes on. Otherwise nothing has changed yet, and the flow is to be refused.
+  bool waives(const Refusal& denial) const;
+  // The flow ends here, by a refusal or by a failure on the way.
+  void refuse(const Refusal& refusal) const;
+  // Refuses, and says why, unless the caller is admitted or that is waived.
+  std::optional<Refusal> admit() const;
+  // Nothing stands against the flow.
+  void allow() const;
+
+ private:
+  FlowKind kind_;
+  const ConnectionAdmission* admission_;
+  const Call* call_;
+  StreamInfo& info_;
+};
+
+// The decision on bytes that are relayed unread.
+StreamInfo authorize_tunnel(const ConnectionAdmission& admission);
+// Whether the caller is admitted to a host of which nothing is read, not even TLS.
+bool is_opaque(const ConnectionAdmission& admission);
+
+}  // namespace postern

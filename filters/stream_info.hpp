@@ -1,0 +1,73 @@
+// What is known of a request, a tunnel or a message: for its audit record, the metrics and
+// `postern explain`. Never a secret, a header's value or a body.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <boost/container/small_vector.hpp>
+
+#include "filters/metric.hpp"
+#include "policy/refusal.hpp"
+#include "policy/verdict.hpp"
+
+namespace postern {
+
+enum class Decision : std::uint8_t { allow, deny, audit };
+std::string_view name_of(Decision decision);
+
+// A field of the audit record that a filter brings. Its name is a constant.
+struct AuditField {
+  using Value = std::variant<std::string, std::uint64_t, bool, std::vector<std::string>>;
+  std::string_view name;
+  Value value;
+};
+
+// What a filter adds to a counter of its own when the exchange ends. It also gets `workload`.
+struct MetricIncrement {
+  struct Label {
+    std::string_view name;
+    std::string value;
+    bool is_chosen_by_workload = false;  // Then the number of its values is capped.
+  };
+  const Metric* metric;
+  boost::container::small_vector<Label, 3> labels;
+  std::uint64_t amount = 1;
+};
+
+class StreamInfo {
+ public:
+  // Filters write these, in any hook.
+  Verdict verdict;
+  std::string_view protocol = "http";
+  std::string_view method;  // Where it is not the request's own, as for a message.
+  std::string path;         // As it was judged.
+  std::string operation;
+  std::vector<MetricIncrement> increments;
+
+  void set_field(std::string_view name, AuditField::Value value);
+  // False if the list has it already.
+  bool add_to_list(std::string_view name, std::string_view item);
+
+  const std::vector<AuditField>& fields() const { return fields_; }
+  // Empty unless the field is there, and is a text.
+  std::string_view text_of(std::string_view name) const;
+  // The key of the entry that decided, or nothing.
+  std::string_view policy() const;
+
+  // Filters only read these. It is `deny` until the driver has allowed the flow.
+  Decision decision() const { return decision_; }
+  // Why it was refused, would have been but for a waiver, or failed on the way.
+  const std::optional<Refusal>& refusal() const { return refusal_; }
+
+ private:
+  friend class Decider;
+
+  std::vector<AuditField> fields_;
+  Decision decision_ = Decision::deny;
+  std::optional<Refusal> refusal_;
+};
+
+}  // namespace postern

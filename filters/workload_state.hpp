@@ -1,0 +1,44 @@
+// What postern remembers of one workload, outside any snapshot. A workload is an entry of
+// `workloads`, or under `postern run` a project. proxy/state/workload_states.hpp keeps them.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+namespace postern {
+
+// Each is declared by the filter that uses it, and guards itself.
+class Budgets;
+class Cooldowns;
+class ResponseOwners;
+
+// Any thread may use it. `authorize` only reads it.
+class WorkloadState {
+ public:
+  struct Parts {
+    Budgets* budgets = nullptr;
+    ResponseOwners* responses = nullptr;
+    Cooldowns* cooldowns = nullptr;
+  };
+
+  WorkloadState(std::string account_name, Parts its_parts, std::function<void()> on_narrowed)
+      : account(std::move(account_name)), parts(its_parts), on_narrowed_(std::move(on_narrowed)) {}
+
+  // After a change that allows less: the workload's running flows are authorized again, as after a
+  // reload.
+  void narrow() {
+    ++generation_;
+    on_narrowed_();
+  }
+  std::uint64_t generation() const { return generation_; }
+
+  const std::string account;  // What it is saved under, in the state folder.
+  const Parts parts;
+
+ private:
+  std::function<void()> on_narrowed_;
+  std::atomic<std::uint64_t> generation_ = 0;
+};
+
+}  // namespace postern

@@ -1,0 +1,39 @@
+// The state of every workload. It outlives snapshots, and what must last is in the state folder.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "config/snapshot.hpp"
+#include "filters/workload_state.hpp"
+#include "proxy/state/budget_store.hpp"
+#include "proxy/state/cooldown_table.hpp"
+#include "proxy/state/response_files.hpp"
+
+namespace postern {
+
+// Any thread may use it.
+class WorkloadStates {
+ public:
+  // `on_narrowed` has running flows authorized again. Throws std::runtime_error if what was saved
+  // cannot be read.
+  WorkloadStates(const Settings& settings, std::function<void()> on_narrowed);
+
+  // The same for every snapshot's workload of that name, for as long as this lives.
+  WorkloadState& of(const Workload& workload);
+
+ private:
+  struct Entry {
+    CooldownTable cooldowns;
+    std::optional<WorkloadState> state;
+  };
+
+  std::string project_;
+  std::function<void()> on_narrowed_;
+  BudgetStore budgets_;
+  ResponseFiles responses_;
+  std::mutex mutex_;
+  std::map<std::string, Entry> by_name_;
+};
+
+}  // namespace postern
