@@ -8,6 +8,7 @@ sources = files(
   'input.cpp',
   'limits.cpp',
   'load_policy.cpp',
+  'load_recipe.cpp',
   'load_settings.cpp',
   'networks.cpp',
   'read_confinement.cpp',
@@ -25,6 +26,7 @@ sources = files(
   'snapshot.cpp',
   'yaml.cpp',
 )
+subdir('recipes')
 uses = [policy]
 config = declare_dependency(
   link_with: static_library('config', sources, dependencies: uses + [dependency('yaml-cpp'), dependency('re2')]),
