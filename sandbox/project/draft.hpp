@@ -1,39 +1,32 @@
-// The text of a first policy and configuration.
+// What one `postern init` means to add to a project, gathered recipe by recipe.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "sandbox/project/registries.hpp"
+#include "sandbox/project/variables.hpp"
 
 namespace postern {
 
-struct Agent {
-  std::string_view name;
-  std::string_view provider;
-  std::string_view host;
-  std::string_view protocols;
-  std::string_view key_variable;    // Where the user has the key.
-  std::string_view agent_variable;  // Where the agent looks for it.
-  std::string_view settings_file;   // In the sandbox's home.
-  std::string_view settings;
+struct AppliedRecipe {
+  std::string name;
+  Variables variables;
 };
 
-struct Wishes {
-  std::filesystem::path folder;
-  const Agent* agent = nullptr;
-  std::vector<std::filesystem::path> agent_binaries;
-  std::optional<std::string> repository;  // OWNER/NAME
-  std::vector<Registry> registries;
-};
+struct Draft {
+  // Whole YAML documents, to be merged into the project's files.
+  std::vector<std::string> policy;
+  std::vector<std::string> config;
+  std::vector<AppliedRecipe> recipes;
+  // For the user to read.
+  std::vector<std::string> grants;
+  std::vector<std::string> problems;  // What was left out, and what to run later.
+  std::vector<std::string> next_steps;
 
-struct FirstFiles {
-  std::string policy;
-  std::string config;
-  std::vector<std::string> grants;  // For the user to read.
+  // Asks for those of the recipe's variables that are not set. False if one that it needs has no
+  // value.
+  bool resolve(const Recipe& recipe, Variables& variables);
+  void add(const Recipe& recipe, const Variables& variables);
 };
-
-FirstFiles draft_first_files(const Wishes& wishes);
 
 }  // namespace postern

@@ -1,5 +1,13 @@
 sources += files(
+  'agents.cpp',
+  'binaries.cpp',
   'draft.cpp',
+  'home.cpp',
+  'merge.cpp',
   'project.cpp',
   'registries.cpp',
+  'repository.cpp',
+  'setup.cpp',
+  'variables.cpp',
+  'yaml_text.cpp',
 )

@@ -67,7 +67,7 @@ def test_npm_installs_from_the_users_registry(box):
         assert output.split() == ["7", f"registry=https://{REGISTRY}/"]
 
 
-def test_init_routes_the_agents_model_calls_and_overwrites_nothing(box):
+def test_init_routes_the_agents_model_calls(box):
     def answer(request):
         request.read_body()
         request.reply('{"content": []}', headers={"Content-Type": "application/json"})
@@ -75,7 +75,7 @@ def test_init_routes_the_agents_model_calls_and_overwrites_nothing(box):
     provider = Origin(box.lab, answer, names=("api.anthropic.com",), address=OTHER_ORIGIN)
     box.write(box.home / "bin/npm", "#!/bin/sh\nexit 1", 0o755)
     assert "not on the PATH" in box.run("postern", "init", "--agent", "claude").stderr
-    assert "claude or codex" in box.run("postern", "init", "--agent", "other").stderr
+    assert "claude, codex" in box.run("postern", "init", "--agent", "other").stderr
     assert "OWNER/NAME" in box.run("postern", "init", "--repo", "acme/*").stderr
 
     # A shell stands in for the agent.
@@ -98,7 +98,3 @@ def test_init_routes_the_agents_model_calls_and_overwrites_nothing(box):
     assert box.output(script).startswith("403 403")
     assert [request.headers["x-api-key"] for request in provider.requests] == ["decoy-key"] * 2
     assert json.loads(provider.requests[1].body) == {"model": "m", "tools": []}
-
-    policy.write_text("# mine")
-    again = box.run("postern", "init")
-    assert again.returncode == 1 and "exists" in again.stderr and policy.read_text() == "# mine"

@@ -1,0 +1,53 @@
+// What `postern init` knows of one agent or tool. docs/recipes.md describes each key.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace postern {
+
+// A value that one of the user's tools is asked for.
+struct RecipeVariable {
+  std::string name;
+  std::vector<std::string> command;
+  std::string match;  // A regular expression with one group. Empty takes the first line.
+  std::optional<std::string> fallback;
+  bool is_optional = false;
+  std::string problem;  // What the user is told if it has no value.
+};
+
+// A file or folder that each run puts in the sandbox's home.
+struct HomeFile {
+  enum class Format : std::uint8_t { text, json, toml };
+
+  std::string path;
+  Format format = Format::text;
+  std::vector<std::string> from;     // The user's own; the first that exists.
+  std::vector<std::string> only;     // The keys that are taken from it. Empty for all.
+  std::vector<std::string> without;  // Those that are not.
+  std::string defaults;              // Counts where nothing else is said.
+  std::string set;                   // Wins over all else.
+  bool has_note = false;
+};
+
+struct Recipe {
+  enum class Kind : std::uint8_t { agent, repository, registry };
+
+  std::string name;
+  Kind kind = Kind::agent;
+  std::string title;
+  std::vector<std::string> commands;
+  std::string package;
+  std::vector<std::string> binaries;
+  std::vector<std::string> keys;
+  std::vector<RecipeVariable> variables;
+  // These, and the texts of `variables` and `home`, are templates.
+  std::string grants;
+  std::string policy;
+  std::string config;
+  std::vector<HomeFile> home;
+};
+
+}  // namespace postern

@@ -1,0 +1,46 @@
+kind: agent
+title: Gemini CLI
+commands: [gemini]
+package: "@google/gemini-cli"
+keys: [GEMINI_API_KEY]
+grants: "Gemini CLI: model calls to generativelanguage.googleapis.com, with the key in $GEMINI_API_KEY, by ${binaries}"
+
+config: |
+  credentials:
+    GEMINI_API_KEY:
+      from: {env: GEMINI_API_KEY}
+      exclusive: true
+      endpoints:
+        - {host: generativelanguage.googleapis.com}
+  inference:
+    hosts: [generativelanguage.googleapis.com]
+    binaries: ${binaries}
+    # No network rule sees a tool that the provider runs, so those not named here are taken out.
+    # allow_tools: ["web_search*"]
+    other_tools: remove
+    # budget: {tokens: 5000000, per: 24h}
+    routes:
+      - name: gemini
+        endpoint: https://generativelanguage.googleapis.com
+        provider_type: gemini
+        protocols: [gemini_generate]
+        credential: GEMINI_API_KEY
+
+home:
+  - {path: .gemini/GEMINI.md, from: ~/.gemini/GEMINI.md, note: true}
+  - {path: .gemini/commands, from: ~/.gemini/commands}
+  - {path: .gemini/skills, from: ~/.gemini/skills}
+  - path: .gemini/settings.json
+    format: json
+    from: ~/.gemini/settings.json
+    only: [general, ui, model, context, tools, output, hooks]
+    defaults: |
+      {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    set: |
+      {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+       "privacy": {"usageStatisticsEnabled": false},
+       "tools": {"sandbox": false}}
+  - path: .gemini/trustedFolders.json
+    format: json
+    set: |
+      {${folder.json}: "TRUST_FOLDER"}

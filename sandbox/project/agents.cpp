@@ -1,0 +1,54 @@
+#include "sandbox/project/agents.hpp"
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "config/load_recipe.hpp"
+#include "sandbox/project/binaries.hpp"
+
+namespace postern {
+
+std::string agent_names() {
+  std::vector<std::string> names;
+  for (const Recipe& recipe : builtin_recipes()) {
+    if (recipe.kind == Recipe::Kind::agent) names.push_back(recipe.name);
+  }
+  const std::string last = names.back();
+  names.pop_back();
+  return join(names, ", ") + " or " + last;
+}
+
+const Recipe& agent_named(std::string_view name) {
+  const Recipe* recipe = find_recipe(lowercase(trim(name)));
+  if (recipe == nullptr || recipe->kind != Recipe::Kind::agent)
+    throw std::runtime_error(fmt::format("--agent is {}, not '{:.60}'", agent_names(), name));
+  return *recipe;
+}
+
+const Recipe* first_installed_agent() {
+  for (const Recipe& recipe : builtin_recipes()) {
+    if (recipe.kind == Recipe::Kind::agent && is_installed(recipe)) return &recipe;
+  }
+  return nullptr;
+}
+
+void add_agent(const Recipe& recipe, Draft& draft) {
+  if (!is_installed(recipe)) {
+    draft.problems.push_back(
+        fmt::format("{} is not on the PATH. Install it, then run: postern init --agent {}",
+                    recipe.commands.front(), recipe.name));
+    return;
+  }
+  Variables variables{{"binaries", list_of(binaries_of(recipe))}};
+  if (!draft.resolve(recipe, variables)) return;
+  draft.add(recipe, variables);
+  const auto is_set = [](const auto& key) { return secure_getenv(key.c_str()) != nullptr; };
+  if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, is_set))
+    draft.next_steps.push_back(
+        fmt::format("Set {} for {}.", join(recipe.keys, " or "), recipe.title));
+}
+
+}  // namespace postern

@@ -1,0 +1,17 @@
+// The agents that `init --agent` names.
+#pragma once
+
+#include "sandbox/project/draft.hpp"
+
+namespace postern {
+
+// As in "claude, codex or gemini".
+std::string agent_names();
+// In any letter case. Throws std::runtime_error.
+const Recipe& agent_named(std::string_view name);
+// Null if none is.
+const Recipe* first_installed_agent();
+
+void add_agent(const Recipe& recipe, Draft& draft);
+
+}  // namespace postern
