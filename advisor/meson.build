@@ -3,6 +3,8 @@ sources = files(
   'nearest_miss.cpp',
   'offline.cpp',
 )
+subdir('audit')
+subdir('suggest')
 uses = [filters]
 advisor = declare_dependency(
   link_with: static_library('advisor', sources, dependencies: uses),

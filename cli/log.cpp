@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "cli/audit/reader.hpp"
+#include "cli/audit_source.hpp"
 
 namespace postern {
 namespace {

@@ -1,4 +1,5 @@
 sources = files(
+  'audit_source.cpp',
   'ca.cpp',
   'check.cpp',
   'command.cpp',
@@ -16,9 +17,7 @@ sources = files(
   'suggest.cpp',
   'test.cpp',
 )
-subdir('audit')
 subdir('run')
-subdir('suggest')
 uses = [proxy, sandbox, advisor]
 cli = declare_dependency(
   link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),

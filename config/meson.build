@@ -24,6 +24,7 @@ sources = files(
   'redaction.cpp',
   'snapshot.cpp',
   'yaml.cpp',
+  'yaml_edit.cpp',
 )
 uses = [policy]
 config = declare_dependency(

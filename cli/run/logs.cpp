@@ -8,8 +8,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "advisor/audit/reader.hpp"
 #include "base/text.hpp"
-#include "cli/audit/reader.hpp"
 #include "sandbox/environment.hpp"
 
 namespace postern {
@@ -71,7 +71,7 @@ std::string summarise_refusals(const Settings& settings, const std::string& sinc
   if (!fs::is_regular_file(settings.audit_log)) return {};
   std::map<std::string, std::size_t> counts;
   std::size_t total = 0;
-  read_audit({{{"log", {settings.audit_log}}}}, [&](const AuditRecord& record) {
+  read_audit_file(settings.audit_log, [&](const AuditRecord& record) {
     if (record.decision != "deny" || record.time < since) return;
     ++total;
     if (auto line = describe(record); counts.size() < max_kinds || counts.contains(line))

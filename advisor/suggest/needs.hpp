@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "cli/audit/reader.hpp"
-#include "cli/suggest/path_set.hpp"
+#include "advisor/audit/record.hpp"
+#include "advisor/suggest/path_set.hpp"
 #include "policy/verdict.hpp"
 
 namespace postern::suggest {

@@ -1,7 +1,7 @@
 // From needs to the YAML that grants them.
 #pragma once
 
-#include "cli/suggest/needs.hpp"
+#include "advisor/suggest/needs.hpp"
 
 namespace postern::suggest {
 

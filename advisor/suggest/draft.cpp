@@ -1,21 +1,22 @@
-#include "cli/suggest/draft.hpp"
+#include "advisor/suggest/draft.hpp"
 
 #include <fmt/core.h>
 
+#include "advisor/suggest/literal.hpp"
 #include "base/text.hpp"
-#include "cli/suggest/literal.hpp"
+#include "config/yaml_edit.hpp"
 
 namespace postern::suggest {
 namespace {
 
 std::string yaml_list(const std::set<std::string>& items) {
   std::vector<std::string> scalars;
-  for (const auto& item : items) scalars.push_back(yaml(item));
+  for (const auto& item : items) scalars.push_back(yaml_scalar(item));
   return "[" + join(scalars, ", ") + "]";
 }
 
 std::string http_rule(std::string_view method, std::string_view glob) {
-  return fmt::format("{{method: {}, path: {}}}", yaml(method), yaml(glob));
+  return fmt::format("{{method: {}, path: {}}}", yaml_scalar(method), yaml_scalar(glob));
 }
 
 std::vector<std::string> rules_for(const Service& service, const std::string& path) {
@@ -26,11 +27,11 @@ std::vector<std::string> rules_for(const Service& service, const std::string& pa
     } else if (service.protocol == Protocol::websocket || service.protocol == Protocol::graphql) {
       rules.push_back(fmt::format("{{operation_type: {}, fields: {}}}", call, yaml_list(names)));
     } else if (names.empty()) {
-      rules.push_back(fmt::format("{{method: {}}}", yaml(call)));
+      rules.push_back(fmt::format("{{method: {}}}", yaml_scalar(call)));
     } else {
       for (const auto& name : names)
         rules.push_back(fmt::format("{{method: {}, {}: {}}}", call,
-                                    call == "tools/call" ? "tool" : "prompt", yaml(name)));
+                                    call == "tools/call" ? "tool" : "prompt", yaml_scalar(name)));
     }
   }
   return rules;
@@ -52,14 +53,14 @@ void copy_options(const Endpoint& peer, std::vector<std::string>& lines) {
   if (credentials.rewrite_websocket) lines.emplace_back("websocket_credential_rewrite: true");
   if (!credentials.provider.empty())
     lines.push_back(
-        fmt::format("credential_binding: {{provider: {}}}", yaml(credentials.provider)));
+        fmt::format("credential_binding: {{provider: {}}}", yaml_scalar(credentials.provider)));
   if (credentials.signing != Signing::none) {
     constexpr std::array modes{"", "sigv4", "sigv4:body", "sigv4:no_body"};
     lines.push_back("credential_signing: " +
-                    yaml(modes.at(static_cast<std::size_t>(credentials.signing))));
-    lines.push_back("signing_service: " + yaml(credentials.signing_service));
+                    yaml_scalar(modes.at(static_cast<std::size_t>(credentials.signing))));
+    lines.push_back("signing_service: " + yaml_scalar(credentials.signing_service));
     if (!credentials.signing_region.empty())
-      lines.push_back("signing_region: " + yaml(credentials.signing_region));
+      lines.push_back("signing_region: " + yaml_scalar(credentials.signing_region));
   }
   if (peer.max_body_bytes != Endpoint::default_max_body_bytes) {
     const std::string_view key = peer.protocol == Protocol::mcp ? "mcp" : "json_rpc";
@@ -160,8 +161,8 @@ void Grant::add_service(const std::string& path, const Service& service, Draft& 
 }
 
 std::string Grant::item(const std::vector<std::string>& more) const {
-  std::string text =
-      fmt::format("    - host: {}\n      port: {}\n", yaml(authority_.host), authority_.port);
+  std::string text = fmt::format("    - host: {}\n      port: {}\n", yaml_scalar(authority_.host),
+                                 authority_.port);
   if (listed_ && !listed_->addresses.allowed_ips.empty()) {
     std::set<std::string> ranges;
     for (const auto& range : listed_->addresses.allowed_ips) ranges.insert(range.text());
@@ -185,7 +186,7 @@ std::string Grant::text(bool wants_raw_bytes) const {
   std::string text;
   for (const auto& [path, endpoint] : endpoints_) {
     std::vector<std::string> lines;
-    if (!path.empty()) lines.push_back("path: " + yaml(path));
+    if (!path.empty()) lines.push_back("path: " + yaml_scalar(path));
     lines.push_back(fmt::format("protocol: {}", name_of(endpoint.protocol)));
     if (endpoint.audits) {
       lines.emplace_back("enforcement: audit  # as the endpoint that it overlaps");
@@ -217,7 +218,7 @@ std::string new_key(const Needs::Key& key, std::map<std::string, int>& taken) {
 std::string binary_line(const std::string& binary) {
   if (binary.empty()) return R"("/**"  # Every binary, because the caller was not identified.)";
   // A binary is a glob only if it holds a star.
-  return yaml(contains(binary, "*") ? glob_for(binary) : binary);
+  return yaml_scalar(contains(binary, "*") ? glob_for(binary) : binary);
 }
 
 }  // namespace
@@ -238,8 +239,9 @@ Draft draft(const Policy& policy, Needs& needs) {
     const auto endpoints = grant.text(need.wants_raw_bytes);
     if (endpoints.empty()) continue;
     result.entries.push_back(
-        {key.second, fmt::format("{}:\n  endpoints:\n{}  binaries:\n    - path: {}\n",
-                                 yaml(new_key(key, keys)), endpoints, binary_line(key.first))});
+        {key.second,
+         fmt::format("{}:\n  endpoints:\n{}  binaries:\n    - path: {}\n",
+                     yaml_scalar(new_key(key, keys)), endpoints, binary_line(key.first))});
   }
   return result;
 }

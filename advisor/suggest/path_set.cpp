@@ -1,9 +1,9 @@
-#include "cli/suggest/path_set.hpp"
+#include "advisor/suggest/path_set.hpp"
 
 #include <utility>
 
+#include "advisor/suggest/literal.hpp"
 #include "base/text.hpp"
-#include "cli/suggest/literal.hpp"
 
 namespace postern::suggest {
 

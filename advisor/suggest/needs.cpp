@@ -1,9 +1,9 @@
-#include "cli/suggest/needs.hpp"
+#include "advisor/suggest/needs.hpp"
 
 #include <fmt/core.h>
 
+#include "advisor/suggest/literal.hpp"
 #include "base/text.hpp"
-#include "cli/suggest/literal.hpp"
 #include "filters/http/message.hpp"
 #include "policy/methods.hpp"
 

@@ -8,7 +8,5 @@ namespace postern::suggest {
 
 bool has_glob_syntax(std::string_view text);
 std::string glob_for(std::string_view text);
-// A scalar that is safe in block and in flow style.
-std::string yaml(std::string_view text);
 
 }  // namespace postern::suggest

@@ -1,4 +1,4 @@
-#include "cli/suggest/literal.hpp"
+#include "advisor/suggest/literal.hpp"
 
 #include "base/text.hpp"
 
@@ -20,12 +20,6 @@ std::string glob_for(std::string_view text) {
     glob += c;
   }
   return glob;
-}
-
-std::string yaml(std::string_view text) {
-  const bool has_other_type = text.empty() || is_digit(text[0]) || text[0] == '-' ||
-                              text[0] == '.' || list_has("null,true,false,yes,no,on,off,y,n", text);
-  return has_other_type || !is_alnum_or(text, "/._-") ? json_string(text) : std::string(text);
 }
 
 }  // namespace postern::suggest
