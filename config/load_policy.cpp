@@ -5,12 +5,15 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/dead_patterns.hpp"
 #include "config/dead_rules.hpp"
 #include "config/read_confinement.hpp"
+#include "config/read_destination.hpp"
 #include "config/read_endpoint.hpp"
 #include "config/read_middleware.hpp"
 #include "policy/admission.hpp"
 #include "policy/overlap.hpp"
+#include "policy/quiet.hpp"
 
 namespace postern {
 namespace {
@@ -36,6 +39,30 @@ Entry read_entry(const Field& field) {
   return entry;
 }
 
+QuietRule read_quiet_rule(const Field& field) {
+  const auto errors = field.error_count();
+  field.expect_keys({"host", "path", "binary"});
+  QuietRule rule{.path = field["path"].glob(Separator::slash)};
+  if (const auto why = rule.path ? why_no_path(*rule.path, false) : std::nullopt)
+    field["path"].warn("this never matches: " + *why);
+  if (field["host"]) {
+    Endpoint destination;
+    read_host(field["host"], destination);
+    rule.host = destination.host_glob.value_or(Glob::literal(destination.host));
+  }
+  if (field["binary"] && field["binary"].text()) {
+    const Binary binary = read_binary(field["binary"]);
+    rule.binary.any.push_back(binary.glob.value_or(Glob::literal(binary.path)));
+    // A record names the file that a link leads to.
+    std::error_code missing;
+    if (const auto real = fs::canonical(binary.path, missing); !missing)
+      rule.binary.any.push_back(Glob::literal(real.native()));
+  }
+  if (!rule.host && rule.binary.any.empty() && field.error_count() == errors)
+    field.error("a quiet rule needs a 'host' or a 'binary'");
+  return rule;
+}
+
 class PolicyReader {
  public:
   explicit PolicyReader(Diagnostics& diagnostics)
@@ -45,12 +72,14 @@ class PolicyReader {
     if (document == nullptr) return;
     const Field root(*document, diagnostics_);
     root.expect_keys({"version", "network_policies", "network_middlewares", "filesystem_policy",
-                      "landlock", "process", "containment", "preset"});
+                      "landlock", "process", "containment", "preset", "quiet"});
     if (root["version"].integer(0, UINT32_MAX).value_or(1) > 1) {
       root["version"].warn("only version 1 is known, and the file is read as that");
     }
     read_confinement(root, parts_.confinement);
     read_middlewares(root["network_middlewares"], parts_.middlewares);
+    for (const auto& item : root["quiet"].items())
+      parts_.quiet.push_back(std::make_shared<const QuietRule>(read_quiet_rule(item)));
     for (const auto& member : root["network_policies"].members()) {
       const auto [first, is_new] = entry_sources_.emplace(member.key(), member.source());
       if (!is_new)

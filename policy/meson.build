@@ -13,6 +13,7 @@ sources = files(
   'path_spelling.cpp',
   'policy.cpp',
   'query.cpp',
+  'quiet.cpp',
   'refusal.cpp',
   'target.cpp',
   'verdict.cpp',

@@ -67,12 +67,29 @@ void AuditParser::add_line(std::string_view line) {
   }
   has_records_ = true;
   const auto text = [&](std::string_view key) { return root[key].text(); };
-  const auto number = [&](std::string_view key) { return root[key].integer().value_or(0); };
-  on_record_({text("time"), text("workload"), text("decision"), text("reason"), text("binary"),
-              text("host"), text("protocol"), text("method"), text("path"), text("operation"),
-              text("message"), static_cast<std::uint16_t>(number("port")),
+  const auto number = [&](std::string_view key) {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(root[key].integer().value_or(0), 0));
+  };
+  on_record_({text("time"),
+              text("workload"),
+              text("decision"),
+              text("reason"),
+              text("binary"),
+              text("host"),
+              text("protocol"),
+              text("method"),
+              text("path"),
+              text("operation"),
+              text("message"),
+              text("model"),
+              line,
+              static_cast<std::uint16_t>(number("port")),
               static_cast<int>(number("status")),
-              number("bytes_sent") > 0 || number("bytes_received") > 0});
+              number("bytes_sent") > 0 || number("bytes_received") > 0,
+              number("input_tokens"),
+              number("cached_tokens"),
+              number("output_tokens"),
+              root["tokens_estimated"].is_true()});
 }
 
 void AuditParser::finish() {

@@ -89,6 +89,7 @@ void Needs::add(const AuditRecord& record) {
   const Authority& authority = key.second;
   if (record.reason == "deny_rule_matched")
     denied_[authority].emplace(lowercase(record.method), record.path);
+  if (record.is_quiet_under(policy_)) return;
   if (record.reason == "address_not_allowed" || *host == "localhost" ||
       AddressRule{.allow_private = true}.check_unresolved(authority)) {
     forbidden_.insert(authority);
@@ -141,9 +142,8 @@ std::optional<std::string> Needs::add_request(const AuditRecord& record, const K
         target->path, name_of(selection.endpoint->protocol), selection.endpoint->entry->key);
   }
   const auto limits_pushes = [](const Endpoint* one) { return one->git_push.has_value(); };
-  if (lowercase(target->path).ends_with("/git-receive-pack") &&
-      (std::ranges::any_of(selection.covering, limits_pushes) ||
-       std::ranges::any_of(selection.denying, limits_pushes))) {
+  if (is_push(target->path, {}) && (std::ranges::any_of(selection.covering, limits_pushes) ||
+                                    std::ranges::any_of(selection.denying, limits_pushes))) {
     return "a push, whose refs belong under git.push";
   }
   // Another entry's deny rules would not bind a new one, so its rules stay exact.
