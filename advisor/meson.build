@@ -1,4 +1,5 @@
 sources = files(
+  'activity.cpp',
   'cases.cpp',
   'nearest_miss.cpp',
   'offline.cpp',
