@@ -1,8 +1,11 @@
 sources = files(
+  'activity.cpp',
   'cases.cpp',
   'nearest_miss.cpp',
   'offline.cpp',
 )
+subdir('audit')
+subdir('suggest')
 uses = [filters]
 advisor = declare_dependency(
   link_with: static_library('advisor', sources, dependencies: uses),

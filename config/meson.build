@@ -25,6 +25,7 @@ sources = files(
   'redaction.cpp',
   'snapshot.cpp',
   'yaml.cpp',
+  'yaml_edit.cpp',
 )
 subdir('recipes')
 uses = [policy]
