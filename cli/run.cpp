@@ -12,7 +12,6 @@
 #include "cli/command.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
-#include "cli/run/plan.hpp"
 #include "config/read_confinement.hpp"
 #include "proxy/server/server.hpp"
 #include "sandbox/native/git_folder.hpp"
@@ -20,6 +19,7 @@
 #include "sandbox/native/job.hpp"
 #include "sandbox/native/loopback.hpp"
 #include "sandbox/native/sandbox.hpp"
+#include "sandbox/plan.hpp"
 
 namespace postern {
 namespace {
@@ -38,11 +38,20 @@ void fill_closed_streams() {
   }
 }
 
+std::optional<Containment> containment_of(const Arguments& arguments) {
+  const auto word = arguments.one("--containment");
+  if (!word) return std::nullopt;
+  if (iequals(*word, "scoped")) return Containment::scoped;
+  if (iequals(*word, "sealed")) return Containment::sealed;
+  throw std::runtime_error(fmt::format("--containment is scoped or sealed, not '{:.60}'", *word));
+}
+
 // As flags, these outlast a reload.
 Flags flags_for(const Arguments& arguments, const Project& project) {
   Flags flags = arguments.flags;
   if (!arguments.has("--config") && project.is_set_up())
     flags["--config"] = {project.config_file()};
+  if (arguments.has("--no-checkpoint")) flags["--checkpoint"] = {"false"};
   Diagnostics told_later;
   const Settings settings = load_settings(flags, told_later);
   if (settings.audit_log == "-") flags["--audit-log"] = {new_audit_log(settings.state_dir)};
@@ -126,7 +135,11 @@ int run_confined(const Arguments& arguments) {
     confine::must_open(open(audit_log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0640), "open",
                        audit_log);
   const auto lock = take_name(control_dir);
-  const auto plan = plan_sandbox(*snapshot, arguments, project, *program);
+  const auto plan = plan_sandbox(*snapshot, {.project = project,
+                                             .program = *program,
+                                             .words = words,
+                                             .containment = containment_of(arguments),
+                                             .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
 
   const auto start = audit_time_now();
@@ -165,6 +178,12 @@ Command run_command() {
        {"--read", "PATH", "Let it read this too; repeatable", any},
        {"--write", "PATH", "Let it read and write this too; repeatable", any},
        {"--env", "NAME[=VALUE]", "Give it this variable too; repeatable", any},
+       {"--hide", "GLOB", "Keep these files of a granted folder from it; repeatable", any},
+       {"--publish", "PORT", "Lead this port of the host's loopback into it; repeatable", any},
+       {"--host-port", "PORT", "Let it reach this port of the host's loopback; repeatable", any},
+       {"--checkpoint", "BOOL", "Whether to save the working folder first, for `undo` [true]"},
+       {"--no-checkpoint", "", "The same as --checkpoint false"},
+       {"--learn", "", "Forward what the policy would refuse, and log it for `suggest`"},
        {"--config", "FILE", "The configuration file [the one that `init` wrote for this folder]"},
        policy_option(),
        state_dir_option(),

@@ -1,4 +1,4 @@
-#include "cli/run/plan.hpp"
+#include "sandbox/plan.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
-#include "certs/pem.hpp"
-#include "config/read_confinement.hpp"
+#include "config/sandbox.hpp"
 #include "sandbox/exposed_secrets.hpp"
 #include "sandbox/native/landlock.hpp"
 
@@ -25,36 +24,39 @@ constexpr auto harmless_variables = std::to_array<std::string_view>(
 constexpr std::array roots_own{"/etc/shadow",   "/etc/shadow-", "/etc/gshadow",
                                "/etc/gshadow-", "/etc/ssh",     "/etc/ssl/private"};
 
-bool is_sealed(const Confinement& confinement, const Arguments& arguments) {
-  const auto word = arguments.one("--containment");
+bool is_sealed(const Confinement& confinement, const RunRequest& run) {
   const bool must_be = confinement.containment == Containment::sealed;
-  if (!word || iequals(*word, "sealed")) return word || must_be;
-  if (!iequals(*word, "scoped"))
-    throw std::runtime_error(fmt::format("--containment is scoped or sealed, not '{:.60}'", *word));
-  if (must_be) throw std::runtime_error("the policy accepts no less than 'containment: sealed'");
-  return false;
+  if (must_be && run.containment == Containment::scoped)
+    throw std::runtime_error("the policy accepts no less than 'containment: sealed'");
+  return must_be || run.containment == Containment::sealed;
 }
 
-std::vector<fs::path> paths_of(const std::vector<std::string>& listed,
-                               const std::vector<std::string>& given = {}) {
-  std::vector<fs::path> paths(listed.begin(), listed.end());
-  for (const auto& path : given) {
-    if (path.empty()) throw std::runtime_error("--read and --write need a path");
-    paths.push_back(fs::absolute(expand_home(path)));
+// A path in the file that `init` wrote is relative to the project, since that file's own folder is
+// hidden from every sandbox.
+std::vector<fs::path> paths_of(const std::vector<std::string>& in_policy,
+                               const std::vector<fs::path>& in_settings, const Project& project) {
+  const std::string own_folder = project.config_file().parent_path() / "";
+  std::vector<fs::path> paths(in_policy.begin(), in_policy.end());
+  for (const fs::path& path : in_settings) {
+    paths.push_back(path.native().starts_with(own_folder)
+                        ? project.folder / path.native().substr(own_folder.size())
+                        : fs::absolute(path));
   }
   return paths;
 }
 
-confine::ViewRequest granted_by(const Confinement& confinement, const Arguments& arguments) {
-  confine::ViewRequest request{.is_sealed = is_sealed(confinement, arguments),
-                               .has_system = !confinement.include_workdir &&
-                                             confinement.read_only.empty() &&
-                                             confinement.read_write.empty(),
-                               .working_folder = fs::current_path(),
-                               .user_home = user_home(),
-                               .read = paths_of(confinement.read_only, arguments.all("--read")),
-                               .write = paths_of(confinement.read_write, arguments.all("--write")),
-                               .allow_exec = paths_of(confinement.allow_exec)};
+confine::ViewRequest granted_by(const Confinement& confinement, const SandboxSettings& sandbox,
+                                const RunRequest& run) {
+  confine::ViewRequest request{
+      .is_sealed = is_sealed(confinement, run),
+      .has_system = !confinement.include_workdir && confinement.read_only.empty() &&
+                    confinement.read_write.empty(),
+      .working_folder = fs::current_path(),
+      .user_home = user_home(),
+      .program = run.program,
+      .read = paths_of(confinement.read_only, sandbox.read, run.project),
+      .write = paths_of(confinement.read_write, sandbox.write, run.project),
+      .allow_exec = {confinement.allow_exec.begin(), confinement.allow_exec.end()}};
   if (!confinement.include_workdir.value_or(request.has_system)) return request;
   const auto is_working_folder = [&](const fs::path& path) {
     std::error_code absent;
@@ -77,15 +79,14 @@ void keep_back_own_files(const Snapshot& snapshot, confine::ViewRequest& request
                         {settings.state_dir, settings.audit_log, user_config_dir()});
   if (settings.ca) request.secret.push_back(settings.ca->key);
   // It may hold a key, or a proxy's password.
-  for (const auto& file : Arguments{snapshot.flags}.all("--config"))
-    request.secret.emplace_back(file);
+  if (const auto files = snapshot.flags.find("--config"); files != snapshot.flags.end())
+    request.secret.insert(request.secret.end(), files->second.begin(), files->second.end());
   for (const Input& input : snapshot.inputs) request.unchangeable.push_back(input.path);
   std::ranges::copy(settings.upstream.ca, std::back_inserter(request.unchangeable));
   std::ranges::copy(secret_sources(settings).programs, std::back_inserter(request.unchangeable));
 }
 
-Environment environment_for(const Snapshot& snapshot, const Arguments& arguments,
-                            const confine::ViewRequest& request) {
+Environment environment_for(const Snapshot& snapshot, const confine::ViewRequest& request) {
   std::map<std::string, std::string, std::less<>> chosen;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const auto [name, value] = cut(*entry, '=');
@@ -97,14 +98,13 @@ Environment environment_for(const Snapshot& snapshot, const Arguments& arguments
   for (auto& [name, value] : workload_environment(snapshot.workloads.front(), confine::own_folder))
     chosen[name] = std::move(value);
   const auto secret = secret_sources(snapshot.settings).variables;
-  for (const auto& word : arguments.all("--env")) {
+  for (const auto& word : sandbox_settings(snapshot.settings).env) {
     const std::string name(cut(word, '=').first);
-    if (name.empty()) throw std::runtime_error("--env takes NAME or NAME=VALUE");
     if (contains(word, "=")) {
       chosen[name] = cut(word, '=').second;
     } else if (std::ranges::count(secret, name) > 0) {
       throw std::runtime_error(
-          fmt::format("--env {} would give the sandbox a credential's secret; it has the "
+          fmt::format("passing on {} would give the sandbox a credential's secret; it has the "
                       "credential's placeholder already",
                       name));
     } else if (const char* value = secure_getenv(name.c_str())) {
@@ -135,17 +135,15 @@ void hand_home_to(const confine::Account& account, const fs::path& home) {
 
 }  // namespace
 
-confine::Plan plan_sandbox(const Snapshot& snapshot, const Arguments& arguments,
-                           const Project& project, const fs::path& program) {
+confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
   refuse_folders_as_streams();
   const Confinement& confinement = snapshot.workloads.front().policy->confinement();
-  confine::Plan plan{.program = program,
-                     .words = arguments.all("command"),
+  confine::Plan plan{.program = run.program,
+                     .words = run.words,
                      .account = confine::account_for(confinement),
-                     .system_roots = system_roots_file(),
+                     .system_roots = run.system_roots,
                      .landlock_abi = confine::landlock_abi()};
-  auto request = granted_by(confinement, arguments);
-  request.program = program;
+  auto request = granted_by(confinement, sandbox_settings(snapshot.settings), run);
   std::vector<std::string> warnings;
   if (plan.landlock_abi == 0) {
     if (!confinement.landlock_best_effort.value_or(false)) {
@@ -158,7 +156,7 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const Arguments& arguments,
         "this kernel has no Landlock, so it is dropped: only the sealed class's mounts guard the "
         "files");
   }
-  if (request.has_system) request.kept_home = project.open_home(snapshot.settings.state_dir);
+  if (request.has_system) request.kept_home = run.project.open_home(snapshot.settings.state_dir);
   if (request.has_system && plan.account.is_other_user)
     hand_home_to(plan.account, request.kept_home);
   keep_back_own_files(snapshot, request);
@@ -168,7 +166,7 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const Arguments& arguments,
         "started by root, the command owns root's files wherever it is granted; set "
         "process.run_as_user");
   }
-  plan.environment = environment_for(snapshot, arguments, request);
+  plan.environment = environment_for(snapshot, request);
   plan.view = confine::plan_view(request);
   std::ranges::move(warnings, std::back_inserter(plan.view.warnings));
   return plan;

@@ -1,0 +1,21 @@
+// From the policy and the configuration to what a sandbox is given.
+#pragma once
+
+#include "sandbox/native/steps.hpp"
+#include "sandbox/project/project.hpp"
+
+namespace postern {
+
+// What one run adds to its snapshot.
+struct RunRequest {
+  Project project;
+  std::filesystem::path program;
+  std::vector<std::string> words;          // The command, with its arguments.
+  std::optional<Containment> containment;  // None for the policy's.
+  std::filesystem::path system_roots;      // The host's bundle of root certificates.
+};
+
+// Throws std::runtime_error if the host cannot give what they ask for. Warnings are in the view.
+confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run);
+
+}  // namespace postern
