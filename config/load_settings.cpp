@@ -10,6 +10,7 @@
 #include "config/read_destination.hpp"
 #include "config/read_inference.hpp"
 #include "config/read_workloads.hpp"
+#include "config/sandbox.hpp"
 
 namespace postern {
 namespace {
@@ -137,6 +138,7 @@ struct Key {
   std::string_view name;
   std::string_view flag;
   void (*read)(const Field&, Settings&);
+  bool flag_adds = false;  // To the key's list, which it otherwise replaces.
 };
 
 constexpr auto keys = std::to_array<Key>({
@@ -179,12 +181,20 @@ constexpr auto keys = std::to_array<Key>({
      [](const Field& f, Settings& s) { s.upstream.no_proxy = read_host_patterns(f); }},
     {"upstream", "resolvers", "",
      [](const Field& f, Settings& s) { s.upstream.resolvers = read_addresses(f, 53); }},
+    {"sandbox", "read", "--read", read_sandbox_read, true},
+    {"sandbox", "write", "--write", read_sandbox_write, true},
+    {"sandbox", "env", "--env", read_sandbox_env, true},
+    {"sandbox", "hide", "--hide", read_sandbox_hide, true},
+    {"sandbox", "publish", "--publish", read_sandbox_publish, true},
+    {"sandbox", "host_ports", "--host-port", read_sandbox_host_ports, true},
+    {"sandbox", "checkpoint", "--checkpoint", read_sandbox_checkpoint},
 });
 
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch";
+         name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "sandbox.host_ports";
 }
 
 void expect_section(const Field& field, std::string_view section) {
@@ -213,14 +223,15 @@ void read_document(const YamlDocument& document, const Flags& flags, Settings& s
     const auto name = fmt::format("{}{}{}", key.section, key.section.empty() ? "" : ".", key.name);
     Field field = field_of(key, root);
     const Field first = field_of(key, Field(*settings.first_document, diagnostics));
+    const bool is_overridden = flags.contains(key.flag) && !key.flag_adds;
     if (!is_reloaded(name) && field.fingerprint() != first.fingerprint()) {
       if (Settings unused; field) key.read(field, unused);
-      if (!flags.contains(key.flag)) settings.awaiting_restart.push_back(name);
+      if (!is_overridden) settings.awaiting_restart.push_back(name);
       field = first;
     }
     if (!field) continue;
     key.read(field, settings);
-    if (!flags.contains(key.flag)) settings.fingerprints[name] = field.fingerprint();
+    if (!is_overridden) settings.fingerprints[name] = field.fingerprint();
   }
 }
 

@@ -22,6 +22,7 @@ sources = files(
   'read_secret_source.cpp',
   'read_workloads.cpp',
   'redaction.cpp',
+  'sandbox.cpp',
   'snapshot.cpp',
   'yaml.cpp',
 )

@@ -2,6 +2,7 @@ sources = files(
   'environment.cpp',
   'exposed_secrets.cpp',
   'placeholders.cpp',
+  'plan.cpp',
   'program.cpp',
 )
 subdir('firewall')

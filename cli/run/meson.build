@@ -1,5 +1,4 @@
 sources += files(
   'logs.cpp',
   'name.cpp',
-  'plan.cpp',
 )
