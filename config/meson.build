@@ -9,6 +9,7 @@ sources = files(
   'input.cpp',
   'limits.cpp',
   'load_policy.cpp',
+  'load_recipe.cpp',
   'load_settings.cpp',
   'networks.cpp',
   'read_confinement.cpp',
@@ -23,9 +24,12 @@ sources = files(
   'read_secret_source.cpp',
   'read_workloads.cpp',
   'redaction.cpp',
+  'sandbox.cpp',
   'snapshot.cpp',
   'yaml.cpp',
+  'yaml_edit.cpp',
 )
+subdir('recipes')
 uses = [policy]
 config = declare_dependency(
   link_with: static_library('config', sources, dependencies: uses + [dependency('yaml-cpp'), dependency('re2')]),

@@ -2,6 +2,7 @@ sources = files(
   'environment.cpp',
   'exposed_secrets.cpp',
   'placeholders.cpp',
+  'plan.cpp',
   'program.cpp',
 )
 subdir('firewall')
@@ -9,6 +10,6 @@ subdir('native')
 subdir('project')
 uses = [base, config]
 sandbox = declare_dependency(
-  link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp')]),
+  link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp'), dependency('re2')]),
   dependencies: uses,
 )
