@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -72,6 +73,27 @@ confine::ViewRequest granted_by(const Confinement& confinement, const SandboxSet
   return request;
 }
 
+std::vector<fs::path> untrusted_folders(const confine::ViewRequest& request,
+                                        const Project& project) {
+  std::vector<fs::path> folders;
+  if (!confine::is_within(request.user_home, project.folder)) folders.push_back(project.folder);
+  for (const auto& path : request.write) {
+    if (const auto found = confine::resolve(path)) folders.push_back(found->path);
+  }
+  return folders;
+}
+
+// The sandbox owns the home, so whatever is in the way of a file is left as it is.
+void add_home_files(const confine::ViewRequest& request) {
+  for (const auto& [name, text] : request.toolchains.home_files) {
+    const fs::path path = request.kept_home / name;
+    confine::make_folders_without_links(path.parent_path());
+    const Descriptor file(
+        confine::open_without_links(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0644));
+    if (std::string_view rest = text; file) write_all(file.get(), rest);
+  }
+}
+
 void keep_back_own_files(const Snapshot& snapshot, confine::ViewRequest& request) {
   const Settings& settings = snapshot.settings;
   request.secret = secret_sources(settings).files;
@@ -93,6 +115,7 @@ Environment environment_for(const Snapshot& snapshot, const confine::ViewRequest
     if (name.starts_with("LC_") || std::ranges::count(harmless_variables, name) > 0)
       chosen.emplace(name, value);
   }
+  for (const auto& [name, value] : request.toolchains.variables) chosen[name] = value;
   chosen["HOME"] = request.kept_home.empty() ? request.user_home : confine::private_home;
   chosen["PWD"] = request.working_folder;
   for (auto& [name, value] : workload_environment(snapshot.workloads.front(), confine::own_folder))
@@ -157,6 +180,10 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
         "files");
   }
   if (request.has_system) request.kept_home = run.project.open_home(snapshot.settings.state_dir);
+  request.untrusted = untrusted_folders(request, run.project);
+  if (request.has_system)
+    request.toolchains = confine::find_toolchains(request.user_home, request.untrusted);
+  add_home_files(request);
   if (request.has_system && plan.account.is_other_user)
     hand_home_to(plan.account, request.kept_home);
   keep_back_own_files(snapshot, request);

@@ -13,11 +13,6 @@ namespace {
 
 constexpr std::size_t max_interpreters = 8;
 
-bool is_program(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent) && access(path.c_str(), X_OK) == 0;
-}
-
 // For `#!/usr/bin/env node`, both of them.
 std::vector<std::string> named_by_first_line(const fs::path& script) {
   std::array<char, 256> start{};
@@ -32,10 +27,20 @@ std::vector<std::string> named_by_first_line(const fs::path& script) {
   return {first};
 }
 
+bool may_name(const fs::path& script, const fs::path& interpreter,
+              const std::vector<fs::path>& untrusted) {
+  const auto is_untrusted = [&](const fs::path& path) {
+    const auto real = resolve(path);
+    return !real || is_within_any(real->path, untrusted);
+  };
+  return untrusted.empty() || !is_untrusted(script) || is_untrusted(interpreter) ||
+         find_program(interpreter.filename()) == interpreter;
+}
+
 // Never a whole prefix, since ~/.local and ~/.cargo hold secrets beside their `bin`.
 void add_companions(const fs::path& file, const fs::path& home, std::vector<fs::path>& paths) {
-  if (const auto at = file.native().find("/node_modules/"); at != std::string::npos) {
-    paths.push_back(fs::path(file.native().substr(0, at)) / "node_modules");
+  if (const auto packages = node_modules_around(file)) {
+    paths.push_back(*packages);
     return;
   }
   const fs::path prefix = file.parent_path().parent_path();
@@ -49,6 +54,17 @@ void add_companions(const fs::path& file, const fs::path& home, std::vector<fs::
 
 }  // namespace
 
+bool is_program(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent) && access(path.c_str(), X_OK) == 0;
+}
+
+std::optional<fs::path> node_modules_around(const fs::path& file) {
+  const auto at = file.native().find("/node_modules/");
+  if (at == std::string::npos) return std::nullopt;
+  return file.native().substr(0, at) + "/node_modules";
+}
+
 std::optional<fs::path> find_program(const std::string& name) {
   if (contains(name, "/"))
     return is_program(name) ? std::optional(fs::absolute(name)) : std::nullopt;
@@ -59,21 +75,25 @@ std::optional<fs::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-std::vector<fs::path> with_interpreters(const fs::path& program) {
+std::vector<fs::path> with_interpreters(const fs::path& program,
+                                        const std::vector<fs::path>& untrusted) {
   std::vector<fs::path> programs{program};
   for (std::size_t index = 0; index < std::min(programs.size(), max_interpreters); ++index) {
     for (const auto& name : named_by_first_line(programs[index])) {
-      if (auto found = find_program(name)) programs.push_back(std::move(*found));
+      auto found = find_program(name);
+      if (found && (!contains(name, "/") || may_name(programs[index], *found, untrusted)))
+        programs.push_back(std::move(*found));
     }
   }
   return programs;
 }
 
-std::vector<fs::path> installation_of(const fs::path& program, const fs::path& home) {
+std::vector<fs::path> installation_of(const fs::path& program, const fs::path& home,
+                                      const std::vector<fs::path>& untrusted) {
   std::vector<fs::path> paths;
-  for (const fs::path& one : with_interpreters(program)) {
+  for (const fs::path& one : with_interpreters(program, untrusted)) {
     const auto real = resolve(one);
-    if (!real) continue;
+    if (!real || link_out_of(untrusted, *real)) continue;
     add_companions(real->path, home, paths);
     // A virtual environment's interpreter is a link out of it.
     std::error_code absent;

@@ -81,6 +81,7 @@ void apply_landlock(const View& view, int abi) {
   Ruleset rules(abi);
   const Rights running = view.programs ? 0 : execute;
   for (const auto& [path, place] : view.places) {
+    if (place.is_optional && !Descriptor(open_without_links(path, O_PATH))) continue;
     if (place.access == GrantedPath::Access::list) rules.allow(path, LANDLOCK_ACCESS_FS_READ_DIR);
     if (place.access == GrantedPath::Access::read) rules.allow(path, reading | running);
     if (place.access == GrantedPath::Access::write) rules.allow(path, writing | running);

@@ -71,7 +71,8 @@ void attach(const Descriptor& tree, const fs::path& path) {
   if (!fs::exists(fs::symlink_status(point))) {
     struct stat top{};
     must(fstat(tree.get(), &top), "examine", path);
-    fs::create_directories(S_ISDIR(top.st_mode) ? point : point.parent_path());
+    if (!make_folders_without_links(S_ISDIR(top.st_mode) ? point : point.parent_path()))
+      must(-1, "make room for", path);
     if (!S_ISDIR(top.st_mode)) must(mknod(point.c_str(), S_IFREG | 0644, 0), "make room for", path);
   }
   must(move_mount(tree.get(), "", locate(point).get(), "",
@@ -103,6 +104,7 @@ void build_root(const View& view) {
   must(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
   for (const auto& [path, place] : view.places) {
     if (place.kind == Kind::hidden && !fs::exists(staged(path))) continue;
+    if (place.is_optional && !Descriptor(open_without_links(path, O_PATH))) continue;
     const Descriptor tree = tree_for(path, place);
     restrict_mount(tree, limits_of(place), AT_RECURSIVE);
     attach(tree, path);

@@ -1,9 +1,12 @@
 #include "sandbox/native/paths.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/openat2.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 namespace postern::confine {
@@ -36,6 +39,51 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   const std::string& outer = folder.native();
   return !outer.empty() && inner.starts_with(outer) &&
          (outer.size() == 1 || inner.size() == outer.size() || inner[outer.size()] == '/');
+}
+
+bool is_within_any(const fs::path& path, const std::vector<fs::path>& folders) {
+  return std::ranges::any_of(folders,
+                             [&](const fs::path& folder) { return is_within(path, folder); });
+}
+
+std::optional<fs::path> link_out_of(const std::vector<fs::path>& folders, const Resolved& found) {
+  for (const auto& [link, target] : found.links) {
+    if (is_within_any(link, folders) && !is_within_any(found.path, folders)) return link;
+  }
+  return std::nullopt;
+}
+
+std::vector<fs::directory_entry> entries_of(const fs::path& folder) {
+  std::vector<fs::directory_entry> entries;
+  std::error_code error;
+  for (fs::directory_iterator next(folder, error); !error && next != end(next);
+       next.increment(error))
+    entries.push_back(*next);
+  return entries;
+}
+
+std::vector<fs::path> matching(const fs::path& folder, const fs::path& pattern) {
+  std::vector<fs::path> paths{folder};
+  for (const fs::path& part : pattern) {
+    for (const fs::path& parent : std::exchange(paths, {})) {
+      if (part.native().find_first_of("*?[") == std::string::npos) {
+        if (access((parent / part).c_str(), F_OK) == 0) paths.push_back(parent / part);
+        continue;
+      }
+      for (const auto& entry : entries_of(parent)) {
+        if (fnmatch(part.c_str(), entry.path().filename().c_str(), FNM_PERIOD) == 0)
+          paths.push_back(entry);
+      }
+    }
+  }
+  return paths;
+}
+
+bool make_folders_without_links(const fs::path& folder) {
+  if (Descriptor(open_without_links(folder, O_PATH | O_DIRECTORY))) return true;
+  if (errno != ENOENT || !make_folders_without_links(folder.parent_path())) return false;
+  const Descriptor parent(open_without_links(folder.parent_path(), O_PATH | O_DIRECTORY));
+  return mkdirat(parent.get(), folder.filename().c_str(), 0755) == 0 || errno == EEXIST;
 }
 
 int open_without_links(const fs::path& path, int flags, unsigned mode) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "sandbox/native/system.hpp"
 
@@ -21,6 +22,19 @@ std::optional<Resolved> resolve(const fs::path& path);
 
 // Whether it is `folder`, or lies under it. Both must be normal.
 bool is_within(const fs::path& path, const fs::path& folder);
+
+bool is_within_any(const fs::path& path, const std::vector<fs::path>& folders);
+
+// The link on its way that lies in one of `folders`, if it ends outside all of them.
+std::optional<fs::path> link_out_of(const std::vector<fs::path>& folders, const Resolved& found);
+
+// None if it is no folder, or cannot be read.
+std::vector<fs::directory_entry> entries_of(const fs::path& folder);
+// What exists under `folder` and fits a shell's pattern.
+std::vector<fs::path> matching(const fs::path& folder, const fs::path& pattern);
+
+// With its parents. It fails if there is a link on the way, and then errno says why.
+bool make_folders_without_links(const fs::path& folder);
 
 // As open(2), but fails if there is a link on the way.
 int open_without_links(const fs::path& path, int flags, unsigned mode = 0);

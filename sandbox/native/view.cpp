@@ -18,21 +18,25 @@ using Access = GrantedPath::Access;
 
 constexpr std::array system_folders{"/usr",   "/bin", "/sbin", "/lib", "/lib32",
                                     "/lib64", "/etc", "/opt",  "/sys", "/nix/store"};
+// What OpenShell adds to a filesystem_policy, beside /proc, /tmp and devices, which all have.
+constexpr std::array baseline_folders{"/usr", "/lib", "/lib64", "/etc", "/app", "/var/log"};
+constexpr std::array scratch_folders{"/tmp", "/dev/shm"};
 constexpr std::array library_folders{"/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64"};
 constexpr std::array loaders{"/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1",
                              "/lib/ld-musl-x86_64.so.1", "/lib/ld-musl-aarch64.so.1"};
 constexpr std::array devices{"/dev/null",   "/dev/zero",    "/dev/full",
                              "/dev/random", "/dev/urandom", "/dev/tty"};
 
-bool is_within_any(const fs::path& path, const std::vector<fs::path>& folders) {
-  return std::ranges::any_of(folders,
-                             [&](const fs::path& folder) { return is_within(path, folder); });
-}
-
 // The sandbox has its own of these.
 bool is_replaced(const fs::path& path) {
-  return path == "/dev" || path == "/run" || is_within(path, "/proc") ||
-         is_within(path, "/dev/pts") || is_within(path, own_folder);
+  return path == "/dev" || path == "/run" ||
+         is_within_any(path, {"/proc", "/dev/pts", "/dev/ptmx", "/dev/fd", "/dev/stdin",
+                              "/dev/stdout", "/dev/stderr", own_folder});
+}
+
+bool is_device(const fs::path& path) {
+  return is_within(path, "/dev") &&
+         !is_within_any(path, {"/dev/shm", "/dev/mqueue", "/dev/hugepages"});
 }
 
 std::set<fs::path> bound_sockets() {
@@ -56,10 +60,15 @@ class Planner {
     view_.places["/"] = request_.is_sealed ? GrantedPath{Kind::empty, Access::list} : GrantedPath{};
     if (request_.has_system) {
       for (const char* folder : system_folders) offer(folder);
+    } else {
+      for (const char* folder : baseline_folders) offer(folder);
     }
     grant_named_paths();
     add_own_places();
-    for (const auto& path : installation_) offer(path);
+    add_toolchains();
+    for (const auto& path : installation_) {
+      if (!request_.toolchains.partial.contains(path)) offer(path);
+    }
     limit_programs();
     protect_git();
     for (const auto& path : request_.unchangeable) overrule(path, {Kind::host, Access::read});
@@ -71,19 +80,17 @@ class Planner {
   }
 
  private:
-  const std::pair<const fs::path, GrantedPath>& place_of(fs::path path) const {
-    while (!view_.places.contains(path)) path = path.parent_path();
-    return *view_.places.find(path);
+  const std::pair<const fs::path, GrantedPath>& place_of(const fs::path& path) const {
+    return view_.place_of(path);
   }
   bool shows_host(const fs::path& path, Access least = Access::none) const {
-    const GrantedPath& place = place_of(path).second;
-    return (place.kind == Kind::host || place.kind == Kind::device) && place.access >= least;
+    return view_.shows_host(path, least);
   }
 
   void add(const Resolved& found, Access access) {
     if (is_replaced(found.path)) return;
     view_.links.insert(found.links.begin(), found.links.end());
-    view_.places[found.path] = {is_within(found.path, "/dev") ? Kind::device : Kind::host, access};
+    view_.places[found.path] = {is_device(found.path) ? Kind::device : Kind::host, access};
   }
 
   // Makes it readable if it exists, and takes no right away.
@@ -97,6 +104,7 @@ class Planner {
   std::vector<Resolved> existing(const std::vector<fs::path>& paths) {
     std::vector<Resolved> all;
     for (const auto& path : paths) {
+      if (is_replaced(path.lexically_normal())) continue;
       if (auto found = resolve(path)) {
         all.push_back(std::move(*found));
       } else {
@@ -109,11 +117,10 @@ class Planner {
 
   // An earlier sandbox could have made such a link, to have something else granted.
   void refuse_planted_links(const Resolved& found) const {
-    for (const auto& [link, target] : found.links) {
-      if (!is_within_any(link, writable_) || is_within_any(found.path, writable_)) continue;
+    if (const auto link = link_out_of(writable_, found)) {
       throw std::runtime_error(fmt::format(
           "{} is a link that the sandbox can change; if you mean to grant {}, name that instead",
-          link.string(), found.path.string()));
+          link->string(), found.path.string()));
     }
   }
 
@@ -135,6 +142,42 @@ class Planner {
     }
   }
 
+  // Programs must be able to write there, so a grant to read it shows the host's entries in it.
+  void add_scratch(const fs::path& folder) {
+    const auto [place, is_new] = view_.places.insert({folder, {Kind::scratch, Access::write}});
+    if (is_new || place->second.access == Access::write) return;
+    place->second = {Kind::scratch, Access::write};
+    for (const auto& entry : entries_of(folder)) {
+      std::error_code gone;
+      if (entry.is_symlink(gone)) {
+        view_.links.emplace(entry, fs::read_symlink(entry, gone));
+      } else if (entry.is_directory(gone) || entry.is_regular_file(gone)) {
+        view_.places.insert({entry, {.access = Access::read, .is_optional = true}});
+      }
+    }
+  }
+
+  void add_toolchains() {
+    const Toolchains& tools = request_.toolchains;
+    const auto is_missing = [&](const fs::path& path) {
+      return !is_replaced(path) && !is_device(path) && !shows_host(path, Access::read);
+    };
+    // Decided before any is added: a partial folder may lie in a readable one.
+    std::map<fs::path, GrantedPath> added;
+    for (const auto& path : tools.readable) {
+      if (is_missing(path)) added[path] = {.access = Access::read, .is_optional = true};
+    }
+    for (const auto& path : tools.partial) {
+      if (is_missing(path)) added.insert({path, {Kind::empty, Access::list}});
+    }
+    view_.places.merge(added);
+    view_.links.insert(tools.links.begin(), tools.links.end());
+    for (const auto& token : tools.tokens) {
+      if (shows_host(token, Access::read) && !is_within_any(token, named_))
+        overrule(token, {Kind::hidden});
+    }
+  }
+
   void add_own_places() {
     auto& places = view_.places;
     // Sockets come and go in these, and Landlock may not be able to keep a process from them.
@@ -144,7 +187,7 @@ class Planner {
           !is_within_any(found->path, named_))
         places[found->path] = {Kind::empty};
     }
-    places.insert({"/tmp", {Kind::scratch, Access::write}});
+    for (const char* folder : scratch_folders) add_scratch(folder);
     places["/run"] = {Kind::empty};
     places[own_folder] = {Kind::empty, Access::read};
     if (!request_.kept_home.empty())
@@ -152,7 +195,6 @@ class Planner {
     places["/proc"] = {Kind::processes, Access::read};
     places["/dev"] = {Kind::empty, Access::list};
     places["/dev/pts"] = {Kind::terminals, Access::write};
-    places.insert({"/dev/shm", {Kind::scratch, Access::write}});
     for (const char* device : devices) places[device] = {Kind::device, Access::write};
     // Where ttyname(3) will find it.
     if (std::array<char, 64> name{}; ttyname_r(STDIN_FILENO, name.data(), name.size()) == 0)
@@ -270,7 +312,8 @@ class Planner {
   }
 
   const ViewRequest& request_;
-  std::vector<fs::path> installation_ = installation_of(request_.program, request_.user_home);
+  std::vector<fs::path> installation_ =
+      installation_of(request_.program, request_.user_home, request_.untrusted);
   View view_;
   std::vector<fs::path> named_;  // By the policy or a flag.
   std::vector<fs::path> writable_;
@@ -279,6 +322,16 @@ class Planner {
 };
 
 }  // namespace
+
+const std::pair<const fs::path, GrantedPath>& View::place_of(fs::path path) const {
+  while (!places.contains(path)) path = path.parent_path();
+  return *places.find(path);
+}
+
+bool View::shows_host(const fs::path& path, Access least) const {
+  const GrantedPath& place = place_of(path).second;
+  return (place.kind == Kind::host || place.kind == Kind::device) && place.access >= least;
+}
 
 View plan_view(const ViewRequest& request) { return Planner(request).plan(); }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "sandbox/native/paths.hpp"
+#include "sandbox/native/toolchains.hpp"
 
 namespace postern::confine {
 
@@ -29,6 +29,7 @@ struct GrantedPath {
   Access access = Access::none;
   fs::path source;  // On the host, if that is another path.
   bool maps_code = true;
+  bool is_optional = false;  // It is left out if it has gone by the time of the start.
 };
 
 struct View {
@@ -39,6 +40,10 @@ struct View {
   fs::path working_folder;
   std::vector<fs::path> git_controls;
   std::vector<std::string> warnings;
+
+  // The nearest place at or above it.
+  const std::pair<const fs::path, GrantedPath>& place_of(fs::path path) const;
+  bool shows_host(const fs::path& path, GrantedPath::Access least) const;
 };
 
 struct ViewRequest {
@@ -48,6 +53,9 @@ struct ViewRequest {
   fs::path user_home;
   fs::path kept_home;  // The host's folder for `private_home`. Empty for none.
   fs::path program;
+  // Where an earlier sandbox could have made links: the project, and all that is writable.
+  std::vector<fs::path> untrusted;
+  Toolchains toolchains;
   std::vector<fs::path> read;
   std::vector<fs::path> write;
   std::vector<fs::path> allow_exec;
