@@ -11,5 +11,6 @@ sources += files(
   'sandbox.cpp',
   'steps.cpp',
   'system_calls.cpp',
+  'toolchains.cpp',
   'view.cpp',
 )
