@@ -29,6 +29,7 @@ chain = [
   'upgrade',
   'inference',  # It builds a model call's head anew, so nothing above may prepare one.
   'credentials',  # Only what is allowed gets a secret, and a signature covers every change above.
+  'form',
   'masking',
 ]
 registered = ''

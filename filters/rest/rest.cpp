@@ -12,9 +12,6 @@
 namespace postern {
 namespace {
 
-// A form of up to this size is read before anything is sent. A longer one is read as it passes.
-constexpr NeedBody short_form{std::size_t{64} << 10, "a form"};
-
 bool is_rest(const Call& call) { return call.selection.endpoint->protocol == Protocol::rest; }
 
 // An empty method stands for any. The other protocols' rules cannot allow a second method.
@@ -33,72 +30,12 @@ void note_operation(const Call& call, std::string_view word) {
   if (!contains(operation, item)) operation.append(operation.empty() ? "" : ", ").append(item);
 }
 
-std::optional<Refusal> judge_overrides(const Call& call, const std::vector<Override>& overrides) {
-  for (const auto& [place, method] : overrides) {
-    const Verdict verdict = judge_as(call, method, call.target.path);
-    if (verdict.passes()) continue;
-    if (method.empty()) return malformed(fmt::format("{} does not name one method", place));
-    for (const std::string_view known : known_methods()) {
-      if (iequals(known, method)) note_operation(call, fmt::format("as {}", known));
-    }
-    const auto what = fmt::format("the method in {}, for {}", place, call.target.path);
-    if (auto refusal = enforce(call, call.info, verdict, what)) return refusal;
-  }
-  return std::nullopt;
-}
-
-// Nothing if no `_method` in the body could change the decision.
-std::optional<FormScanner> scanner_for(const Call& call) {
-  auto scanner = FormScanner::of(call.request);
-  return scanner && !judge_as(call, "", call.target.path).passes() ? scanner : std::nullopt;
-}
-
-// Cuts the body before a refused `_method` is complete, so that the origin cannot act on it.
-class ScannedForm final : public Body {
- public:
-  ScannedForm(Body& source, const Call& call, FormScanner scanner)
-      : source_(source), call_(call), scanner_(std::move(scanner)) {}
-
-  Result<Piece> take() override {
-    auto piece = source_.take();
-    if (has_ended_ || !piece || piece->kind == Piece::Kind::none_yet) return piece;
-    taken_ += piece->bytes.size();
-    has_ended_ = piece->is_end() || taken_ == call_.request.content_length;
-    if (auto refusal = judge_overrides(call_, scanner_.feed(piece->bytes, has_ended_)))
-      return std::move(*refusal);
-    return piece;
-  }
-
- private:
-  Body& source_;
-  const Call& call_;
-  FormScanner scanner_;
-  std::uint64_t taken_ = 0;
-  bool has_ended_ = false;
-};
-
 class Rest : public Filter {
   AuthorizeStep authorize(const Call& call) override {
     if (call.selection.endpoint == nullptr) return enforce(call, Verdict{});
-    if (is_rest(call) && !std::exchange(has_judged_own_, true)) {
-      if (Step step = judge_own(call); !continues(step)) return step;
-    }
+    if (Step step = is_rest(call) ? judge_own(call) : Continue{}; !continues(step)) return step;
     if (auto refusal = judge_overrides(call, overrides_in_head(call.request)))
       return std::move(*refusal);
-    form_ = scanner_for(call);
-    const bool is_short = call.request.content_length.value_or(UINT64_MAX) <= short_form.limit;
-    if (!form_) return Continue{};
-    if (!call.body.is_whole) {
-      const bool is_held = is_rest(call) && is_short && call.request.headers.has("content-type");
-      return is_held ? Step(short_form) : Continue{};
-    }
-    auto refusal = judge_overrides(call, form_->feed(call.body.bytes, true));
-    form_.reset();
-    return refusal ? Step(std::move(*refusal)) : Continue{};
-  }
-
-  Step prepare(const Call& call, Attempt& attempt) override {
-    if (form_) attempt.body().add<ScannedForm>(call, *form_);
     return Continue{};
   }
 
@@ -113,9 +50,6 @@ class Rest : public Filter {
     return enforce(call, as_write,
                    fmt::format("an upgrade at {}, which needs 'method: POST' allowed too,", path));
   }
-
-  bool has_judged_own_ = false;
-  std::optional<FormScanner> form_;
 };
 
 class Factory final : public FilterFactory {
@@ -130,6 +64,22 @@ const FilterFactory& rest_filter() {
   static const Factory factory;
   return factory;
 }
+
+std::optional<Refusal> judge_overrides(const Call& call, const std::vector<Override>& overrides) {
+  for (const auto& [place, method] : overrides) {
+    const Verdict verdict = judge_as(call, method, call.target.path);
+    if (verdict.passes()) continue;
+    if (method.empty()) return malformed(fmt::format("{} does not name one method", place));
+    for (const std::string_view known : known_methods()) {
+      if (iequals(known, method)) note_operation(call, fmt::format("as {}", known));
+    }
+    const auto what = fmt::format("the method in {}, for {}", place, call.target.path);
+    if (auto refusal = enforce(call, call.info, verdict, what)) return refusal;
+  }
+  return std::nullopt;
+}
+
+bool allows_any_method(const Call& call) { return judge_as(call, "", call.target.path).passes(); }
 
 bool head_passes_at(const Call& call, std::string_view path) {
   const auto passes = [&](std::string_view method) {
