@@ -4,29 +4,14 @@
 #include <charconv>
 #include <numeric>
 
-#include <boost/beast/core/detail/base64.hpp>
 #include <boost/locale/utf.hpp>
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 namespace postern {
 namespace {
 
 using Utf8 = boost::locale::utf::utf_traits<char>;
-
-bool is_safe_to_show(char32_t point) {
-  const bool control = point < 0x20 || (point >= 0x7f && point <= 0x9f);
-  const bool reorders =
-      (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-  return boost::locale::utf::is_valid_codepoint(point) && !control && !reorders;
-}
-
-constexpr bool needs_quoting(char c) { return c == '"' || c == '\\'; }
-
-constexpr auto plain_in_json = [] {
-  std::array<bool, 256> table{};
-  for (char c = ' '; c <= '~'; ++c) table[c] = !needs_quoting(c);
-  return table;
-}();
 
 }  // namespace
 
@@ -111,10 +96,32 @@ bool is_utf8(std::string_view text) {
 }
 
 std::string base64(std::string_view bytes) {
-  namespace codec = boost::beast::detail::base64;
-  std::string text(codec::encoded_size(bytes.size()), '\0');
-  codec::encode(text.data(), bytes.data(), bytes.size());
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  // It also writes a NUL, where the string has one already.
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
   return text;
+}
+
+std::optional<std::string> base64_decode(std::string_view text) {
+  while (text.ends_with('=')) text.remove_suffix(1);
+  if (!is_alnum_or(text, "+/")) return std::nullopt;
+  std::string padded(text);
+  padded.resize((text.size() + 3) / 4 * 4, 'A');
+  std::string bytes(padded.size(), '\0');
+  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                  reinterpret_cast<const unsigned char*>(padded.data()),
+                  static_cast<int>(padded.size()));
+  bytes.resize(text.size() * 3 / 4);
+  return bytes;
+}
+
+bool is_safe_to_show(char32_t point) {
+  const bool control = point < 0x20 || (point >= 0x7f && point <= 0x9f);
+  const bool reorders =
+      (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  return boost::locale::utf::is_valid_codepoint(point) && !control && !reorders;
 }
 
 std::string printable(std::string_view text) {
@@ -130,26 +137,6 @@ std::string printable(std::string_view text) {
     }
   }
   return shown;
-}
-
-void append_json_string(std::string& out, std::string_view text) {
-  const auto is_plain = [](char c) { return plain_in_json[static_cast<unsigned char>(c)]; };
-  out += '"';
-  if (std::all_of(text.begin(), text.end(), is_plain)) {
-    out += text;
-  } else {
-    for (const char c : printable(text)) {
-      if (needs_quoting(c)) out += '\\';
-      out += c;
-    }
-  }
-  out += '"';
-}
-
-std::string json_string(std::string_view text) {
-  std::string quoted;
-  append_json_string(quoted, text);
-  return quoted;
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {

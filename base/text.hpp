@@ -69,13 +69,15 @@ std::optional<std::string> percent_decode(std::string_view text);
 
 bool is_utf8(std::string_view text);
 std::string base64(std::string_view bytes);
+// With or without padding.
+std::optional<std::string> base64_decode(std::string_view text);
 
+bool is_safe_to_show(char32_t point);
 // Valid UTF-8 that is safe on a terminal and in a label: control characters, marks that reorder
 // text and stray bytes become \xNN.
 std::string printable(std::string_view text);
 
-// Appends `text` as a quoted JSON string, made printable first.
-void append_json_string(std::string& out, std::string_view text);
+// In quotes, as json::serialize() writes it. YAML reads it as the same text.
 std::string json_string(std::string_view text);
 
 // The number of one-character edits and swaps between two words, ignoring case.

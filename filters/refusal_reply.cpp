@@ -1,5 +1,6 @@
 #include "filters/refusal_reply.hpp"
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -7,13 +8,12 @@
 namespace postern {
 namespace {
 
-Reply json_reply(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
-  std::string sentence;
-  append_json_string(sentence, client_message(refusal));
+Reply usual_reply(const ErrorReport& error) {
   // Some clients show only `error`, and some only `message`.
-  return Reply::of(status_of(refusal.reason), "application/json",
-                   fmt::format("{{\"error\": {0}, \"message\": {0}, {1}}}\n", sentence,
-                               refusal_members(refusal, policy, id)));
+  const std::string message = client_message(error.refusal);
+  boost::json::object body{{"error", message}, {"message", message}};
+  for (const auto& member : refusal_members(error)) body.insert(member);
+  return json_reply(status_of(error.refusal.reason), body);
 }
 
 }  // namespace
@@ -24,10 +24,15 @@ std::string client_message(const Refusal& refusal) {
   return "postern: " + printable(refusal.message);
 }
 
-std::string refusal_members(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
-  std::string members = fmt::format(R"("reason": "{}")", name_of(refusal.reason));
-  if (!policy.empty()) append_json_string(members += R"(, "policy": )", policy);
-  return members + fmt::format(R"(, "id": "{}")", format_id(id));
+boost::json::object refusal_members(const ErrorReport& error) {
+  boost::json::object members{{"reason", name_of(error.refusal.reason)}};
+  if (!error.policy.empty()) members["policy"] = error.policy;
+  members["id"] = format_id(error.id);
+  return members;
+}
+
+Reply json_reply(int status, const boost::json::value& body) {
+  return Reply::of(status, "application/json", json::serialize(body) + "\n");
 }
 
 Reply refusal_reply(const Request& request, const ErrorReport& error) {
@@ -35,7 +40,7 @@ Reply refusal_reply(const Request& request, const ErrorReport& error) {
     if (auto reply = filter->format_error(request, error))
       return with_reason(std::move(*reply), error.refusal);
   }
-  return with_reason(json_reply(error.refusal, error.policy, error.id), error.refusal);
+  return with_reason(usual_reply(error), error.refusal);
 }
 
 Reply with_reason(Reply reply, const Refusal& refusal) {

@@ -1,6 +1,7 @@
 // What a refused client is told.
 #pragma once
 
+#include "base/json/write.hpp"
 #include "filters/filter.hpp"
 
 namespace postern {
@@ -11,8 +12,9 @@ std::string format_id(std::uint64_t id);
 // "postern: " and the message, made printable.
 std::string client_message(const Refusal& refusal);
 
-// The JSON members "reason", "policy" and "id". `policy` may be empty.
-std::string refusal_members(const Refusal& refusal, std::string_view policy, std::uint64_t id);
+// "reason", "id" and, if an entry decided, "policy".
+boost::json::object refusal_members(const ErrorReport& error);
+Reply json_reply(int status, const boost::json::value& body);
 
 // The reply for a request of which only the head is known: in the form of the protocol that a
 // filter recognises there, and otherwise in JSON.

@@ -2,4 +2,5 @@ sources += files(
   'json.cpp',
   'scanner.cpp',
   'tree.cpp',
+  'write.cpp',
 )

@@ -1,6 +1,6 @@
-// Judges the method that a form names in `_method`. A long form is read as it is sent, which is after
-// every other filter has authorized. So this one is last, and the reason for a refusal is the same
-// however much of the body has come.
+// Judges the method that a form names in `_method`. A long form is read as it is sent, which is
+// after every other filter has authorized. So this one is last, and the reason for a refusal is the
+// same however much of the body has come.
 #include "filters/rest/rest.hpp"
 
 namespace postern {

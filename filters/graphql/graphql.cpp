@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <boost/json/value.hpp>
 
 #include "base/text.hpp"
 #include "filters/graphql/judge.hpp"
@@ -20,17 +20,9 @@ std::optional<Refusal> add_to(Judge& judge, const Result<Envelope>& envelope) {
   return envelope ? judge.add(*envelope) : envelope.error();
 }
 
-// An item of a response's `errors`. `more` holds further members of its extensions.
-std::string error_object(const Refusal& refusal, const StreamInfo& info,
-                         std::string_view more = {}) {
-  std::string error = R"({"message": )";
-  append_json_string(error, client_message(refusal));
-  error += fmt::format(R"(, "extensions": {{"reason": "{}")", name_of(refusal.reason));
-  if (!info.policy().empty()) {
-    error += R"(, "policy": )";
-    append_json_string(error, info.policy());
-  }
-  return error.append(more).append("}}");
+// An item of a response's `errors`.
+boost::json::object error_object(const ErrorReport& error) {
+  return {{"message", client_message(error.refusal)}, {"extensions", refusal_members(error)}};
 }
 
 std::optional<Refusal> add_body(Judge& judge, const Headers& headers, std::string_view body) {
@@ -70,9 +62,8 @@ class OverHttp : public Filter {
   }
 
   std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
-    const auto id = fmt::format(R"(, "id": "{}")", format_id(call.id));
-    return Reply::of(status_of(refusal.reason), "application/json",
-                     fmt::format("{{\"errors\": [{}]}}\n", error_object(refusal, call.info, id)));
+    const boost::json::array errors(1, error_object({refusal, call.info.policy(), call.id}));
+    return json_reply(status_of(refusal.reason), boost::json::object{{"errors", errors}});
   }
 };
 
@@ -104,11 +95,11 @@ class OverWebSocket : public Filter {
     auto refusal = add_to(judge, graphql::read_envelope(payload));
     if (!refusal) refusal = judge.conclude(message.info);
     if (!refusal) return Continue{};
-    auto errors = error_object(*refusal, message.info);
-    if (type.text() == "subscribe") errors = "[" + errors + "]";
-    return TextReply{
-        std::move(*refusal),
-        fmt::format(R"({{"type": "error", "id": {}, "payload": {}}})", id.json(), errors)};
+    boost::json::object error = error_object({*refusal, message.info.policy(), call.id});
+    error["extensions"].as_object().erase("id");  // The message has a record of its own.
+    boost::json::object reply{{"type", "error"}, {"id", id.text()}, {"payload", error}};
+    if (type.text() == "subscribe") reply["payload"] = boost::json::array(1, error);
+    return TextReply{std::move(*refusal), json::serialize(reply)};
   }
 };
 

@@ -1,7 +1,5 @@
 #include "filters/http/escape.hpp"
 
-#include <boost/beast/core/detail/base64.hpp>
-
 #include "base/percent_encode.hpp"
 #include "base/text.hpp"
 
@@ -36,16 +34,6 @@ std::string json_escape(std::string_view text) {
     }
   }
   return escaped;
-}
-
-std::optional<std::string> base64_decode(std::string_view text) {
-  while (text.ends_with('=')) text.remove_suffix(1);
-  std::string bytes(text.size(), '\0');
-  const auto [written, read] =
-      boost::beast::detail::base64::decode(bytes.data(), text.data(), text.size());
-  if (read != text.size()) return std::nullopt;
-  bytes.resize(written);
-  return bytes;
 }
 
 }  // namespace postern

@@ -16,7 +16,5 @@ std::string percent_encode(std::string_view text, std::string_view kept = {});
 std::string percent_decode_leniently(std::string_view text);
 // What stands between the quotes of a JSON string.
 std::string json_escape(std::string_view text);
-// With or without padding.
-std::optional<std::string> base64_decode(std::string_view text);
 
 }  // namespace postern

@@ -1,5 +1,6 @@
 #include "filters/inference/errors.hpp"
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -32,21 +33,20 @@ Reply error_reply(const Call& call, const std::optional<Operation>& operation,
   const auto is = [&](ModelApi api) { return operation && operation->api == api; };
   const std::string_view reason = name_of(refusal.reason);
   // The SDKs show little but the message.
-  const auto message = json_string(fmt::format("{} ({})", client_message(refusal), reason));
+  const auto message = fmt::format("{} ({})", client_message(refusal), reason);
   const ErrorType type = type_of(status);
-  std::string error;
+  boost::json::object body;
   if (is(ModelApi::aws_bedrock_invoke)) {
-    error = fmt::format(R"("message": {})", message);
+    body["message"] = message;
   } else if (is(ModelApi::anthropic_messages) || call.request.headers.has("anthropic-version")) {
-    error = fmt::format(R"("type": "error", "error": {{"type": "{}", "message": {}}})", type.usual,
-                        message);
+    body["type"] = "error";
+    body["error"] = {{"type", type.usual}, {"message", message}};
   } else {
-    error = fmt::format(R"("error": {{"message": {}, "type": "{}", "param": null, "code": "{}"}})",
-                        message, type.usual, reason);
+    body["error"] = {
+        {"message", message}, {"type", type.usual}, {"param", nullptr}, {"code", reason}};
   }
-  Reply reply = Reply::of(status, "application/json",
-                          fmt::format("{{{}, \"reason\": \"{}\", \"id\": \"{}\"}}\n", error, reason,
-                                      format_id(call.id)));
+  for (const auto& member : refusal_members({refusal, "", call.id})) body.insert(member);
+  Reply reply = json_reply(status, body);
   if (is(ModelApi::aws_bedrock_invoke)) reply.head.headers.add("x-amzn-ErrorType", type.bedrock);
   return reply;
 }

@@ -1,32 +1,44 @@
 #include "filters/inference/mock.hpp"
 
-#include <fmt/core.h>
+#include <boost/json/value.hpp>
 
-#include "base/text.hpp"
+#include "base/json/write.hpp"
 
 namespace postern::inference {
 namespace {
 
-// {0} is the text.
-std::string_view members_for(const Operation& operation) {
-  if (operation.path_after_name == "/count-tokens") return R"("inputTokens":0)";
-  if (!operation.spends_tokens) return R"("input_tokens":0)";
+using boost::json::object;
+
+boost::json::array one(const object& item) { return boost::json::array(1, item); }
+
+object answer_to(const Operation& operation) {
+  constexpr const char* text = "This is postern's mock backend.";
+  if (operation.path_after_name == "/count-tokens") return {{"inputTokens", 0}};
+  if (!operation.spends_tokens) return {{"input_tokens", 0}};
   switch (operation.api) {
-    case ModelApi::openai_chat_completions:
-      return R"("object":"chat.completion","choices":[{{"index":0,"finish_reason":"stop",)"
-             R"("message":{{"role":"assistant","content":"{0}"}}}}])";
+    case ModelApi::openai_chat_completions: {
+      const object message{{"role", "assistant"}, {"content", text}};
+      return {{"object", "chat.completion"},
+              {"choices", one({{"index", 0}, {"finish_reason", "stop"}, {"message", message}})}};
+    }
     case ModelApi::openai_completions:
-      return R"("object":"text_completion",)"
-             R"("choices":[{{"index":0,"finish_reason":"stop","text":"{0}"}}])";
-    case ModelApi::openai_responses:
-      return R"("object":"response","status":"completed","output":[{{"type":"message",)"
-             R"("role":"assistant","content":[{{"type":"output_text","text":"{0}"}}]}}])";
+      return {{"object", "text_completion"},
+              {"choices", one({{"index", 0}, {"finish_reason", "stop"}, {"text", text}})}};
+    case ModelApi::openai_responses: {
+      const auto content = one({{"type", "output_text"}, {"text", text}});
+      return {{"object", "response"},
+              {"status", "completed"},
+              {"output", one({{"type", "message"}, {"role", "assistant"}, {"content", content}})}};
+    }
     case ModelApi::openai_embeddings:
-      return R"("object":"list","data":[{{"object":"embedding","index":0,"embedding":[0,0,0]}}])";
+      return {{"object", "list"},
+              {"data", one({{"object", "embedding"}, {"index", 0}, {"embedding", {0, 0, 0}}})}};
     default:
-      return R"("type":"message","role":"assistant","stop_reason":"end_turn",)"
-             R"("content":[{{"type":"text","text":"{0}"}}],)"
-             R"("usage":{{"input_tokens":0,"output_tokens":0}})";
+      return {{"type", "message"},
+              {"role", "assistant"},
+              {"stop_reason", "end_turn"},
+              {"content", one({{"type", "text"}, {"text", text}})},
+              {"usage", {{"input_tokens", 0}, {"output_tokens", 0}}}};
   }
 }
 
@@ -38,10 +50,10 @@ Step mock_reply(const Operation& operation, const Prompt& prompt, std::string_vi
     return Refusal{Reason::inference_not_allowed,
                    "a mock:// route has no reply for streams, or for Bedrock's converse"};
   }
-  const auto members =
-      fmt::format(fmt::runtime(members_for(operation)), "This is postern's mock backend.");
-  return Reply::of(200, "application/json",
-                   fmt::format(R"({{"id":"mock","model":{},{}}})", json_string(model), members));
+  object answer = answer_to(operation);
+  answer["id"] = "mock";
+  answer["model"] = model;
+  return Reply::of(200, "application/json", json::serialize(answer));
 }
 
 }  // namespace postern::inference

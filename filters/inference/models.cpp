@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/format.h>
+#include <boost/json/value.hpp>
 
 #include "base/json/json.hpp"
+#include "base/json/write.hpp"
 #include "base/text.hpp"
 
 namespace postern::inference {
@@ -13,37 +14,49 @@ namespace {
 
 constexpr std::size_t max_list_bytes = std::size_t{4} << 20;
 
+boost::json::object description_of(std::string_view name) {
+  return {{"id", name},
+          {"object", "model"},
+          {"created", 0},
+          {"owned_by", "postern"},
+          {"type", "model"},
+          {"display_name", name},
+          {"created_at", "1970-01-01T00:00:00Z"}};
+}
+
 class ModelList {
  public:
-  void add(std::string_view name, std::string description) {
+  void add(std::string_view name, boost::json::value description) {
     if (!names_.emplace(name).second) return;
-    if (descriptions_.empty()) first_ = json_string(name);
-    last_ = json_string(name);
+    if (descriptions_.empty()) first_ = name;
+    last_ = name;
     descriptions_.push_back(std::move(description));
   }
 
   void add_named_in(const Routes& routes) {
     for (const Route* route : routes) {
       if (!route->model.empty() && route->serves(route->model))
-        add(route->model, describe_model(route->model));
+        add(route->model, description_of(route->model));
       if (!route->models) continue;
       for (const Glob& glob : route->models->any) {
-        if (is_plain_name(glob)) add(glob.pattern(), describe_model(glob.pattern()));
+        if (is_plain_name(glob)) add(glob.pattern(), description_of(glob.pattern()));
       }
     }
   }
 
   std::string text() const {
-    return fmt::format(
-        R"({{"object":"list","data":[{}],"has_more":false,"first_id":{},"last_id":{}}})",
-        fmt::join(descriptions_, ","), first_, last_);
+    return json::serialize(boost::json::object{{"object", "list"},
+                                               {"data", descriptions_},
+                                               {"has_more", false},
+                                               {"first_id", first_},
+                                               {"last_id", last_}});
   }
 
  private:
   std::set<std::string, std::less<>> names_;
-  std::vector<std::string> descriptions_;
-  std::string first_ = "null";
-  std::string last_ = "null";
+  boost::json::array descriptions_;
+  boost::json::value first_;
+  boost::json::value last_;
 };
 
 class Merged final : public Body {
@@ -72,7 +85,8 @@ class Merged final : public Body {
       const auto serves = [&](const Route* route) {
         return route->model.empty() && route->serves(name);
       };
-      if (!name.empty() && std::ranges::any_of(routes_, serves)) list.add(name, model.json());
+      if (!name.empty() && std::ranges::any_of(routes_, serves))
+        list.add(name, json::copy_of(model));
     }
     list.add_named_in(routes_);
     is_sent_ = true;
@@ -92,11 +106,7 @@ bool must_be_asked(const Route& route) {
          (!route.models || !std::ranges::all_of(route.models->any, is_plain_name));
 }
 
-std::string describe_model(std::string_view name) {
-  return fmt::format(R"({{"id":{0},"object":"model","created":0,"owned_by":"postern",)"
-                     R"("type":"model","display_name":{0},"created_at":"1970-01-01T00:00:00Z"}})",
-                     json_string(name));
-}
+std::string describe_model(std::string_view name) { return json::serialize(description_of(name)); }
 
 std::string list_models(const Routes& routes) {
   ModelList list;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <boost/json/value.hpp>
+
+#include "base/json/write.hpp"
 #include "base/text.hpp"
 #include "filters/inference/keys.hpp"
 
@@ -27,12 +30,11 @@ Prompt::Indexes indexes_in(json::Value root) {
 std::string options_asking_for_usage(json::Value root) {
   const json::Value options = sole(root, "stream_options");
   if (!root["stream"].is_true() || sole(options, "include_usage").is_true()) return {};
-  std::string text = R"({"include_usage":true)";
+  boost::json::object asking{{"include_usage", true}};
   for (const auto [key, value] : options.members()) {
-    if (key != "include_usage" && value.kind() == json::Kind::boolean)
-      text += "," + json_string(key) + ":" + value.json();
+    if (value.kind() == json::Kind::boolean) asking.emplace(key, value.is_true());
   }
-  return text + "}";
+  return json::serialize(asking);
 }
 
 bool is_false(json::Value value) { return value.kind() == json::Kind::boolean && !value.is_true(); }

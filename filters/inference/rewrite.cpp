@@ -1,7 +1,9 @@
 #include "filters/inference/rewrite.hpp"
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
+#include "base/json/write.hpp"
 #include "base/text.hpp"
 #include "filters/inference/backend_url.hpp"
 #include "filters/inference/keys.hpp"
@@ -61,16 +63,16 @@ bool is_kept(std::string_view name, const Route& route, const Operation& operati
 void edit_for_vertex(const Operation& operation, const Prompt::Indexes& indexes,
                      const Headers& asked, Edits& edits) {
   if (operation.spends_tokens && indexes.model) edits.changes[{*indexes.model}] = std::nullopt;
-  edits.set(indexes.anthropic_version, "anthropic_version", R"("vertex-2023-10-16")");
-  std::vector<std::string> betas;
+  edits.set(indexes.anthropic_version, "anthropic_version", json_string("vertex-2023-10-16"));
+  boost::json::array betas;
   for (const auto [name, value] : asked) {
     if (!iequals(name, "anthropic-beta")) continue;
     for (const std::string_view beta : split(value, ',')) {
-      if (!trim(beta).empty()) betas.push_back(json_string(trim(beta)));
+      if (!trim(beta).empty()) betas.emplace_back(trim(beta));
     }
   }
   if (!betas.empty() && !indexes.anthropic_beta)
-    edits.set({}, "anthropic_beta", "[" + join(betas, ",") + "]");
+    edits.set({}, "anthropic_beta", json::serialize(betas));
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "filters/jsonrpc/error_reply.hpp"
 
-#include <fmt/core.h>
+#include <boost/json/value.hpp>
 
-#include "base/text.hpp"
 #include "filters/jsonrpc/messages.hpp"
 #include "filters/refusal_reply.hpp"
 
@@ -18,45 +17,48 @@ int code_of(Reason reason) {
   return reason == Reason::malformed_request ? invalid_request : status_of(reason);
 }
 
-std::string error_object(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
-  return fmt::format(R"({{"code": {}, "message": {}, "data": {{{}}}}})", code_of(refusal.reason),
-                     json_string(client_message(refusal)), refusal_members(refusal, policy, id));
+boost::json::object error_object(const ErrorReport& error) {
+  return {{"code", code_of(error.refusal.reason)},
+          {"message", client_message(error.refusal)},
+          {"data", refusal_members(error)}};
 }
 
-// The body is parsed again, so that a call that is allowed holds nothing for this.
-std::string errors_for_calls(const Call& call, std::string_view error) {
+// Null if there is none. The body is parsed again, so that a call that is allowed holds nothing for
+// this.
+boost::json::value errors_for_calls(const Call& call, const boost::json::object& error) {
   WholeBody body;
-  if (!continues(read_body(call, body))) return "";
+  if (!continues(read_body(call, body))) return nullptr;
   const auto batch = Batch::parse(body.text());
-  if (!batch || batch->messages.size() > max_errors) return "";
-  std::vector<std::string> errors;
+  if (!batch || batch->messages.size() > max_errors) return nullptr;
+  boost::json::array errors;
   for (const Message& message : batch->messages) {
     if (message.is_response() || !message.id) continue;
-    errors.push_back(
-        fmt::format(R"({{"jsonrpc": "2.0", "id": {}, "error": {}}})", message.id.json(), error));
+    errors.push_back(boost::json::object{
+        {"jsonrpc", "2.0"}, {"id", json::copy_of(message.id)}, {"error", error}});
   }
-  if (errors.empty()) return "";
-  return batch->is_array() ? fmt::format("[{}]", join(errors, ", ")) : errors.front();
+  if (errors.empty()) return nullptr;
+  if (batch->is_array()) return errors;
+  return errors.front();
 }
 
 }  // namespace
 
 std::optional<Reply> error_reply(const Call& call, const Refusal& refusal, int status) {
   if (!is_denial(refusal.reason) || call.request.method != "POST") return std::nullopt;
-  const std::string_view policy = call.info.policy();
-  const std::string errors = errors_for_calls(call, error_object(refusal, policy, call.id));
-  if (errors.empty()) return error_reply_without_id(refusal, policy, call.id);
-  return Reply::of(status, "application/json", errors + "\n");
+  const ErrorReport error{refusal, call.info.policy(), call.id};
+  const boost::json::value errors = errors_for_calls(call, error_object(error));
+  return errors.is_null() ? error_reply_without_id(error) : json_reply(status, errors);
 }
 
 // No client can match this to a call, so it also has the members that any other refusal has.
-Reply error_reply_without_id(const Refusal& refusal, std::string_view policy, std::uint64_t id) {
-  return Reply::of(
-      status_of(refusal.reason), "application/json",
-      fmt::format(R"({{"jsonrpc": "2.0", "id": null, "error": {}, "message": {}, "reason": "{}"}})"
-                  "\n",
-                  error_object(refusal, policy, id), json_string(client_message(refusal)),
-                  name_of(refusal.reason)));
+Reply error_reply_without_id(const ErrorReport& error) {
+  const Reason reason = error.refusal.reason;
+  return json_reply(status_of(reason),
+                    boost::json::object{{"jsonrpc", "2.0"},
+                                        {"id", nullptr},
+                                        {"error", error_object(error)},
+                                        {"message", client_message(error.refusal)},
+                                        {"reason", name_of(reason)}});
 }
 
 }  // namespace postern::jsonrpc

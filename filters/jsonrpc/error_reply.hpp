@@ -11,7 +11,7 @@ namespace postern::jsonrpc {
 // id to echo, it is one error under the refusal's own status. Nothing for a failure to deliver.
 std::optional<Reply> error_reply(const Call& call, const Refusal& refusal, int status = 200);
 
-// For a request whose body is not known. `policy` may be empty.
-Reply error_reply_without_id(const Refusal& refusal, std::string_view policy, std::uint64_t id);
+// For a request whose body is not known.
+Reply error_reply_without_id(const ErrorReport& error);
 
 }  // namespace postern::jsonrpc

@@ -213,7 +213,7 @@ class Factory final : public FilterFactory {
     if (!is_denial(error.refusal.reason) || request.method != "POST" ||
         !request.headers.has("mcp-protocol-version"))
       return std::nullopt;
-    return jsonrpc::error_reply_without_id(error.refusal, error.policy, error.id);
+    return jsonrpc::error_reply_without_id(error);
   }
 };
 

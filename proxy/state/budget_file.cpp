@@ -2,10 +2,12 @@
 
 #include <stdexcept>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/files.hpp"
 #include "base/json/json.hpp"
+#include "base/json/write.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -42,24 +44,25 @@ BudgetAccount read_account(const fs::path& file, json::Member written) {
   return account;
 }
 
-std::string format_account(const BudgetAccount& account) {
-  std::vector<std::string> periods;
+boost::json::object object_of(const BudgetAccount& account) {
+  boost::json::array periods;
   for (const auto& [per, spent] : account.periods) {
-    periods.push_back(
-        fmt::format(R"("since_ms": {}, "tokens": {}, "calls": {}{})",
-                    spent.since.time_since_epoch().count(), spent.tokens, spent.calls,
-                    per.count() == 0 ? "" : fmt::format(R"(, "per_ms": {})", per.count())));
+    boost::json::object period{{"since_ms", spent.since.time_since_epoch().count()},
+                               {"tokens", spent.tokens},
+                               {"calls", spent.calls}};
+    if (per.count() != 0) period["per_ms"] = per.count();
+    periods.push_back(std::move(period));
   }
-  std::string text = std::move(periods.back());
+  boost::json::object longest = std::move(periods.back().as_object());
   periods.pop_back();
-  if (!periods.empty()) text += fmt::format(R"(, "shorter": [{{{}}}])", join(periods, "}, {"));
-  std::vector<std::string> held;
+  if (!periods.empty()) longest["shorter"] = std::move(periods);
+  boost::json::array held;
   for (const auto& [process, tokens] : account.held) {
-    held.push_back(fmt::format(R"({{"process": {}, "input": {}, "output": {}}})", process,
-                               tokens.input, tokens.output));
+    held.push_back(boost::json::object{
+        {"process", process}, {"input", tokens.input}, {"output", tokens.output}});
   }
-  if (!held.empty()) text += fmt::format(R"(, "held": [{}])", join(held, ", "));
-  return text;
+  if (!held.empty()) longest["held"] = std::move(held);
+  return longest;
 }
 
 }  // namespace
@@ -82,11 +85,10 @@ BudgetAccounts read_budget_file(const fs::path& file) {
 }
 
 std::string format_budget_file(const BudgetAccounts& accounts) {
-  std::vector<std::string> lines;
-  for (const auto& [name, account] : accounts)
-    lines.push_back(fmt::format("  {}: {{{}}}", json_string(name), format_account(account)));
-  return fmt::format("{{\"version\": {}, \"workloads\": {{\n{}\n}}}}\n", version,
-                     join(lines, ",\n"));
+  boost::json::object workloads;
+  for (const auto& [name, account] : accounts) workloads[name] = object_of(account);
+  return json::serialize(boost::json::object{{"version", version}, {"workloads", workloads}}) +
+         "\n";
 }
 
 }  // namespace postern

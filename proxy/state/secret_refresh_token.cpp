@@ -1,5 +1,6 @@
 #include "proxy/state/secret_refresh_token.hpp"
 
+#include <boost/json/value.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
@@ -7,8 +8,8 @@
 
 #include "base/files.hpp"
 #include "base/json/json.hpp"
+#include "base/json/write.hpp"
 #include "filters/credentials/sigv4.hpp"
-#include "filters/http/escape.hpp"
 #include "proxy/state/secret_source.hpp"
 
 namespace postern {
@@ -46,21 +47,10 @@ Result<Secret> RefreshTokenFile::read(const Secret& configured) const {
     return Refusal{Reason::credential_unavailable, fmt::format("{} {}", path_.string(), what)};
   };
   if (!text) return fault("cannot be read: " + error_text());
-  const Secret content(std::move(*text));
-  const auto document = json::Document::parse(content.reveal());
-  const json::Value root = document ? document->root() : json::Value();
-  const std::string_view token = root["refresh_token"].text();
-  if (root["version"].integer() != version || flaw_in_secret(token)) {
-    return fault("is damaged, or from a newer postern; remove it to use the configured token");
-  }
-  if (root["configured_sha256"].text() != sigv4::sha256_hex(configured.reveal())) return Secret();
-  return Secret(std::string(token));
-}
-
-void RefreshTokenFile::write(const Secret& configured, const Secret& token) const {
-  const Secret content(
-      fmt::format(R"({{"version": {}, "configured_sha256": "{}", "refresh_token": "{}"}})", version,
-                  sigv4::sha256_hex(configured.reveal()), json_escape(token.reveal())));
+  const Secret content(json::serialize(
+      boost::json::object{{"version", version},
+                          {"configured_sha256", sigv4::sha256_hex(configured.reveal())},
+                          {"refresh_token", token.reveal()}}));
   remove_drafts_of(path_);
   write_atomically(path_, content.reveal(), fs::perms::owner_read | fs::perms::owner_write);
   // The token before is spent, so a power cut must not undo the rename.

@@ -21,14 +21,14 @@ class Members {
   void text(std::string_view name, std::string_view value) {
     if (value.empty()) return;
     begin(name);
-    append_json_string(out_, value.substr(0, max_text_bytes));
+    append_text(value.substr(0, max_text_bytes));
   }
   void list(std::string_view name, const std::vector<std::string>& values) {
     if (values.empty()) return;
     begin(name);
     for (const auto& value : values) {
       out_ += &value == values.data() ? '[' : ',';
-      append_json_string(out_, value);
+      append_text(value);
     }
     out_ += ']';
   }
@@ -43,6 +43,17 @@ class Members {
   }
 
  private:
+  // Building a value for each record would cost more than the rest of its logging. Most texts need
+  // no escape, and only the others go through the serializer.
+  void append_text(std::string_view text) {
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    // Not all_of(), so that the compiler can test many bytes at once.
+    if (std::ranges::count_if(text, is_plain) == std::ssize(text)) {
+      out_.append(1, '"').append(text).append(1, '"');
+    } else {
+      out_ += json_string(printable(text));
+    }
+  }
   void begin(std::string_view name) { out_.append(",\"").append(name).append("\":"); }
 
   std::string& out_;
