@@ -42,7 +42,7 @@ std::string json::serialize(const boost::json::value& value) {
 }
 
 boost::json::value json::copy_of(Value value) {
-  if (value.is_string()) return value.text();
+  if (value.is_string()) return boost::json::value(value.text());
   if (value.kind() == Kind::boolean) return value.is_true();
   if (value.is_array()) {
     boost::json::array items;

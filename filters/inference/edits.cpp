@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/json/scanner.hpp"
 #include "base/text.hpp"
 
 namespace postern::inference {
@@ -27,26 +28,9 @@ class Locator {
   }
 
  private:
-  std::size_t skip_space(std::size_t at) const { return text_.find_first_not_of(" \t\r\n", at); }
-
-  std::size_t end_of_string(std::size_t at) const {
-    while (true) {
-      at = text_.find('"', at + 1);
-      const std::size_t backslashes = at - 1 - text_.find_last_not_of('\\', at - 1);
-      if (backslashes % 2 == 0) return at + 1;
-    }
-  }
-
-  std::size_t end_of_value(std::size_t at) const {
-    if (!contains("\"[{", text_.substr(at, 1))) return text_.find_first_of(",]} \t\r\n", at);
-    std::size_t depth = 0;
-    do {
-      const char c = text_[at];
-      at = c == '"' ? end_of_string(at) : at + 1;
-      if (c == '{' || c == '[') ++depth;
-      if (c == '}' || c == ']') --depth;
-    } while (depth > 0);
-    return at;
+  std::size_t offset_of(const char* byte) const { return byte - text_.data(); }
+  std::size_t start_of(const json::Child& child) const {
+    return offset_of((child.key.empty() ? child.value : child.key).data());
   }
 
   // The first edit at or below the current path.
@@ -62,12 +46,12 @@ class Locator {
     bool has_kept = false;
     std::size_t last_end = open + 1;
     path_.push_back(0);
-    for (std::size_t at = skip_space(open + 1); text_[at] != '}' && text_[at] != ']';) {
-      const std::size_t value =
-          text_[open] == '{' ? skip_space(skip_space(end_of_string(at)) + 1) : at;
-      const std::size_t end = end_of_value(value);
-      std::size_t next = skip_space(end);
-      if (text_[next] == ',') next = skip_space(next + 1);
+    const auto children = json::children_of(text_.substr(open), text_[open]);
+    for (const json::Child& child : children) {
+      const std::size_t at = start_of(child);
+      const std::size_t value = offset_of(child.value.data());
+      const std::size_t end = value + child.value.size();
+      const std::size_t next = &child == &children.back() ? end : start_of(*(&child + 1));
 
       const auto* edit = next_edit();
       const bool is_removed = edit != nullptr && edit->first == path_ && !edit->second;
@@ -81,7 +65,6 @@ class Locator {
       }
       has_kept |= !is_removed;
       last_end = end;
-      at = next;
       ++path_.back();
     }
     path_.pop_back();

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/json/scanner.hpp"
+
 namespace postern::inference {
 
 class Outline {
@@ -19,25 +21,23 @@ class Outline {
   std::optional<std::string> next(std::string_view& bytes);
   // The size of the string values that were left out since the last call.
   std::size_t take_text_bytes() { return std::exchange(text_bytes_, 0); }
-  bool is_inside_object() const { return depth_ > 0; }
+  bool is_inside_object() const { return scanner_.depth() > 0; }
 
  private:
-  void in_string(char c);
-  void between_strings(char c);
-  void keep(char c);
-  void open(char c);
+  void add_string(const json::Token& token);
+  void add_other(const json::Token& token);
+  void keep(std::string_view text);
+  void open(char bracket, std::size_t depth);
   bool follows(std::string_view key) const;
 
   std::string kept_;
-  std::size_t depth_ = 0;
+  json::Scanner scanner_;
   std::size_t emptied_depth_ = 0;  // Of the array or object that is being left out, or 0.
   std::size_t usage_depth_ = 0;    // Of the `usage` that is being kept whole, or 0.
   std::size_t string_limit_ = 0;
   std::size_t string_size_ = 0;
   std::size_t string_start_ = 0;  // In `kept_`.
   std::size_t text_bytes_ = 0;
-  bool is_in_string_ = false;
-  bool is_escaped_ = false;
 };
 
 }  // namespace postern::inference

@@ -5,39 +5,15 @@
 #include <fmt/format.h>
 
 #include "base/json/json.hpp"
+#include "base/json/scanner.hpp"
 #include "base/text.hpp"
 
-// This finds its way by brackets and quotes alone. A parser would not say where a value stood, and
-// would refuse or round what schemas do hold, such as a maximum of 2^64.
+// This edits the text in place, because clients read replies that a parser would refuse.
 namespace postern::mcp {
 namespace {
 
-using Parts = std::vector<std::string_view>;
-
-// The place of the quote that closes the string which opens at `at`, or the end.
-std::size_t closing_quote(std::string_view text, std::size_t at) {
-  for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
-  return std::min(at, text.size());
-}
-
-// An array's items, or an object's members. None if `value` does not open with `bracket`.
-Parts parts_of(std::string_view value, char bracket) {
-  if (!value.starts_with(bracket)) return {};
-  Parts parts;
-  std::size_t depth = 0;
-  for (std::size_t at = 0, start = 1; at < value.size(); ++at) {
-    const char c = value[at];
-    if (c == '"') at = closing_quote(value, at);
-    if (c == '[' || c == '{') ++depth;
-    if (c == ']' || c == '}') --depth;
-    if (depth > 1 || (depth == 1 && c != ',')) continue;
-    const std::string_view part = trim(value.substr(start, at - start));
-    if (!part.empty()) parts.push_back(part);
-    if (depth == 0) return parts;
-    start = at + 1;
-  }
-  return {};
-}
+using json::Child;
+using json::children_of;
 
 std::optional<std::string> string_in(std::string_view value) {
   const auto document = json::Document::parse(value);
@@ -46,11 +22,10 @@ std::optional<std::string> string_in(std::string_view value) {
 }
 
 // Empty if there is none. Of a repeated key, clients take the last.
-std::string_view value_of(const Parts& members, std::string_view key) {
+std::string_view value_of(const std::vector<Child>& members, std::string_view key) {
   std::string_view value;
-  for (const std::string_view member : members) {
-    const std::string_view written = member.substr(0, closing_quote(member, 0) + 1);
-    if (string_in(written) == key) value = trim(cut(member.substr(written.size()), ':').second);
+  for (const Child& member : members) {
+    if (string_in(member.key) == key) value = member.value;
   }
   return value;
 }
@@ -75,14 +50,15 @@ class Editor {
 };
 
 void edit_message(std::string_view message, const KeepsTool& keeps, Editor& editor) {
-  const Parts result = parts_of(value_of(parts_of(message, '{'), "result"), '{');
+  const auto result = children_of(value_of(children_of(message, '{'), "result"), '{');
   const std::string_view list = value_of(result, "tools");
-  Parts tools = parts_of(list, '[');
-  const auto is_hidden = [&](std::string_view tool) {
-    const auto name = string_in(value_of(parts_of(tool, '{'), "name"));
-    return !name || !keeps(*name);
-  };
-  if (std::erase_if(tools, is_hidden) == 0) return;
+  const auto listed = children_of(list, '[');
+  std::vector<std::string_view> tools;
+  for (const Child& tool : listed) {
+    const auto name = string_in(value_of(children_of(tool.value, '{'), "name"));
+    if (name && keeps(*name)) tools.push_back(tool.value);
+  }
+  if (tools.size() == listed.size()) return;
 
   // The list is now this policy's own, and a shared cache must not give it to others.
   const std::string_view scope = value_of(result, "cacheScope");
@@ -99,7 +75,7 @@ std::optional<std::string> without_hidden_tools(std::string_view text, const Kee
   const std::string_view root =
       trim(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
   edit_message(root, keeps, editor);
-  for (const std::string_view message : parts_of(root, '[')) edit_message(message, keeps, editor);
+  for (const Child& message : children_of(root, '[')) edit_message(message.value, keeps, editor);
   return std::move(editor).result();
 }
 

@@ -239,7 +239,7 @@ bool NetworkReconciler::follow_engine(Guarded& guarded) {
   try {
     const Network now = find_network(name);
     if (now != guarded.network || guarded.is_lost) {
-      // It is shut in first, whatever else may be wrong with it.
+      // Its rules are installed first, whatever else may be wrong with it.
       install_rules({now}, snapshot_->settings);
       guarded.network.interface = now.interface;
       std::vector<Network> others;

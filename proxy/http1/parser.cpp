@@ -115,7 +115,7 @@ void Http1Parser::Engine::finish_trailers() {
   drop_hop_by_hop(trailers_);
 }
 
-// RFC 9112, section 6.3, without its allowances.
+// RFC 9112, section 6.3, without its leniency.
 std::optional<Refusal> Http1Parser::Engine::check_framing() const {
   if (lengths_ + codings_ > 1) return malformed("the body's length is given more than once");
   if (has_strange_framing_)

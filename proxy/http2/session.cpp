@@ -12,7 +12,7 @@ constexpr std::size_t congestion_bytes = std::size_t{48} << 10;
 // A peer that provokes answers and does not read them is cut off here.
 constexpr std::size_t max_queued_frames = 10'000;
 // A client's stalled streams can hold this many windows. An origin's cannot block each other at
-// all, because they serve different clients.
+// all, because they serve different client connections.
 constexpr std::size_t client_windows = 16;
 // curl 7.88 loses a response that arrives together with its stream's reset.
 constexpr std::chrono::milliseconds time_to_read_response{500};
@@ -208,7 +208,7 @@ void Http2Session::request(const std::shared_ptr<Http2Stream>& stream, const Req
   }
   stream->session = this;
   stream->is_finished = !request.has_body;
-  // A connection can die without a word. Were it used on, every request would wait out its limit.
+  // A connection can die silently. If it stayed in use, every request on it would time out.
   if (trusted_until_ == never)
     trusted_until_ =
         Clock::now() + std::min(limits_.connect_timeout, limits_.response_head_timeout);

@@ -87,7 +87,7 @@ Task<> Connection::serve(ConnectionTarget target) {
   }
 }
 
-// What the client speaks. Nothing if that did not matter, and its bytes have been relayed unread.
+// The client's protocol. Nothing if that did not matter, and its bytes have been relayed unread.
 Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const ConnectionTarget& target) {
   const auto admission = client_.admission_for(target);
   std::unique_ptr<Stream> origin;

@@ -47,6 +47,18 @@ Result<Secret> RefreshTokenFile::read(const Secret& configured) const {
     return Refusal{Reason::credential_unavailable, fmt::format("{} {}", path_.string(), what)};
   };
   if (!text) return fault("cannot be read: " + error_text());
+  const Secret content(std::move(*text));
+  const auto document = json::Document::parse(content.reveal());
+  const json::Value root = document ? document->root() : json::Value();
+  const std::string_view token = root["refresh_token"].text();
+  if (root["version"].integer() != version || flaw_in_secret(token)) {
+    return fault("is damaged, or from a newer postern; remove it to use the configured token");
+  }
+  if (root["configured_sha256"].text() != sigv4::sha256_hex(configured.reveal())) return Secret();
+  return Secret(std::string(token));
+}
+
+void RefreshTokenFile::write(const Secret& configured, const Secret& token) const {
   const Secret content(json::serialize(
       boost::json::object{{"version", version},
                           {"configured_sha256", sigv4::sha256_hex(configured.reveal())},

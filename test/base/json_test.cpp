@@ -2,6 +2,7 @@
 
 #include "base/json/scanner.hpp"
 #include "base/json/tree.hpp"
+#include "base/text.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern::json {
@@ -110,6 +111,25 @@ TEST(JsonScanner, FindsTheSameStructureHoweverTheInputIsCut) {
     };
     RC_ASSERT(structure(1 + below(3)) == structure(text.size()));
   });
+}
+
+TEST(JsonString, ReadsBackAsTheSameTextAndIsSafeToShow) {
+  const std::string text = "a\n\"\\\x1b\x7f\u009b\u202e\u00e9";
+  const std::string written = json_string(text);
+  EXPECT_EQ(json::Document::parse(written)->root().text(), text);
+  EXPECT_EQ(printable(written), written);
+  EXPECT_EQ(json_string("\xff\xe2z"), R"("\ufffd\ufffdz")");
+}
+
+TEST(Base64, DecodesWhatItEncodesWithOrWithoutPadding) {
+  std::string bytes;
+  for (char byte = -4; byte < 4; bytes += byte++) {
+    const std::string text = base64(bytes);
+    EXPECT_EQ(base64_decode(text), bytes);
+    EXPECT_EQ(base64_decode(cut(text, '=').first), bytes);
+  }
+  EXPECT_EQ(base64("hi?>"), "aGk/Pg==");
+  EXPECT_FALSE(base64_decode("aG k"));
 }
 
 }  // namespace

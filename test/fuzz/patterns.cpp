@@ -70,7 +70,7 @@ void check_host(std::string_view text) {
     require(IpRange::parse(range->text()) == range, "a range survives printing");
 
   std::string quoted;
-  append_json_string(quoted, text);
+  quoted += json_string(text);
   const auto document = json::Document::parse(quoted);
   require(document && document->root().text() == printable(text), "text stays text in a log");
 }

@@ -198,6 +198,24 @@ def test_each_network_has_its_workloads_policy_through_reloads_and_moves(lab, se
     assert "--dns=10.77.9.1 " in lab.host.must(BINARY, *asked)
 
 
+def test_a_reload_that_is_refused_leaves_the_networks_as_they_were(lab, serve_networks):
+    add_network(lab, 1)
+    postern = serve_networks(
+        policy(endpoint()), config={"workloads": {"a": {"network": BRIDGE}}, "watch": False}
+    )
+    before = rules_of(lab)
+    unset = {"KEY": {"from": {"env": "UNSET"}, "endpoints": [{"host": HOST}]}}
+    moved = {"a": {"network": "interface:br1"}}
+    postern.configure(
+        {"listen": NO_LISTENERS, "workloads": moved, "credentials": unset, "watch": False}
+    )
+    refused = lab.host.run(BINARY, "reload", "--config", postern.config)
+    assert refused.returncode == 1 and "KEY has no value" in refused.stderr
+    assert rules_of(lab) == before
+    lab.host.must("nft", "flush", "ruleset")
+    wait_for(lambda: rules_of(lab) == before, "the old network to be guarded still")
+
+
 def test_a_forged_source_does_not_reach_postern(lab, serve_networks):
     blue = add_network(lab, 1)
     postern = serve_networks(policy(endpoint()), "--network", BRIDGE, "--network", "interface:br1")
