@@ -27,12 +27,14 @@ bool certificates_load(const Settings& settings) {
 int check(const Arguments& arguments) {
   Flags flags = arguments.flags;
   for (const auto& file : arguments.all("policies")) flags["--policy"].push_back(file);
+  flags = with_project_files(flags);
   if (flags.empty())
-    throw std::runtime_error("nothing to check: name a policy file, or give --config");
+    throw std::runtime_error(
+        "nothing to check: name a policy file, give --config, or start from a project's folder");
   Diagnostics diagnostics;
   diagnostics.be_strict();
   const auto snapshot = load_snapshot(flags, diagnostics);
-  print_diagnostics(diagnostics);
+  print_diagnostics(diagnostics, flags);
   if (!snapshot) return exit_usage;
 
   if (!certificates_load(snapshot->settings)) return exit_usage;

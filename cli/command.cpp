@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "cli/project_scope.hpp"
+#include "config/read_confinement.hpp"
 
 namespace postern {
 
@@ -59,14 +61,27 @@ std::filesystem::path state_dir_of(const Arguments& arguments) {
   return settings.state_dir;
 }
 
-void print_diagnostics(const Diagnostics& diagnostics) {
-  for (const auto& diagnostic : diagnostics.sorted()) fmt::print(stderr, "{}\n", diagnostic.text());
+Flags with_project_files(Flags flags) {
+  if (flags.contains("--config") || flags.contains("--policy") ||
+      flags.contains("--inference-routes"))
+    return flags;
+  if (const auto project = project_here(); project && project->is_set_up()) {
+    flags["--config"] = {project->config_file()};
+    // These are files for `run`, and are judged as it would judge them.
+    flags["--project"] = {project->folder};
+    flags.try_emplace("command");
+  }
+  return flags;
+}
+
+void print_diagnostics(const Diagnostics& diagnostics, const Flags& flags) {
+  for (const auto& line : lines_to_show(diagnostics, flags)) fmt::print(stderr, "{}\n", line);
 }
 
 std::shared_ptr<const Snapshot> load_and_report(const Flags& flags) {
   Diagnostics diagnostics;
   auto snapshot = load_snapshot(flags, diagnostics);
-  print_diagnostics(diagnostics);
+  print_diagnostics(diagnostics, flags);
   return snapshot;
 }
 

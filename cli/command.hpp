@@ -51,8 +51,12 @@ Option workload_option();
 // The one that --workload names, or the only one. Throws std::runtime_error.
 const Workload& chosen_workload(const Snapshot& snapshot, const Arguments& arguments);
 
-// To standard error.
-void print_diagnostics(const Diagnostics& diagnostics);
+// If the flags name no file and `init` has set up the working folder or one above it, they come
+// back naming that project's configuration.
+Flags with_project_files(Flags flags);
+
+// To standard error. With a project's flags, without the warnings that are only for a server.
+void print_diagnostics(const Diagnostics& diagnostics, const Flags& flags = {});
 // Prints every error and warning. Null after an error.
 std::shared_ptr<const Snapshot> load_and_report(const Flags& flags);
 

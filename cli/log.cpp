@@ -30,7 +30,7 @@ class View {
     has_colour_ = isatty(STDOUT_FILENO) != 0 && (no_colour == nullptr || *no_colour == 0);
   }
 
-  void add(const AuditRecord& record) {
+  void add(const AuditRecord& record, bool is_quiet) {
     const Colour colour = record.decision == "deny"    ? Colour::red
                           : record.decision == "audit" ? Colour::yellow
                                                        : Colour::green;
@@ -48,14 +48,15 @@ class View {
                shown(record.method.empty() ? record.protocol : record.method), what);
     ++records_;
     if (!record.breaks_policy()) return;
-    ++violations_;
+    ++(is_quiet ? quiet_ : violations_);
+    if (is_quiet) return;
     Group group{shown(record.binary), place_of(record), shown(record.reason)};
     if (groups_.size() < max_summary_groups || groups_.contains(group)) ++groups_[std::move(group)];
   }
 
   void print_summary() const {
-    fmt::print("{}{} shown, {} refused or audited\n", records_ == 0 ? "" : "\n", records_,
-               violations_);
+    fmt::print("{}{} shown, {} refused or audited{}\n", records_ == 0 ? "" : "\n", records_,
+               violations_, quiet_ == 0 ? "" : fmt::format(", and {} quiet", quiet_));
     std::vector<std::pair<Group, std::size_t>> rows(groups_.begin(), groups_.end());
     std::sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
       return std::tie(b.second, a.first) < std::tie(a.second, b.first);
@@ -82,17 +83,32 @@ class View {
   bool has_colour_;
   std::size_t records_ = 0;
   std::size_t violations_ = 0;
+  std::size_t quiet_ = 0;
   std::map<Group, std::size_t> groups_;
 };
+
+// The snapshot is null if the files cannot be loaded, and then nothing is quiet.
+bool is_quiet_in(const Snapshot* snapshot, const AuditRecord& record) {
+  return snapshot != nullptr && record.breaks_policy() &&
+         std::ranges::any_of(snapshot->workloads, [&](const Workload& workload) {
+           return workload.name == record.workload && record.is_quiet_under(*workload.policy);
+         });
+}
 
 int show_log(const Arguments& arguments) {
   if (arguments.has("--follow")) std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const bool only_denied = arguments.has("--denied");
+  const bool as_json = arguments.has("--json");
+  const AuditSource source(arguments);
+  Diagnostics ignored;
+  const auto snapshot = load_snapshot(source.flags(), ignored);
   View view;
-  read_audit(arguments, [&](const AuditRecord& record) {
-    if (!only_denied || record.breaks_policy()) view.add(record);
+  source.read([&](const AuditRecord& record) {
+    if (only_denied && !record.breaks_policy()) return;
+    if (!as_json) return view.add(record, is_quiet_in(snapshot.get(), record));
+    fmt::print("{}\n", record.line.substr(0, record.line.rfind('}') + 1));
   });
-  view.print_summary();
+  if (!as_json) view.print_summary();
   return exit_yes;
 }
 
@@ -102,6 +118,7 @@ Command log_command() {
   auto options = audit_source_options();
   options.push_back({"-f,--follow", "", "Go on as records are written"});
   options.push_back({"--denied", "", "Only what was refused, or would have been"});
+  options.push_back({"--json", "", "Print each record as it was logged, and no summary"});
   return {"log", "Show the audit log, for a person", "postern log --denied --follow",
           std::move(options), show_log};
 }

@@ -157,10 +157,23 @@ Binary read_binary(const Field& field) {
 std::shared_ptr<const Policy> load_policy(std::span<const fs::path> paths,
                                           Diagnostics& diagnostics) {
   PolicyReader reader(diagnostics);
-  for (const auto& path : paths) {
-    for (const auto& file : files_in(path, diagnostics))
-      reader.add(read_yaml_file(file, diagnostics).get());
-  }
+  for (const auto& file : policy_files(paths, diagnostics))
+    reader.add(read_yaml_file(file, diagnostics).get());
+  return reader.finish();
+}
+
+std::vector<fs::path> policy_files(std::span<const fs::path> paths, Diagnostics& diagnostics) {
+  std::vector<fs::path> files;
+  for (const auto& path : paths)
+    std::ranges::move(files_in(path, diagnostics), std::back_inserter(files));
+  return files;
+}
+
+std::shared_ptr<const Policy> parse_policy(std::span<const PolicyText> texts,
+                                           Diagnostics& diagnostics) {
+  PolicyReader reader(diagnostics);
+  for (const auto& [name, text] : texts)
+    reader.add(parse_yaml(text, source_named(name), diagnostics).get());
   return reader.finish();
 }
 

@@ -17,6 +17,17 @@ std::shared_ptr<const Policy> load_policy(std::span<const std::filesystem::path>
 // The same for text that is in memory.
 std::shared_ptr<const Policy> parse_policy(std::string_view text, Diagnostics& diagnostics);
 
+struct PolicyText {
+  std::string name;  // Of its file.
+  std::string text;
+};
+std::shared_ptr<const Policy> parse_policy(std::span<const PolicyText> texts,
+                                           Diagnostics& diagnostics);
+
+// The files that these paths stand for.
+std::vector<std::filesystem::path> policy_files(std::span<const std::filesystem::path> paths,
+                                                Diagnostics& diagnostics);
+
 // One item of `binaries`.
 Binary read_binary(const Field& field);
 

@@ -16,7 +16,6 @@ namespace {
 
 constexpr std::size_t max_line_bytes = std::size_t{4} << 20;
 constexpr std::size_t max_warnings = 20;
-constexpr std::chrono::milliseconds follow_interval{100};
 
 Descriptor open_log(const std::string& path) {
   return Descriptor(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -70,6 +69,8 @@ void AuditParser::add_line(std::string_view line) {
   const auto number = [&](std::string_view key) {
     return static_cast<std::uint64_t>(std::max<std::int64_t>(root[key].integer().value_or(0), 0));
   };
+  std::vector<std::string_view> ancestors;
+  for (const auto ancestor : root["ancestors"].items()) ancestors.push_back(ancestor.text());
   on_record_({text("time"),
               text("workload"),
               text("decision"),
@@ -89,7 +90,8 @@ void AuditParser::add_line(std::string_view line) {
               number("input_tokens"),
               number("cached_tokens"),
               number("output_tokens"),
-              root["tokens_estimated"].is_true()});
+              root["tokens_estimated"].is_true(),
+              std::move(ancestors)});
 }
 
 void AuditParser::finish() {
@@ -107,23 +109,31 @@ void AuditParser::require_plain_text(std::string_view start) const {
     fail("it is in UTF-16; save it as UTF-8");
 }
 
-void read_audit_file(const std::string& path, const OnRecord& on_record, bool follow) {
-  AuditParser parser(path, on_record);
-  Descriptor file = open_log(path);
+AuditFile::AuditFile(std::string path, OnRecord on_record)
+    : path_(std::move(path)), parser_(path_, std::move(on_record)), file_(open_log(path_)) {
+  if (!file_) throw std::runtime_error(fmt::format("cannot read {}: {}", path_, error_text()));
+}
+
+void AuditFile::read_new() {
   std::array<char, 65536> block;
   while (true) {
-    const ssize_t size = file ? read(file.get(), block.data(), block.size()) : -1;
-    if (size < 0) throw std::runtime_error(fmt::format("cannot read {}: {}", path, error_text()));
-    parser.add_bytes({block.data(), static_cast<std::size_t>(size)});
+    const ssize_t size = file_ ? read(file_.get(), block.data(), block.size()) : -1;
+    if (size < 0) throw std::runtime_error(fmt::format("cannot read {}: {}", path_, error_text()));
+    parser_.add_bytes({block.data(), static_cast<std::size_t>(size)});
     if (size > 0) continue;
-    if (!follow) break;
-    if (was_rotated(path, file)) {
-      file = open_log(path);
-    } else {
-      std::this_thread::sleep_for(follow_interval);
-    }
+    if (path_ == "-" || !was_rotated(path_, file_)) return;
+    file_ = open_log(path_);
   }
-  parser.finish();
+}
+
+void read_audit_file(const std::string& path, const OnRecord& on_record, bool follow) {
+  AuditFile file(path, on_record);
+  while (true) {
+    file.read_new();
+    if (!follow) break;
+    std::this_thread::sleep_for(AuditFile::follow_interval);
+  }
+  file.finish();
 }
 
 }  // namespace postern

@@ -1,10 +1,12 @@
 // Reads audit records, one at a time. Failures throw std::runtime_error.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 
 #include "advisor/audit/record.hpp"
+#include "base/descriptor.hpp"
 
 namespace postern {
 
@@ -33,6 +35,22 @@ class AuditParser {
   std::size_t number_ = 0;
   std::size_t warnings_ = 0;
   bool has_records_ = false;
+};
+
+// A log that may still be growing, and may be rotated.
+class AuditFile {
+ public:
+  static constexpr std::chrono::milliseconds follow_interval{100};
+
+  AuditFile(std::string path, OnRecord on_record);
+  // The whole lines that were written since the last call.
+  void read_new();
+  void finish() { parser_.finish(); }
+
+ private:
+  std::string path_;
+  AuditParser parser_;
+  Descriptor file_;
 };
 
 // `path` is - for standard input. With `follow` it never returns.

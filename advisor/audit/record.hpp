@@ -17,6 +17,7 @@ struct AuditRecord {
   bool has_carried_bytes = false;
   std::uint64_t input_tokens = 0, cached_tokens = 0, output_tokens = 0;
   bool tokens_estimated = false;
+  std::vector<std::string_view> ancestors;
 
   // It was refused, or would have been but for audit mode or --learn.
   bool breaks_policy() const { return decision == "deny" || decision == "audit"; }

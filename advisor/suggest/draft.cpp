@@ -70,6 +70,13 @@ void copy_options(const Endpoint& peer, std::vector<std::string>& lines) {
   }
 }
 
+void note_unread(Needs& needs, const Authority& authority, std::string_view path) {
+  needs.note(authority,
+             fmt::format("{:.200} looks like GraphQL or RPC, and the log lacks its operations; run "
+                         "with --learn, or add an endpoint with its protocol",
+                         path));
+}
+
 // What one binary is granted at one host and port.
 class Grant {
  public:
@@ -92,6 +99,8 @@ class Grant {
   Selection own_selection(std::string_view path) const {
     return own_ ? select_endpoint(*own_, path, false) : Selection();
   }
+  std::optional<std::string> rpc_path_within(const std::string& method,
+                                             const PathSet::Pattern& pattern) const;
   void keep_denied(const std::string& method, const std::string& pattern, NewEndpoint& endpoint);
   std::string item(const std::vector<std::string>& more) const;
 
@@ -103,6 +112,12 @@ class Grant {
 };
 
 void Grant::add_path(const std::string& method, const PathSet::Pattern& pattern) {
+  if (const auto path = rpc_path_within(method, pattern)) {
+    if (!pattern.is_folded) return note_unread(needs_, authority_, *path);
+    return needs_.note(authority_,
+                       fmt::format("{} {:.200}, which would take in the RPC path {:.200}", method,
+                                   pattern.glob, *path));
+  }
   const Endpoint* peer = peer_for(pattern.example);
   const Selection own = own_selection(pattern.example);
   const bool lacks_slash =
@@ -121,10 +136,36 @@ void Grant::add_path(const std::string& method, const PathSet::Pattern& pattern)
       pattern.has_encoded_slash || (peer != nullptr && peer->allow_encoded_slash);
   endpoint.rules.push_back(http_rule(method, pattern.glob));
   if (!pattern.is_folded) return;
-  endpoint.rules.back() += fmt::format("  # folded from {} or more siblings, such as {:.100}",
-                                       PathSet::many, pattern.example);
+  endpoint.rules.back() +=
+      pattern.is_for_packages
+          ? fmt::format("  # every package, since it asked for {:.100}", pattern.example)
+          : fmt::format("  # folded from {} or more siblings, such as {:.100}", PathSet::many,
+                        pattern.example);
   keep_denied(method, pattern.glob, endpoint);
   if (iequals(method, "GET")) keep_denied("HEAD", pattern.glob, endpoint);
+}
+
+// A path of GraphQL or RPC that a rule for this pattern would open.
+std::optional<std::string> Grant::rpc_path_within(const std::string& method,
+                                                  const PathSet::Pattern& pattern) const {
+  if (pattern.is_for_packages) return std::nullopt;
+  const auto& seen = needs_.rpc_paths_at(authority_);
+  if (!pattern.is_folded) {
+    const bool is_rpc = iequals(method, "POST") && seen.contains(pattern.example);
+    return is_rpc ? std::optional(pattern.example) : std::nullopt;
+  }
+  const auto glob = Glob::compile(pattern.glob, Separator::slash);
+  if (!glob) return std::nullopt;
+  const auto start = pattern.glob.substr(0, pattern.glob.find_first_of("*\\"));
+  for (auto one = seen.lower_bound(start); one != seen.end() && one->starts_with(start); ++one) {
+    if (glob->matches(*one)) return *one;
+  }
+  if (!listed_) return std::nullopt;
+  for (const Endpoint* endpoint : listed_->endpoints) {
+    if (endpoint->protocol != Protocol::rest && glob->matches(endpoint->path.pattern()))
+      return std::string(endpoint->path.pattern());
+  }
+  return std::nullopt;
 }
 
 void Grant::keep_denied(const std::string& method, const std::string& pattern,
@@ -217,8 +258,7 @@ std::string new_key(const Needs::Key& key, std::map<std::string, int>& taken) {
 
 std::string binary_line(const std::string& binary) {
   if (binary.empty()) return R"("/**"  # Every binary, because the caller was not identified.)";
-  // A binary is a glob only if it holds a star.
-  return yaml_scalar(contains(binary, "*") ? glob_for(binary) : binary);
+  return yaml_scalar(binary_pattern_for(binary));
 }
 
 }  // namespace
@@ -230,10 +270,14 @@ Draft draft(const Policy& policy, Needs& needs) {
   for (const auto& [key, need] : needs.all()) {
     if (needs.has_forbidden_address(key.second)) continue;
     Grant grant(policy, needs, key);
+    for (const auto& [glob, pattern] : need.downloads) grant.add_path("GET", pattern);
     for (const auto& [method, paths] : need.paths) {
       for (const auto& pattern : paths.patterns()) {
         if (!need.services.contains(pattern.example)) grant.add_path(method, pattern);
       }
+    }
+    for (const auto& path : need.unread_paths) {
+      if (!need.services.contains(path)) note_unread(needs, key.second, path);
     }
     for (const auto& [path, service] : need.services) grant.add_service(path, service, result);
     const auto endpoints = grant.text(need.wants_raw_bytes);

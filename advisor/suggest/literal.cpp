@@ -22,4 +22,8 @@ std::string glob_for(std::string_view text) {
   return glob;
 }
 
+std::string binary_pattern_for(std::string_view path) {
+  return contains(path, "*") ? glob_for(path) : std::string(path);
+}
+
 }  // namespace postern::suggest

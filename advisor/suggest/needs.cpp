@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "advisor/suggest/downloads.hpp"
 #include "advisor/suggest/literal.hpp"
+#include "advisor/suggest/rpc_paths.hpp"
 #include "base/text.hpp"
 #include "filters/http/message.hpp"
+#include "filters/inference/operation.hpp"
 #include "policy/methods.hpp"
 
 namespace postern::suggest {
@@ -71,7 +74,38 @@ bool has_deny_rules(const Result<Admission>& listed) {
                                [](const Endpoint* one) { return !one->deny.empty(); });
 }
 
+// Where the policy allows more than reading, the host is an API, whatever a path looks like.
+bool is_only_read(const Result<Admission>& listed) {
+  const auto reads = [](const Rule& rule) {
+    return rule.http && list_has("GET,HEAD,OPTIONS", rule.http->method);
+  };
+  return !listed || std::ranges::all_of(listed->endpoints, [&](const Endpoint* one) {
+    return one->deny.empty() && std::ranges::all_of(one->allow, reads);
+  });
+}
+
+bool is_granted(const Selection& own, const std::string& path, const std::string& call,
+                const std::string& name) {
+  if (own.endpoint == nullptr || own.covering.empty()) return false;
+  const auto allows = [&](const Endpoint* one) { return allows_call(*one, call, name); };
+  switch (own.endpoint->protocol) {
+    case Protocol::websocket:
+      if (name.empty()) return judge_http(own, {call, path}).passes();
+      [[fallthrough]];
+    case Protocol::graphql:
+      return std::ranges::all_of(own.covering, [&](const Endpoint* one) {
+        return allows(one) || (one != own.endpoint && one->protocol != Protocol::graphql);
+      });
+    default: return std::ranges::any_of(own.covering, allows);
+  }
+}
+
 }  // namespace
+
+Needs::Needs(const Policy& policy, const InferenceSettings* inference)
+    : policy_(policy), inference_(inference), granted_(policy) {
+  if (inference != nullptr) granted_models_.emplace(*inference->gate);
+}
 
 Result<Admission> listing_of(const Policy& policy, const Authority& authority) {
   return admit(policy, {.identity = Caller::Identity::unchecked}, authority);
@@ -102,16 +136,56 @@ void Needs::add(const AuditRecord& record) {
     return note(authority, fmt::format("requests that were refused as {}", record.reason));
   if (!record.binary.empty() && !record.binary.starts_with('/'))
     return note(authority, "its caller's path is not a full one");
+  if (add_model_caller(record, authority)) return;
 
   const auto listed = listing_of(policy_, authority);
   if (!record.method.empty()) {
     if (const auto why = add_request(record, key, listed)) note(authority, *why);
+  } else if (granted_.admission(record, authority)) {
+    return;
   } else if (record.has_carried_bytes || (listed && listed->mode == Admission::Mode::opaque) ||
              (record.port != 80 && record.port != 443)) {
     needs_[key].wants_raw_bytes = true;
   } else {
     note(authority, "a connection that carried no request; does the client trust postern's CA?");
   }
+}
+
+bool Needs::add_model_caller(const AuditRecord& record, const Authority& authority) {
+  if (record.reason != "binary_not_allowed" || record.binary.empty()) return false;
+  // Without the configuration: the policy refuses a binary only at a host that it lists.
+  const bool is_taken_over =
+      inference_ != nullptr ? inference_->takes_over(authority) : !listing_of(policy_, authority);
+  if (!is_taken_over) return false;
+  Request request;
+  request.method = record.method;
+  request.target = record.path;
+  if (!inference::is_for_routes(request, authority.host)) {
+    // A record does not say whether a GET asked for an upgrade to a WebSocket.
+    request.is_upgrade = true;
+    if (!inference::is_for_routes(request, authority.host)) return false;
+  }
+  if (inference_ == nullptr) {
+    if (record.method.empty() && authority.host != inference_host) return false;
+    note(authority, fmt::format("model calls by {:.200}, which belongs under inference.binaries; "
+                                "give the configuration with --config",
+                                record.binary));
+  } else if (!granted_models_->admission(record, authority)) {
+    model_callers_.emplace(record.binary);
+  }
+  return true;
+}
+
+bool Needs::add_download(const AuditRecord& record, const Key& key, const Result<Admission>& listed,
+                         const Target& target) {
+  if (!is_only_read(listed)) return false;
+  const Downloads found = downloads_like(record, target.path);
+  for (const auto& glob : found.globs) {
+    auto& pattern = needs_[key].downloads[glob];
+    if (pattern.glob.empty()) pattern = {glob, true, false, target.path, true};
+    pattern.has_encoded_slash |= target.has_encoded_slash || (found.has_scoped_names && !listed);
+  }
+  return !found.globs.empty();
 }
 
 std::optional<std::string> Needs::add_request(const AuditRecord& record, const Key& key,
@@ -128,14 +202,25 @@ std::optional<std::string> Needs::add_request(const AuditRecord& record, const K
       return "requests that a deny rule covers";
   }
 
-  if (const auto protocol = service_protocol(record.protocol)) {
+  const auto admitted = granted_.admission(record, key.second);
+  const Selection own = admitted ? select_endpoint(*admitted, target->path, false) : Selection();
+  if (service_protocol(record.protocol)) {
     if (has_glob_syntax(target->path)) return "a method or path that no rule can name";
-    Service& service = needs_[key].services[target->path];
-    if (service.protocol != Protocol::mcp) service.protocol = *protocol;
-    return add_calls(record, service);
+    rpc_paths_[key.second].insert(target->path);
+    return add_calls(record, key, own, target->path);
+  }
+  const auto is_allowed = [&](auto method) {
+    return judge_http(own, {method, target->path}).passes();
+  };
+  if (own.endpoint != nullptr && own.endpoint->protocol == Protocol::rest &&
+      (!target->has_encoded_slash || own.endpoint->allow_encoded_slash) &&
+      !is_push(target->path, {}) && std::ranges::all_of(methods, is_allowed)) {
+    return std::nullopt;
   }
   if (selection.endpoint != nullptr && selection.endpoint->protocol != Protocol::rest) {
     // A rule for the path would let every operation through.
+    rpc_paths_[key.second].insert(target->path);
+    if (own.endpoint != nullptr && own.endpoint->protocol != Protocol::rest) return std::nullopt;
     return fmt::format(
         "{} is a {} endpoint, whose operations the log lacks; add the binary to the entry {}, or "
         "run with --learn",
@@ -146,13 +231,20 @@ std::optional<std::string> Needs::add_request(const AuditRecord& record, const K
                                     std::ranges::any_of(selection.denying, limits_pushes))) {
     return "a push, whose refs belong under git.push";
   }
+  if (methods.size() == 1 && add_download(record, key, listed, *target)) return std::nullopt;
+  if (may_be_rpc(record, target->path)) {
+    rpc_paths_[key.second].insert(target->path);
+    needs_[key].unread_paths.insert(target->path);
+    return std::nullopt;
+  }
   // Another entry's deny rules would not bind a new one, so its rules stay exact.
   for (const std::string_view method : methods)
     needs_[key].paths[std::string(method)].add(target->path, !has_deny_rules(listed));
   return std::nullopt;
 }
 
-std::optional<std::string> Needs::add_calls(const AuditRecord& record, Service& service) {
+std::optional<std::string> Needs::add_calls(const AuditRecord& record, const Key& key,
+                                            const Selection& own, const std::string& path) {
   if (contains(record.message, " with these arguments") ||
       contains(record.message, " of this resource")) {
     return fmt::format("{:.200}, which a rule limits by values that the log lacks",
@@ -160,17 +252,26 @@ std::optional<std::string> Needs::add_calls(const AuditRecord& record, Service& 
   }
   if (contains(record.message, " is no event stream "))
     return fmt::format("GET {:.200}, which is not MCP and needs a rest endpoint", record.path);
-  Service read{service.protocol};
+  Service read{service_protocol(record.protocol).value_or(Protocol::none)};
   // The cure is an endpoint for that very path. It needs a rule, and every session began with this.
-  if (contains(record.message, " ends a session only ")) read.calls["initialize"];
-  if (service.protocol == Protocol::websocket && record.operation.empty()) {
+  const bool lacks_path = contains(record.message, " ends a session only ") &&
+                          (own.endpoint == nullptr || own.endpoint->path.pattern() != path);
+  if (read.protocol == Protocol::websocket && record.operation.empty()) {
     read.calls[record.method == "GET" ? "GET" : "WEBSOCKET_TEXT"];
-  } else if (!(service.protocol == Protocol::mcp || service.protocol == Protocol::json_rpc
+  } else if (!(read.protocol == Protocol::mcp || read.protocol == Protocol::json_rpc
                    ? read_rpc
                    : read_graphql)(record.operation, read)) {
     return fmt::format("an operation that no rule can name: {:.200}", record.operation);
   }
-  for (auto& [call, names] : read.calls) service.calls[call].merge(names);
+  Service& service = needs_[key].services[path];
+  if (service.protocol != Protocol::mcp) service.protocol = read.protocol;
+  if (lacks_path) service.calls["initialize"];
+  for (const auto& [call, names] : read.calls) {
+    if (names.empty() && !is_granted(own, path, call, "")) service.calls[call];
+    for (const auto& name : names) {
+      if (!is_granted(own, path, call, name)) service.calls[call].insert(name);
+    }
+  }
   return std::nullopt;
 }
 

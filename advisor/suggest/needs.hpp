@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "advisor/audit/record.hpp"
+#include "advisor/suggest/granted.hpp"
 #include "advisor/suggest/path_set.hpp"
-#include "policy/verdict.hpp"
+#include "config/inference.hpp"
 
 namespace postern::suggest {
 
@@ -18,8 +18,10 @@ struct Service {
 
 // What one binary asks of one host and port.
 struct Need {
-  std::map<std::string, PathSet> paths;     // By method.
-  std::map<std::string, Service> services;  // By path.
+  std::map<std::string, PathSet> paths;               // By method.
+  std::map<std::string, Service> services;            // By path.
+  std::map<std::string, PathSet::Pattern> downloads;  // By glob.
+  std::set<std::string> unread_paths;  // They look like GraphQL or RPC, and the log cannot tell.
   bool wants_raw_bytes = false;
 };
 
@@ -27,7 +29,8 @@ class Needs {
  public:
   using Key = std::pair<std::string, Authority>;  // The binary is empty if it is not known.
 
-  explicit Needs(const Policy& policy) : policy_(policy) {}
+  // `inference` is null if the configuration has none, or is not known.
+  Needs(const Policy& policy, const InferenceSettings* inference);
   void add(const AuditRecord& record);
 
   const std::map<Key, Need>& all() const { return needs_; }
@@ -36,6 +39,12 @@ class Needs {
   const std::set<std::pair<std::string, std::string>>& denied_at(const Authority& authority) {
     return denied_[authority];
   }
+  // Where a GraphQL or RPC request went, or may have. No REST rule may take these in.
+  const std::set<std::string>& rpc_paths_at(const Authority& authority) {
+    return rpc_paths_[authority];
+  }
+  // The binaries that `inference.binaries` has refused.
+  const std::set<std::string>& model_callers() const { return model_callers_; }
   bool has_forbidden_address(const Authority& authority) const {
     return forbidden_.contains(authority);
   }
@@ -44,12 +53,22 @@ class Needs {
   void note(const Authority& authority, std::string_view why);
 
  private:
+  // False if the record is not of a model call that was refused for its caller.
+  bool add_model_caller(const AuditRecord& record, const Authority& authority);
+  bool add_download(const AuditRecord& record, const Key& key, const Result<Admission>& listed,
+                    const Target& target);
   // These give the reason for leaving a record out.
   std::optional<std::string> add_request(const AuditRecord& record, const Key& key,
                                          const Result<Admission>& listed);
-  std::optional<std::string> add_calls(const AuditRecord& record, Service& service);
+  std::optional<std::string> add_calls(const AuditRecord& record, const Key& key,
+                                       const Selection& own, const std::string& path);
 
   const Policy& policy_;
+  const InferenceSettings* inference_;
+  Granted granted_;
+  std::optional<Granted> granted_models_;
+  std::set<std::string> model_callers_;
+  std::map<Authority, std::set<std::string>> rpc_paths_;
   std::map<Key, Need> needs_;
   std::map<Authority, std::set<std::pair<std::string, std::string>>> denied_;
   std::set<Authority> forbidden_;

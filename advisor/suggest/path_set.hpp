@@ -16,6 +16,7 @@ class PathSet {
     bool is_folded = false;
     bool has_encoded_slash = false;
     std::string example;
+    bool is_for_packages = false;
   };
 
   // `path` is canonical.

@@ -1,7 +1,6 @@
 #include "advisor/suggest/splice.hpp"
 
 #include "base/text.hpp"
-#include "config/load_policy.hpp"
 #include "config/yaml_edit.hpp"
 
 namespace postern::suggest {
@@ -28,6 +27,7 @@ void add_rules(YamlEditor& editor, const Endpoint& endpoint, const std::set<std:
 
 // The result may be invalid, as when an entry conflicts with another.
 std::string splice(const std::string& text, const Draft& draft) {
+  if (draft.entries.empty() && draft.rules.empty()) return text;
   std::map<const Endpoint*, std::set<std::string>> rules;
   for (const auto& addition : draft.rules)
     rules[addition.endpoint].insert(addition.rules.begin(), addition.rules.end());
@@ -39,10 +39,15 @@ std::string splice(const std::string& text, const Draft& draft) {
 }
 
 // The first error that the draft would bring, if there is one.
-std::optional<std::string> fault_in(const std::string& text, const Draft& draft) {
+std::optional<std::string> fault_in(std::vector<PolicyText> files, const Draft& draft) {
+  for (const NewRules& addition : draft.rules) {
+    if (*addition.endpoint->source.file != *source_named(files.back().name).file)
+      return "its endpoint is in another file, at " + location_of(addition.endpoint->source);
+  }
   Diagnostics diagnostics;
   try {
-    parse_policy(splice(text, draft), diagnostics);
+    files.back().text = splice(files.back().text, draft);
+    parse_policy(files, diagnostics);
   } catch (const std::runtime_error& error) {
     return error.what();
   }
@@ -55,7 +60,7 @@ std::optional<std::string> fault_in(const std::string& text, const Draft& draft)
 // Finds what would make the policy invalid by halving, since each try reads all of it again.
 class Sieve {
  public:
-  Sieve(const std::string& text, Needs& needs) : text_(text), needs_(needs) {}
+  Sieve(const std::vector<PolicyText>& files, Needs& needs) : files_(files), needs_(needs) {}
 
   template <class Item>
   void add(std::vector<Item>& kept_items, std::span<const Item> items) {
@@ -67,7 +72,7 @@ class Sieve {
     }
     --tries_left_;
     kept_items.insert(kept_items.end(), items.begin(), items.end());
-    const auto fault = fault_in(text_, kept);
+    const auto fault = fault_in(files_, kept);
     if (!fault) return;
     kept_items.resize(kept_items.size() - items.size());
     if (items.size() == 1)
@@ -84,16 +89,17 @@ class Sieve {
     return {rules.endpoint->host, rules.endpoint->ports.front()};
   }
 
-  const std::string& text_;
+  const std::vector<PolicyText>& files_;
   Needs& needs_;
   int tries_left_ = 200;
 };
 
 }  // namespace
 
-std::string extend(const std::string& text, const Draft& whole, Needs& needs) {
-  if (!fault_in(text, whole)) return splice(text, whole);
-  Sieve sieve(text, needs);
+std::string extend(const std::vector<PolicyText>& files, const Draft& whole, Needs& needs) {
+  const std::string& text = files.back().text;
+  if (!fault_in(files, whole)) return splice(text, whole);
+  Sieve sieve(files, needs);
   sieve.add(sieve.kept.entries, std::span(whole.entries));
   sieve.add(sieve.kept.rules, std::span(whole.rules));
   return splice(text, sieve.kept);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "advisor/suggest/draft.hpp"
+#include "config/load_policy.hpp"
 
 namespace postern::suggest {
 
-// The policy with as much of the draft as leaves it valid; `needs` gets a note on the rest. `text`
-// is the valid policy that the draft was made for.
-std::string extend(const std::string& text, const Draft& whole, Needs& needs);
+// The text of the last file, with as much of the draft as leaves the policy valid; `needs` gets a
+// note on the rest. `files` are the valid policy that the draft was made for.
+std::string extend(const std::vector<PolicyText>& files, const Draft& whole, Needs& needs);
 
 }  // namespace postern::suggest

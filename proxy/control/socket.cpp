@@ -5,9 +5,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+
+#include "base/files.hpp"
 
 namespace postern {
 namespace {
@@ -40,13 +43,33 @@ Descriptor new_socket(int flags = 0) {
   return Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
 }
 
+bool is_suspended(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
+  const auto status = read_whole(fmt::format("/proc/{}/status", peer.pid));
+  return status && status->find("\nState:\tT") != std::string::npos;
+}
+
+void await_answer(const Descriptor& socket) {
+  constexpr int interval_ms = 200;
+  for (pollfd answer{socket.get(), POLLIN, 0}; poll(&answer, 1, interval_ms) == 0;) {
+    if (is_suspended(socket))
+      throw ServerSuspended("that postern is suspended, and answers only once it is resumed");
+  }
+}
+
 }  // namespace
+
+bool is_listening(const fs::path& state_dir) {
+  return Address(state_dir).use(connect, new_socket());
+}
 
 Descriptor listen_for_control(const fs::path& state_dir) {
   const auto path = state_dir / socket_name;
   mkdir(state_dir.c_str(), 0700);
   const Address address(state_dir);
-  if (address.use(connect, new_socket()))
+  if (is_listening(state_dir))
     throw std::runtime_error(fmt::format("another postern has {}", path.string()));
   unlink(path.c_str());
   Descriptor socket = new_socket(SOCK_NONBLOCK);
@@ -68,6 +91,7 @@ bool ask_server(const fs::path& state_dir, std::string_view word,
         "no postern answers at {} ({}); give the server's --state-dir or --config, as its user",
         (state_dir / socket_name).string(), error_text()));
   }
+  if (word != "follow") await_answer(socket);
   std::optional<bool> is_ok;
   std::string pending;
   std::array<char, 65536> block;

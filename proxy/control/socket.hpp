@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <stdexcept>
 
 #include "base/descriptor.hpp"
 
@@ -11,6 +12,13 @@ namespace postern {
 
 // Replaces a socket that nobody listens on. Throws std::runtime_error.
 Descriptor listen_for_control(const std::filesystem::path& state_dir);
+
+bool is_listening(const std::filesystem::path& state_dir);
+
+// It was stopped, as by Ctrl-Z, and will find the question when it is resumed.
+struct ServerSuspended : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // Blocks, and gives `on_line` each line of text without its end. True for "ok". Throws
 // std::runtime_error if no server answers.

@@ -169,3 +169,65 @@ def test_only_what_would_make_the_policy_invalid_is_left_out(tmp_path):
     made = Suggestion(tmp_path, records, json.dumps({"network_middlewares": {"keys": stage}}))
     assert made.notes.count("left out") == 1 and "192.88.99.10:22: what it needs" in made.notes
     assert postern("check", made.file).stdout == "ok: 300 entries, 300 endpoints\n"
+
+
+def test_what_is_quiet_is_passed_over_but_never_a_deny_rule_a_push_or_a_misuse(tmp_path):
+    base = "quiet:\n- {host: '*.Noise.test'}\n- {host: a.test, path: /t/**, binary: /opt/agent}\n"
+    noise, agent = {"host": "x.noise.test"}, {"host": "a.test", "binary": "/opt/agent"}
+    quiet = [record(**noise), record(path="/t/1", **agent), record(path="/t/info/refs", **agent)]
+    made = Suggestion(tmp_path, quiet, base)
+    assert (made.text, made.notes) == (base, "there is nothing to add\n")
+    loud = [record(path="/other", **agent), record("POST", "/r.git/git-receive-pack", **noise)]
+    loud.append(record(path="/t/1", host="a.test", ancestors=["/opt/agent"]))
+    loud.append(record(path="/r.git/info/refs", **noise))
+    loud += [record(reason=one, **noise) for one in ("deny_rule_matched", "credential_misuse")]
+    Suggestion(tmp_path, quiet + loud, base)
+    (tmp_path / "c.yaml").write_text("policy: base.yaml")
+    shown = postern("log", "--config", "c.yaml", "audit.jsonl").stdout
+    assert "9 shown, 6 refused or audited, and 3 quiet" in shown
+    assert "needs a 'host'" in Suggestion(tmp_path, [], "quiet: [{path: /**}]").notes
+
+
+def test_what_looks_like_graphql_or_rpc_gets_no_rest_rule(tmp_path):
+    paths = ["/graphql", "/api/GraphQL/", "/admin/graphql.json", "/v1/mcp", "/jsonrpc", "/"]
+    paths += ["/v3/" + "0f" * 16, "/api/v1/query", "/rpc/main"]
+    records = [record("POST", path) for path in paths] + [record("GET", "/graphql")]
+    made = Suggestion(tmp_path, records)
+    assert made.text == "version: 1\n" and made.notes.count("--learn") == len(paths)
+
+    # Nor through a glob, or because another binary's request was not read.
+    records += [record("POST", f"/many/{name}") for name in [*"abcdefgh", "gql"]]
+    records += [record("POST", "/x"), record("POST", "/repos/a/b/issues")]
+    records.append(record("POST", "/x", protocol="json-rpc", operation="a", binary="/opt/b"))
+    made = Suggestion(tmp_path, records)
+    assert made.allows("POST", "/repos/a/b/issues")
+    assert not made.allows("POST", "/many/gql") and not made.allows("POST", "/x")
+    assert Suggestion(tmp_path, [record("POST", "/", decision="audit")]).allows("POST", "/")
+
+
+def test_a_registry_is_not_granted_one_package_at_a_time(tmp_path):
+    # A tool, what it asked for, another package, and what must stay closed.
+    cases = [
+        ("python3.11", "/r/simple/flask/", "/r/simple/six/", "/admin"),
+        ("uv", "/packages/ab/cd/ef01/a-1.0-py3.whl", "/packages/12/34/56/b-2.tar.gz", "/x"),
+        ("uv", "/bucket/my-pkg/1.0/my_pkg-1.0-py3.whl", "/bucket/b/2/b-2.whl", "/other/b.whl"),
+        ("node", "/npm/@a/b/-/b-1.0.0.tgz", "/npm/@c%2fd", "/x"),
+        ("node", "/@a%2Fb", "/left-pad", None),
+        ("go", "/go/example.test/a/@v/list", "/go/other.test/b/c/@v/v1.0.0.zip", "/go/x"),
+        ("go", "/lookup/example.test/a@v1.0.0", "/tile/8/0/001", "/x"),
+        ("cargo", "/index/config.json", "/index/se/rd/serde", "/x"),
+        ("cargo", "/index/3/s/syn", "/index/2/cc", "/x"),
+        ("cargo", "/api/v1/crates/a/1.0.0/download", "/api/v1/crates/b/2.0.0/download", "/api/me"),
+    ]
+    callers = [{"binary": f"/opt/{one[0]}", "host": f"h{n}.test"} for n, one in enumerate(cases)]
+    records = [record(path=case[1], **who) for case, who in zip(cases, callers)]
+    made = Suggestion(tmp_path, records + [record(path="/a", host="registry.example.test")])
+    for (_, asked, other, closed), who in zip(cases, callers):
+        assert made.allows("GET", asked, **who) and made.allows("GET", other, **who), asked
+        assert not made.allows("PUT", other, **who)
+        assert not (closed and made.allows("GET", closed, **who)), asked
+    assert made.allows("GET", "/b", host="registry.example.test")
+
+    api = policy(endpoint(rules=[allow("POST", "/issues")]), binaries=[CURL])
+    made = Suggestion(tmp_path, [record(path="/a/-/a-1.tgz", reason="no_rule_matched")], api)
+    assert made.allows("GET", "/a/-/a-1.tgz") and not made.allows("GET", "/private")
