@@ -9,6 +9,7 @@ sources = files(
   'init.cpp',
   'log.cpp',
   'network_keeper.cpp',
+  'project_scope.cpp',
   'public_folder.cpp',
   'redirect.cpp',
   'reload.cpp',

@@ -3,6 +3,7 @@ sources = files(
   'dead_patterns.cpp',
   'dead_rules.cpp',
   'diagnostics.cpp',
+  'edited_file.cpp',
   'field.cpp',
   'inference.cpp',
   'input.cpp',

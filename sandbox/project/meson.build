@@ -2,4 +2,5 @@ sources += files(
   'draft.cpp',
   'project.cpp',
   'registries.cpp',
+  'run_index.cpp',
 )
