@@ -20,6 +20,7 @@
 #include "sandbox/native/job.hpp"
 #include "sandbox/native/loopback.hpp"
 #include "sandbox/native/sandbox.hpp"
+#include "sandbox/project/run_index.hpp"
 
 namespace postern {
 namespace {
@@ -126,11 +127,12 @@ int run_confined(const Arguments& arguments) {
     confine::must_open(open(audit_log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0640), "open",
                        audit_log);
   const auto lock = take_name(control_dir);
+  const RunRegistration registration(project, settings.state_dir, audit_log, control_dir);
   const auto plan = plan_sandbox(*snapshot, arguments, project, *program);
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
 
   const auto start = audit_time_now();
-  const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);
+  const int status = serve_sandbox(snapshot, plan, registration.control_dir(), proxy_log);
   for (const auto& file : confine::disarm_new_git_controls(plan.view.git_controls))
     say(fmt::format("warning: {} appeared, and could have made git run anything, so it was renamed",
                     file.string()));
