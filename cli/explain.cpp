@@ -55,7 +55,8 @@ void print_outcome(const Policy& policy, const Probe& probe, const Outcome& outc
   if (const auto miss = nearest_miss(policy, probe, outcome)) print_line("nearest", *miss);
 }
 
-int explain(const Arguments& arguments) {
+int explain(const Arguments& given) {
+  const Arguments arguments{with_project_files(given.flags)};
   if (!arguments.has("--policy") && !arguments.has("--config") &&
       !arguments.has("--inference-routes"))
     throw std::runtime_error("explain needs --policy or --config");

@@ -17,6 +17,7 @@ class Snapshots {
   std::shared_ptr<const Snapshot> of(const Case& one) {
     Flags flags = flags_;
     if (one.policy && !flags.contains("--policy")) flags["--policy"] = {one.policy->string()};
+    flags = with_project_files(flags);
     if (!flags.contains("--policy") && !flags.contains("--config") &&
         !flags.contains("--inference-routes")) {
       diagnostics_.error(one.source, "policy: the case names none, and --policy was not given");
