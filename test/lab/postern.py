@@ -23,7 +23,8 @@ SANITIZER_OPTIONS = BINARY.with_name("sanitizer.options")
 
 @functools.cache
 def is_sanitized(kind: str = "[at]san") -> bool:
-    return re.search(f"__{kind}_init".encode(), BINARY.read_bytes()) is not None
+    """./dev collects the tests before it builds the binary."""
+    return BINARY.exists() and bool(re.search(f"__{kind}_init".encode(), BINARY.read_bytes()))
 
 
 class Postern:

@@ -1,5 +1,6 @@
 """Runs the C++ unit tests, built with ASan and UBSan, one suite at a time."""
 
+import re
 import subprocess
 
 import pytest
@@ -10,8 +11,14 @@ PROGRAM = ROOT / "build" / "sanitized" / "test" / "unit" / "unit_tests"
 
 
 def suites():
+    """From the source, since the program is built only once one of these is selected."""
+    source = "".join(file.read_text() for file in ROOT.glob("test/**/*_test.cpp"))
+    return sorted(set(re.findall(r"^TEST(?:_F)?\((\w+),", source, re.MULTILINE)))
+
+
+def test_every_suite_is_built_and_run():
     listing = subprocess.run([PROGRAM, "--gtest_list_tests"], capture_output=True, check=True)
-    return [line.split(".")[0] for line in listing.stdout.decode().splitlines() if line[-1] == "."]
+    assert sorted(re.findall(r"^(\S+)\.", listing.stdout.decode(), re.MULTILINE)) == suites()
 
 
 @pytest.mark.parametrize("suite", suites())
