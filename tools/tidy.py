@@ -30,10 +30,17 @@ def stamp_of(name: str, command: str, version: bytes) -> Path:
 
 def check(build: Path, names: list[str]) -> bool:
     subprocess.run(["ninja", "-C", build, "build.ninja"], check=True, stdout=subprocess.DEVNULL)
-    commands = {
-        os.path.relpath(Path(entry["directory"], entry["file"])): entry["command"]
-        for entry in json.loads((build / "compile_commands.json").read_text())
-    }
+    entries = json.loads((build / "compile_commands.json").read_text())
+    commands = {}
+    for entry in entries:
+        # Without tools/compile.sh and its precompiled header. That saves clang-tidy little, and
+        # would hide a missing #include from every check.
+        words = shlex.split(entry["command"])
+        entry["command"] = shlex.join(words[words[0].endswith("/compile.sh") :])
+        commands[os.path.relpath(Path(entry["directory"], entry["file"]))] = entry["command"]
+    database = build / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(entries))
     version = subprocess.check_output(["dpkg-query", "--show", "clang-tidy-19"])
     CACHE.mkdir(parents=True, exist_ok=True)
 
@@ -43,7 +50,7 @@ def check(build: Path, names: list[str]) -> bool:
             return False
         stamp = stamp_of(name, commands[name], version)
         if not stamp.exists():
-            command = ["clang-tidy-19", "--quiet", "-p", str(build), name]
+            command = ["clang-tidy-19", "--quiet", "-p", str(database), name]
             result = subprocess.run(command, capture_output=True, text=True)
             if result.returncode != 0:
                 print(result.stdout or result.stderr, flush=True)

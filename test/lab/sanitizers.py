@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -27,6 +28,17 @@ def pytest_configure(config: pytest.Config) -> None:
         options.append(f"suppressions='{ROOT}/test/thread.supp'")
     SANITIZER_OPTIONS.write_text("\n".join(options))
     config.add_cleanup(SANITIZER_OPTIONS.unlink)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """A test that cannot run under a sanitizer is left to ./dev test, and is not a skip here."""
+
+    def is_impossible(item: pytest.Item) -> bool:
+        reasons = [mark.kwargs["reason"] for mark in item.iter_markers("skipif") if mark.args[0]]
+        return any(re.search("San|sanitizer", reason) for reason in reasons)
+
+    config.hook.pytest_deselected(items=[item for item in items if is_impossible(item)])
+    items[:] = [item for item in items if not is_impossible(item)]
 
 
 def take_reports() -> str:
