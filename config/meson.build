@@ -4,6 +4,7 @@ sources = files(
   'dead_rules.cpp',
   'default_endpoint.cpp',
   'diagnostics.cpp',
+  'edited_file.cpp',
   'field.cpp',
   'inference.cpp',
   'input.cpp',

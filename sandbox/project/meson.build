@@ -7,6 +7,7 @@ sources += files(
   'project.cpp',
   'registries.cpp',
   'repository.cpp',
+  'run_index.cpp',
   'setup.cpp',
   'variables.cpp',
   'yaml_text.cpp',
