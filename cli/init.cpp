@@ -7,6 +7,7 @@
 #include "sandbox/project/registries.hpp"
 #include "sandbox/project/repository.hpp"
 #include "sandbox/project/setup.hpp"
+#include "sandbox/project/survey.hpp"
 
 namespace postern {
 namespace {
@@ -47,7 +48,7 @@ int init(const Arguments& arguments) {
   std::vector<RepositoryName> repositories;
   for (const auto& given : arguments.all("--repo"))
     repositories.push_back(RepositoryName::parse(given));
-  const fs::path home = project.open_home(state_dir_of(arguments));
+  const bool is_untouched = is_new && !has_been_run(project.open_home(state_dir_of(arguments)));
 
   // The project's own files, which an agent may have written, must not change a tool's answers.
   fs::current_path("/");
@@ -55,8 +56,8 @@ int init(const Arguments& arguments) {
   for (const Recipe* agent : agents) add_agent(*agent, draft);
   for (const auto& repository : repositories) add_repository(repository, draft);
   add_registries(draft);
+  survey_project(project.folder, is_untouched, draft);
   report(project, draft, is_new, write_setup(project, draft));
-  seed_home(project, home);
   fmt::print("Next: postern run -- {}\n",
              agents.empty() ? "COMMAND" : agents.front()->commands.front());
   return exit_yes;

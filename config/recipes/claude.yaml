@@ -2,8 +2,28 @@ kind: agent
 title: Claude Code
 commands: [claude]
 package: "@anthropic-ai/claude-code"
+binaries:
+  - ~/.local/share/claude/versions/*  # Its own installer, to which `claude install` moves it.
 keys: [ANTHROPIC_API_KEY]
 grants: "Claude Code: model calls to api.anthropic.com, with the key in $ANTHROPIC_API_KEY, by ${binaries}"
+
+policy: |
+  network_policies:
+    # An organisation's managed settings, and WebFetch's check of a host against a block list.
+    claude:
+      endpoints:
+        - host: api.anthropic.com
+          port: 443
+          protocol: rest
+          rules:
+            - allow: {method: GET, path: /api/claude_code/settings}
+            - allow: {method: GET, path: /api/claude_code/policy_limits}
+            - allow: {method: GET, path: /api/web/domain_info}
+      binaries: ${binaries}
+  quiet:
+    - {host: api.anthropic.com, path: "/api/{event_logging,eval}/**"}
+    - {host: downloads.claude.ai, path: /claude-code-releases/**}
+    - {host: github.com, path: /anthropics/claude-plugins-official.git/**}
 
 config: |
   credentials:
@@ -27,7 +47,33 @@ config: |
         credential: ANTHROPIC_API_KEY
 
 home:
+  - {path: .claude/CLAUDE.md, from: [$CLAUDE_CONFIG_DIR/CLAUDE.md, ~/.claude/CLAUDE.md], note: true}
+  - {path: .claude/agents, from: [$CLAUDE_CONFIG_DIR/agents, ~/.claude/agents]}
+  - {path: .claude/commands, from: [$CLAUDE_CONFIG_DIR/commands, ~/.claude/commands]}
+  - {path: .claude/hooks, from: [$CLAUDE_CONFIG_DIR/hooks, ~/.claude/hooks]}
+  - {path: .claude/output-styles, from: [$CLAUDE_CONFIG_DIR/output-styles, ~/.claude/output-styles]}
+  - {path: .claude/rules, from: [$CLAUDE_CONFIG_DIR/rules, ~/.claude/rules]}
+  - {path: .claude/skills, from: [$CLAUDE_CONFIG_DIR/skills, ~/.claude/skills]}
+  - {path: .claude/keybindings.json, from: [$CLAUDE_CONFIG_DIR/keybindings.json, ~/.claude/keybindings.json]}
   - path: .claude/settings.json
     format: json
+    from: [$CLAUDE_CONFIG_DIR/settings.json, ~/.claude/settings.json]
+    without:
+      - env.*
+      - "!env.{ANTHROPIC_*MODEL,CLAUDE_CODE_SUBAGENT_MODEL,*MAX_*_TOKENS,*_TIMEOUT_MS}"
+      - "{apiKeyHelper,awsAuthRefresh,awsCredentialExport,gcpAuthRefresh,otelHeadersHelper}"
+      - "{mcpServers,enabledPlugins,pluginConfigs,extraKnownMarketplaces}"
+    # postern is the sandbox, and no other can be made inside it.
     set: |
-      {"env": {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}}
+      {"env": {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1",
+               "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1"},
+       "sandbox": {"enabled": false}}
+  # Straight to the prompt. It knows an approved key by its last 20 characters.
+  - path: .claude.json
+    format: json
+    from: [$CLAUDE_CONFIG_DIR/.claude.json, ~/.claude.json]
+    only: [theme, editorMode, verbose, autoCompactEnabled, preferredNotifChannel]
+    set: |
+      {"hasCompletedOnboarding": true,
+       "customApiKeyResponses": {"approved": ["et-ANTHROPIC_API_KEY"], "rejected": []},
+       "projects": {${folder.json}: {"hasTrustDialogAccepted": true}}}

@@ -38,6 +38,12 @@ std::shared_ptr<const SecretValue> with_patterns(SecretValue value, const Secret
   return std::make_shared<const SecretValue>(std::move(value));
 }
 
+// Stands for a value that could not be fetched. Masking needs a pattern, even one that never
+// occurs.
+std::shared_ptr<const SecretValue> no_value() {
+  return with_patterns({}, {.secret = Secret("postern-has-no-value-for-this-credential")});
+}
+
 bool is_file(const SecretSource& source) {
   const auto* plain = std::get_if<PlainSource>(&source);
   return plain != nullptr && std::holds_alternative<FromFile>(*plain);
@@ -48,9 +54,10 @@ bool is_file(const SecretSource& source) {
 // One credential's value, across snapshots.
 struct SecretStore::Slot {
   std::shared_ptr<const SecretValue> value;
-  Moment expiry = Moment::max();
+  Moment expiry = Moment::max();  // The least there is, if it has never had a value.
   bool is_failing = false;  // So that requests do not wait for a fetch that is unlikely to work.
   bool is_retired = false;
+  std::string why_missing;  // Logged when a request first reads it.
   std::vector<std::function<void()>> waiting;
 
   State state() const {
@@ -180,28 +187,38 @@ SecretStore::SecretStore(const Settings& settings, Metrics& metrics)
 SecretStore::~SecretStore() = default;
 
 SecretStore::Staged SecretStore::stage(const Snapshot& snapshot) {
+  const auto is_missing = [&](const Slot& slot) {
+    const std::lock_guard lock(mutex_);
+    return slot.expiry == Moment::min();
+  };
   Staged staged;
-  std::vector<std::pair<const Credential*, std::future<std::string>>> fetches;
+  std::vector<std::tuple<const Credential*, Slot*, std::future<std::string>>> fetches;
   for (const auto& credential : snapshot.settings.credentials) {
     const auto same = std::ranges::find_if(committed_, [&](const auto& old) {
       return old.first->name == credential->name && old.first->from == credential->from;
     });
-    if (same != committed_.end()) {
+    if (same != committed_.end() && !is_missing(*same->second)) {
       staged.emplace_back(credential, same->second);
       continue;
     }
     if (!thread_) thread_ = std::make_unique<Thread>(*this);
     const auto& slot = staged.emplace_back(credential, std::make_shared<Slot>()).second;
-    fetches.emplace_back(credential.get(), thread_->start(*credential, slot));
+    fetches.emplace_back(credential.get(), slot.get(), thread_->start(*credential, slot));
   }
   std::vector<std::string> errors;
-  for (auto& [credential, outcome] : fetches) {
+  for (auto& [credential, slot, outcome] : fetches) {
     const std::string error = outcome.get();
     if (error.empty()) continue;
     errors.push_back(fmt::format("{}: the credential {} has no value: {}",
                                  location_of(credential->source), credential->name, error));
+    const std::lock_guard lock(mutex_);
+    slot->value = no_value();
+    slot->expiry = Moment::min();
+    slot->why_missing = errors.back();
   }
-  if (!errors.empty()) throw std::runtime_error(join(errors, "; "));
+  // A sandbox starts all the same, and only the calls that need such a credential are refused.
+  if (!errors.empty() && !snapshot.flags.contains("--project"))
+    throw std::runtime_error(join(errors, "; "));
   return staged;
 }
 
@@ -218,7 +235,8 @@ void SecretStore::commit(const Staged& staged) {
 
 Secrets::Reading SecretStore::read(const Credential& credential) {
   const std::lock_guard lock(mutex_);
-  const Slot& slot = *known_.at(&credential).slot;
+  Slot& slot = *known_.at(&credential).slot;
+  if (!slot.why_missing.empty()) log_warning(std::exchange(slot.why_missing, {}));
   return {slot.state(), slot.value};
 }
 

@@ -25,7 +25,8 @@ class SecretStore final : public Secrets {
   // A snapshot is taken in two steps, by one caller at a time.
   using Staged = std::vector<std::pair<std::shared_ptr<const Credential>, std::shared_ptr<Slot>>>;
   // Blocks while it fetches the credentials whose name or source is new, and changes nothing.
-  // Throws std::runtime_error, naming each that has failed.
+  // Throws std::runtime_error, naming each that has failed. Under `postern run` such a one reads as
+  // expired instead, with an empty secret, until a reload can fetch it.
   Staged stage(const Snapshot& snapshot);
   // Must come before any request sees that snapshot. A credential that it lacks is no longer
   // refreshed, and keeps its last value for the requests of older snapshots.

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/load_recipe.hpp"
+#include "sandbox/project/agent_installation.hpp"
 #include "sandbox/project/binaries.hpp"
 
 namespace postern {
@@ -42,9 +43,11 @@ void add_agent(const Recipe& recipe, Draft& draft) {
                     recipe.commands.front(), recipe.name));
     return;
   }
-  Variables variables{{"binaries", list_of(binaries_of(recipe))}};
+  const AgentInstallation installation = find_installation(recipe);
+  Variables variables{{"binaries", list_of(installation.binaries)}};
   if (!draft.resolve(recipe, variables)) return;
   draft.add(recipe, variables);
+  draft.add_to_sandbox("read", installation.read, "reading " + recipe.title + "'s installation");
   const auto is_set = [](const auto& key) { return secure_getenv(key.c_str()) != nullptr; };
   if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, is_set))
     draft.next_steps.push_back(

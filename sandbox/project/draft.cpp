@@ -1,5 +1,7 @@
 #include "sandbox/project/draft.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 
 namespace postern {
@@ -26,6 +28,13 @@ void Draft::add(const Recipe& recipe, const Variables& variables) {
     if (!line.empty()) grants.emplace_back(line);
   }
   recipes.push_back({recipe.name, variables});
+}
+
+void Draft::add_to_sandbox(std::string_view key, const std::vector<std::string>& items,
+                           std::string_view what) {
+  if (items.empty()) return;
+  config.push_back(fmt::format("sandbox:\n  {}: {}\n", key, list_of(items)));
+  grants.push_back(fmt::format("{}: {}", what, join(items, ", ")));
 }
 
 }  // namespace postern

@@ -27,6 +27,9 @@ struct Draft {
   // value.
   bool resolve(const Recipe& recipe, Variables& variables);
   void add(const Recipe& recipe, const Variables& variables);
+  // To a list under the configuration's `sandbox`. `what` introduces the items to the user.
+  void add_to_sandbox(std::string_view key, const std::vector<std::string>& items,
+                      std::string_view what);
 };
 
 }  // namespace postern

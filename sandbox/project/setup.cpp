@@ -96,12 +96,18 @@ std::optional<std::string> merged(const fs::path& file, std::string head,
   if (fs::exists(file)) {
     Diagnostics diagnostics;
     before = read_text_file(file, YamlDocument::max_file_bytes, diagnostics);
+    if (before) parse_yaml(*before, source_named(file), diagnostics);
     throw_first_error(diagnostics);
   } else {
     offered.clear();
   }
   std::string text = before.value_or(std::move(head));
-  for (const auto& fragment : fragments) text = merge_yaml(text, file, fragment, offered);
+  try {
+    for (const auto& fragment : fragments) text = merge_yaml(text, fragment, offered);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(
+        fmt::format("nothing was changed: cannot add to {}: {}", file.string(), error.what()));
+  }
   return text == before ? std::nullopt : std::optional(text);
 }
 

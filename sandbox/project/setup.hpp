@@ -11,7 +11,7 @@ namespace postern {
 std::vector<AppliedRecipe> applied_recipes(const Project& project);
 
 // Adds the draft to the files, and makes those that are missing. False if they had it all. Throws
-// std::runtime_error, with nothing changed, if the result would not load.
+// std::runtime_error, with nothing changed, if one cannot be added to.
 bool write_setup(const Project& project, const Draft& draft);
 
 }  // namespace postern

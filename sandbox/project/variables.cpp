@@ -30,6 +30,12 @@ void define(Variables& variables, const std::string& name, std::string_view valu
   define_text(variables, name + ".path", url->target);
 }
 
+std::string glob_quoted(std::string_view text) {
+  std::string glob;
+  for (const char c : text) glob.append(contains("*?[]{},\\", {&c, 1}) ? "\\" : "").push_back(c);
+  return glob;
+}
+
 std::string list_of(const std::vector<std::string>& items) {
   std::vector<std::string> quoted;
   quoted.reserve(items.size());

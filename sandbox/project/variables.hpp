@@ -16,6 +16,8 @@ using Variables = std::map<std::string, std::string, std::less<>>;
 // Sets NAME.json, and NAME itself if it is safe without quotes. A URL loses its user and password,
 // and also sets NAME.host, NAME.port and NAME.path.
 void define(Variables& variables, const std::string& name, std::string_view value);
+// As a glob that fits only this text.
+std::string glob_quoted(std::string_view text);
 // As a list in JSON and in YAML.
 std::string list_of(const std::vector<std::string>& items);
 
