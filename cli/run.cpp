@@ -20,6 +20,7 @@
 #include "sandbox/native/loopback.hpp"
 #include "sandbox/native/sandbox.hpp"
 #include "sandbox/plan.hpp"
+#include "sandbox/project/home.hpp"
 
 namespace postern {
 namespace {
@@ -141,6 +142,7 @@ int run_confined(const Arguments& arguments) {
                                              .containment = containment_of(arguments),
                                              .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
+  for (const auto& warning : seed_home(project, *snapshot)) say("warning: " + warning);
 
   const auto start = audit_time_now();
   const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);
