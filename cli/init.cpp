@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "config/load_recipe.hpp"
 #include "sandbox/project/agents.hpp"
+#include "sandbox/project/binaries.hpp"
 #include "sandbox/project/home.hpp"
 #include "sandbox/project/registries.hpp"
 #include "sandbox/project/repository.hpp"
@@ -14,12 +18,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Without --agent, a new project gets the first that is installed.
+// A repository is one project, from whichever of its folders. A repository of its own, below
+// another project, becomes a project too.
+Project chosen_project() {
+  const Project here{fs::current_path()};
+  const Project around = Project::around(here.folder);
+  return fs::exists(around.folder / ".git") && !fs::is_directory(here.folder / ".git") ? around
+                                                                                       : here;
+}
+
+// Without --agent, those that the project has, or for a new one the first that is installed.
 std::vector<const Recipe*> chosen_agents(const Arguments& arguments, const Project& project) {
   std::vector<const Recipe*> agents;
-  for (const auto& name : arguments.all("--agent")) agents.push_back(&agent_named(name));
-  if (!agents.empty() || project.is_set_up()) return agents;
-  if (const Recipe* installed = first_installed_agent()) agents.push_back(installed);
+  const auto add = [&](const Recipe* recipe) {
+    if (recipe != nullptr && recipe->kind == Recipe::Kind::agent &&
+        std::ranges::count(agents, recipe) == 0)
+      agents.push_back(recipe);
+  };
+  for (const auto& name : arguments.all("--agent")) add(&agent_named(name));
+  if (!agents.empty()) return agents;
+  for (const auto& applied : applied_recipes(project)) add(find_recipe(applied.name));
+  if (!project.is_set_up()) add(first_installed_agent());
   return agents;
 }
 
@@ -42,7 +61,7 @@ void report(const Project& project, const Draft& draft, bool is_new, bool has_ch
 }
 
 int init(const Arguments& arguments) {
-  const Project project{fs::current_path()};
+  const Project project = chosen_project();
   const bool is_new = !project.is_set_up();
   const auto agents = chosen_agents(arguments, project);
   std::vector<RepositoryName> repositories;
@@ -58,8 +77,10 @@ int init(const Arguments& arguments) {
   add_registries(draft);
   survey_project(project.folder, is_untouched, draft);
   report(project, draft, is_new, write_setup(project, draft));
+  if (!load_and_report({{"--config", {project.config_file()}}})) return exit_usage;
+  const auto next = std::ranges::find_if(agents, [](auto* agent) { return is_installed(*agent); });
   fmt::print("Next: postern run -- {}\n",
-             agents.empty() ? "COMMAND" : agents.front()->commands.front());
+             next == agents.end() ? "COMMAND" : (*next)->commands.front());
   return exit_yes;
 }
 

@@ -56,8 +56,6 @@ HomeFile read_home_file(const Field& field) {
   };
   if (!std::ranges::all_of(split(file.path, '/'), is_name))
     field["path"].error("expected a path below the home, such as .npmrc");
-  if (file.format == text && (field["only"] || field["without"]))
-    field.error("'only' and 'without' need a 'format' that has keys");
   if (file.format != text && file.has_note) field["note"].error("the note goes in a text file");
   return file;
 }

@@ -25,8 +25,8 @@ struct HomeFile {
   std::string path;
   Format format = Format::text;
   std::vector<std::string> from;     // The user's own; the first that exists.
-  std::vector<std::string> only;     // The keys that are taken from it. Empty for all.
-  std::vector<std::string> without;  // Those that are not.
+  std::vector<std::string> only;     // The keys, or a folder's names, to take. Empty for all.
+  std::vector<std::string> without;  // Those to leave.
   std::string defaults;              // Counts where nothing else is said.
   std::string set;                   // Wins over all else.
   bool has_note = false;

@@ -48,6 +48,8 @@ config: |
 
 home:
   - {path: .claude/CLAUDE.md, from: [$CLAUDE_CONFIG_DIR/CLAUDE.md, ~/.claude/CLAUDE.md], note: true}
+  # What that file may import.
+  - {path: .claude, from: [$CLAUDE_CONFIG_DIR/., ~/.claude], only: ["*.md"], without: [CLAUDE.md]}
   - {path: .claude/agents, from: [$CLAUDE_CONFIG_DIR/agents, ~/.claude/agents]}
   - {path: .claude/commands, from: [$CLAUDE_CONFIG_DIR/commands, ~/.claude/commands]}
   - {path: .claude/hooks, from: [$CLAUDE_CONFIG_DIR/hooks, ~/.claude/hooks]}

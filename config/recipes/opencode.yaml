@@ -9,6 +9,13 @@ grants: >-
   OpenCode: model calls to api.anthropic.com and api.openai.com, with the keys in $ANTHROPIC_API_KEY
   and $OPENAI_API_KEY, by ${binaries}
 
+policy: |
+  quiet:
+    - {host: models.opencode.ai}
+    - {host: models.dev}
+    # It installs this for the authors of plugins, from whichever registry npm uses.
+    - {binary: "/**/{opencode,opencode.exe}", path: "/**/@opencode-ai*plugin"}
+
 config: |
   credentials:
     ANTHROPIC_API_KEY:
@@ -39,8 +46,13 @@ config: |
         provider_type: openai
         protocols: [openai_responses, model_discovery]
         credential: OPENAI_API_KEY
+  sandbox:
+    env: [OPENCODE_DISABLE_LSP_DOWNLOAD=1]
 
 home:
+  # Its list of models, which is newer than the one that it has built in.
+  - path: .cache/opencode/models.json
+    from: [$XDG_CACHE_HOME/opencode/models.json, ~/.cache/opencode/models.json]
   - path: .config/opencode/AGENTS.md
     from: [$XDG_CONFIG_HOME/opencode/AGENTS.md, ~/.config/opencode/AGENTS.md, ~/.claude/CLAUDE.md]
     note: true

@@ -10,7 +10,7 @@ namespace postern {
 
 struct AgentInstallation {
   std::vector<std::string> binaries;  // For a policy. They also fit its later versions.
-  std::vector<std::string> read;  // What its launcher script starts.
+  std::vector<std::string> read;      // What its launcher script starts.
 };
 
 AgentInstallation find_installation(const Recipe& recipe);

@@ -36,6 +36,11 @@ const Recipe* first_installed_agent() {
   return nullptr;
 }
 
+bool has_variable(const std::string& name) {
+  const char* value = secure_getenv(name.c_str());
+  return value != nullptr && *value != '\0';
+}
+
 void add_agent(const Recipe& recipe, Draft& draft) {
   if (!is_installed(recipe)) {
     draft.problems.push_back(
@@ -48,8 +53,7 @@ void add_agent(const Recipe& recipe, Draft& draft) {
   if (!draft.resolve(recipe, variables)) return;
   draft.add(recipe, variables);
   draft.add_to_sandbox("read", installation.read, "reading " + recipe.title + "'s installation");
-  const auto is_set = [](const auto& key) { return secure_getenv(key.c_str()) != nullptr; };
-  if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, is_set))
+  if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, has_variable))
     draft.next_steps.push_back(
         fmt::format("Set {} for {}.", join(recipe.keys, " or "), recipe.title));
 }

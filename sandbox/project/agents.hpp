@@ -12,6 +12,9 @@ const Recipe& agent_named(std::string_view name);
 // Null if none is.
 const Recipe* first_installed_agent();
 
+// Whether it is set in this process, and not empty.
+bool has_variable(const std::string& name);
+
 void add_agent(const Recipe& recipe, Draft& draft);
 
 }  // namespace postern

@@ -8,6 +8,7 @@
 #include "config/load_recipe.hpp"
 #include "config/sandbox.hpp"
 #include "sandbox/native/view.hpp"
+#include "sandbox/project/agents.hpp"
 #include "sandbox/project/home_folder.hpp"
 #include "sandbox/project/note.hpp"
 #include "sandbox/project/settings_file.hpp"
@@ -147,8 +148,7 @@ std::vector<std::string> seed_home(const Project& project, const Snapshot& snaps
     if (recipe == nullptr) continue;
     define(variables, "folder", fs::current_path().native());
     for (const auto& key : recipe->keys) {
-      const char* value = secure_getenv(key.c_str());
-      if (value == nullptr || *value == '\0') variables["if_unset." + key] = "";
+      if (!has_variable(key)) variables["if_unset." + key] = "";
     }
     for (const HomeFile& file : recipe->home) seeder.seed(file, variables);
   }

@@ -136,6 +136,8 @@ void make(const Addition& addition, std::string_view text, std::string_view frag
     editor.add_items(parent, {block.value_or(flow_text(child))});
   } else if (parent.key == nullptr && !is_root) {
     editor.prepend_member(node, flow_text(child));
+  } else if (path == "/inference/hosts") {
+    editor.add_members(&parent, "hosts: [inference.local]\n");  // The default, to be added to.
   } else {
     const std::string lines = block_text(fragment, child).value_or(flow_text(child)) + "\n";
     editor.add_members(is_root ? nullptr : &parent, is_root ? "\n" + lines : lines);

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include <sys/file.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/field.hpp"
+#include "config/load_recipe.hpp"
 #include "sandbox/native/system.hpp"
 #include "sandbox/project/merge.hpp"
 
@@ -111,6 +113,19 @@ std::optional<std::string> merged(const fs::path& file, std::string head,
   return text == before ? std::nullopt : std::optional(text);
 }
 
+// Agents share credentials and routes. A new one needs its own, even those that the user has taken
+// from another.
+void offer_routes_again(Record& record, const Draft& draft) {
+  static const RE2 shared("/credentials(/[^/]+)?|/inference(/(hosts|routes)(/[^/]+)?)?");
+  const auto is_new_agent = [&](const AppliedRecipe& recipe) {
+    return find_recipe(recipe.name)->kind == Recipe::Kind::agent &&
+           std::ranges::count(record.recipes, recipe.name, &AppliedRecipe::name) == 0;
+  };
+  if (std::ranges::any_of(draft.recipes, is_new_agent))
+    std::erase_if(record.offered_config,
+                  [](const auto& path) { return RE2::FullMatch(path, shared); });
+}
+
 // A link stays a link, and a file keeps its mode.
 void replace(const fs::path& file, std::string_view text) {
   write_atomically(fs::weakly_canonical(file), text,
@@ -131,6 +146,7 @@ bool write_setup(const Project& project, const Draft& draft) {
   confine::must(flock(lock.get(), LOCK_EX), "lock", folder);
 
   Record record = read_record(project);
+  offer_routes_again(record, draft);
   const auto policy =
       merged(project.policy_file(), fmt::format(policy_head, json_string(project.folder.native())),
              draft.policy, record.offered_policy);

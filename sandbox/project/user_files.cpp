@@ -35,14 +35,25 @@ std::string read_file(const fs::path& path) {
 }
 
 // The last pattern that fits decides, and one that starts with `!` makes an exception.
-bool is_listed(const std::vector<std::string>& patterns, std::string_view path) {
+bool is_listed(const std::vector<std::string>& patterns, std::string_view path,
+               Separator separator) {
   bool is_in = false;
   for (const std::string_view pattern : patterns) {
     const bool is_exception = pattern.starts_with('!');
-    const auto glob = Glob::compile(pattern.substr(is_exception ? 1 : 0), Separator::dot);
+    const auto glob = Glob::compile(pattern.substr(is_exception ? 1 : 0), separator);
     if (glob && glob->matches(path)) is_in = !is_exception;
   }
   return is_in;
+}
+
+bool is_wanted(std::string_view name, const HomeFile& wanted) {
+  return (wanted.only.empty() || is_listed(wanted.only, name, Separator::slash)) &&
+         !is_listed(wanted.without, name, Separator::slash);
+}
+
+bool is_left_out(std::string_view name) {
+  return list_has(".git, .venv, node_modules, .ssh, .gnupg, .aws, .config", name) ||
+         is_file_of_secrets(name);
 }
 
 // Whether it names this key, one above it, or one below it.
@@ -64,7 +75,7 @@ void filter(json::value& value, const std::string& path, const HomeFile& wanted,
     std::string key(member.key());
     std::ranges::replace(key, '.', '_');
     const std::string below = path.empty() ? key : path + "." + key;
-    if (!is_taken(wanted.only, below) || is_listed(wanted.without, below) ||
+    if (!is_taken(wanted.only, below) || is_listed(wanted.without, below, Separator::dot) ||
         (is_name_of_secret(key) && !member.value().is_number() && !member.value().is_bool()))
       continue;
     filter(member.value(), below, wanted, clean);
@@ -118,10 +129,9 @@ std::map<std::string, UserFiles::File> UserFiles::texts(const HomeFile& wanted) 
     } else if (fs::is_directory(path) && folders.insert(path).second) {
       for (const auto& entry : fs::directory_iterator(path)) {
         const std::string last = entry.path().filename();
-        if (last == ".git" || last == "node_modules" || last == ".venv") continue;
+        if (is_left_out(last) || (path == *source && !is_wanted(last, wanted))) continue;
         const auto real = follow(entry.path());
-        if (real && !is_file_of_secrets(last) && !is_file_of_secrets(real->filename().native()))
-          left.emplace_back(*real, name / last);
+        if (real && !is_left_out(real->filename().native())) left.emplace_back(*real, name / last);
       }
     }
     if (files.size() + left.size() > max_files || bytes > max_folder_bytes)

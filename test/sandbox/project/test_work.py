@@ -3,20 +3,16 @@
 import base64
 import io
 import json
-import re
 import tarfile
 from pathlib import Path
 
 from support.git import GitOrigin
 from support.origin import Origin
+from support.projects import written_by
 
 from lab.network import OTHER_ORIGIN
 
 REGISTRY = "registry.example.test"
-
-
-def written_by(report):
-    return [Path(path) for path in re.findall(r"/\S+\.yaml", report)]
 
 
 def test_clone_edit_compile_and_push(each_box):
@@ -83,7 +79,7 @@ def test_init_routes_the_agents_model_calls(box):
     (box.home / "bin/claude").symlink_to(real)
     report = box.must("postern", "init", "--agent", "Claude")
     policy, config = written_by(report)
-    assert str(real) in report and "Set ANTHROPIC_API_KEY" in report
+    assert f"{real.parent}/*" in report and "Set ANTHROPIC_API_KEY" in report
     assert box.project not in policy.parents and list(box.project.iterdir()) == []
     assert box.run("postern", "check", "--config", config).stderr == ""
 
