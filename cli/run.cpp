@@ -149,7 +149,7 @@ int run_confined(const Arguments& arguments) {
   for (const auto& file : confine::disarm_new_git_controls(plan.view.git_controls))
     say(fmt::format("warning: {} appeared, and could have made git run anything, so it was renamed",
                     file.string()));
-  std::fputs(summarise_refusals(settings, start).c_str(), stderr);
+  std::fputs(summarise_refusals(*snapshot, start).c_str(), stderr);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);
     fs::remove(proxy_log, gone);

@@ -67,12 +67,15 @@ DivertedErrors::~DivertedErrors() { dup2(screen_.get(), STDERR_FILENO); }
 
 std::string audit_time_now() { return now_as("%Y-%m-%dT%H:%M:%S"); }
 
-std::string summarise_refusals(const Settings& settings, const std::string& since) {
+std::string summarise_refusals(const Snapshot& snapshot, const std::string& since) {
+  const Settings& settings = snapshot.settings;
+  const Policy& policy = *snapshot.workloads.front().policy;
   if (!fs::is_regular_file(settings.audit_log)) return {};
   std::map<std::string, std::size_t> counts;
   std::size_t total = 0;
   read_audit_file(settings.audit_log, [&](const AuditRecord& record) {
     if (record.decision != "deny" || record.time < since) return;
+    if (record.is_quiet_under(policy)) return;
     ++total;
     if (auto line = describe(record); counts.size() < max_kinds || counts.contains(line))
       ++counts[std::move(line)];

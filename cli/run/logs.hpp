@@ -28,6 +28,6 @@ class DivertedErrors {
 std::string audit_time_now();
 
 // A few lines on what was refused from that time on, and how to allow it. Empty if nothing was.
-std::string summarise_refusals(const Settings& settings, const std::string& since);
+std::string summarise_refusals(const Snapshot& snapshot, const std::string& since);
 
 }  // namespace postern
