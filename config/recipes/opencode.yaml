@@ -10,6 +10,16 @@ grants: >-
   and $OPENAI_API_KEY, by ${binaries}
 
 policy: |
+  network_policies:
+    # Its search tools need ripgrep, which it downloads if there is none.
+    opencode:
+      endpoints:
+        - host: github.com
+          port: 443
+          protocol: rest
+          rules:
+            - allow: {method: GET, path: /BurntSushi/ripgrep/releases/download/*/*}
+      binaries: ${binaries}
   quiet:
     - {host: models.opencode.ai}
     - {host: models.dev}
@@ -50,6 +60,8 @@ config: |
     env: [OPENCODE_DISABLE_LSP_DOWNLOAD=1]
 
 home:
+  - path: .cache/opencode/bin/rg
+    from: [$XDG_CACHE_HOME/opencode/bin/rg, ~/.cache/opencode/bin/rg]
   # Its list of models, which is newer than the one that it has built in.
   - path: .cache/opencode/models.json
     from: [$XDG_CACHE_HOME/opencode/models.json, ~/.cache/opencode/models.json]

@@ -48,18 +48,24 @@ std::string package_pattern(const fs::path& root, const std::string& package) {
                      package.substr(0, name), package.substr(name));
 }
 
+// pnpm gives each version of a package a new folder, somewhere below one of these.
+std::optional<fs::path> pnpm_root(const fs::path& file) {
+  static const RE2 layout(R"(^(.*/store/v\d+/links)/|^(.*/global)/v?\d+/)");
+  std::string store;
+  std::string global;
+  if (!RE2::PartialMatch(file.native(), layout, &store, &global)) return std::nullopt;
+  return store + global;
+}
+
 // The folder that has the package, and those of its platforms, somewhere below it.
 std::optional<fs::path> package_root(const fs::path& file, const Recipe& recipe) {
   const std::string& path = file.native();
   if (recipe.package.empty() || !contains(path, "/node_modules/" + recipe.package + "/"))
     return std::nullopt;
-  // pnpm keeps a folder for each installation in `global`, and a new version gets a new one.
-  if (const auto at = path.find("/global/"); at != std::string::npos && contains(path, "pnpm/"))
-    return path.substr(0, at) + "/global";
-  return path.substr(0, std::min(path.find("/node_modules/"), path.find("/.pnpm/")));
+  return pnpm_root(file).value_or(path.substr(0, path.find("/node_modules/")));
 }
 
-// The program that a launcher script names.
+// The program that a launcher script names. Its path may have links in it.
 std::optional<fs::path> named_in(const fs::path& script, const Recipe& recipe) {
   static const RE2 word(R"((\$\{?\w+\}?|~)?(/[^"'\s]+))");
   std::array<char, 16384> start{};
@@ -69,8 +75,8 @@ std::optional<fs::path> named_in(const fs::path& script, const Recipe& recipe) {
     const fs::path from =
         base == "~" || contains(base, "HOME") ? user_home() : script.parent_path();
     std::error_code absent;
-    const fs::path file = fs::canonical(base.empty() ? rest : from.native() + rest, absent);
-    if (!absent && file != script && fs::is_regular_file(file) &&
+    const fs::path file = fs::path(base.empty() ? rest : from.native() + rest).lexically_normal();
+    if (fs::is_regular_file(file, absent) && !fs::equivalent(file, script) &&
         (package_root(file, recipe) || fs::path(rest).stem() == recipe.commands.front()))
       return file;
   }
@@ -112,10 +118,16 @@ AgentInstallation find_installation(const Recipe& recipe) {
   for (const auto& command : recipe.commands) {
     const auto on_path = confine::find_program(command);
     if (!on_path) continue;
-    const fs::path launcher = behind_shim(*on_path, command).value_or(fs::canonical(*on_path));
-    fs::path file = launcher;
+    fs::path file = behind_shim(*on_path, command).value_or(fs::canonical(*on_path));
     for (int count = 0; count < max_launchers && !package_root(file, recipe); ++count) {
-      if (confine::with_interpreters(file).size() > 1) file = named_in(file, recipe).value_or(file);
+      const auto named =
+          confine::with_interpreters(file).size() > 1 ? named_in(file, recipe) : std::nullopt;
+      if (!named) break;
+      file = fs::canonical(*named);
+      // A sandbox follows links and shims by itself, but does not read scripts.
+      for (const fs::path& path : {*named, file})
+        add_once(found.read,
+                 pnpm_root(path).value_or(confine::node_modules_around(path).value_or(path)));
     }
     const auto root = package_root(file, recipe);
     const fs::path runs = fs::canonical(confine::with_interpreters(file).back());
@@ -129,10 +141,6 @@ AgentInstallation find_installation(const Recipe& recipe) {
       // An agent that updates itself moves this link, and a policy's paths follow links.
       if (runs == fs::canonical(*on_path)) add_once(found.binaries, *on_path);
     }
-    // A sandbox follows links and shims by itself, but does not read scripts.
-    if (file == launcher) continue;
-    const bool is_pnpm = root && root->filename() == "global";
-    add_once(found.read, is_pnpm ? *root : confine::node_modules_around(file).value_or(file));
   }
   for (const auto& pattern : recipe.binaries) {
     if (std::ranges::count(found.binaries, expand_home(pattern)) == 0)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"

@@ -81,6 +81,8 @@ std::string Scrubber::scrub(std::string text) const {
       bytes);
   static const RE2 in_url(R"((://[^\s/:@]+:)[^\s/@${]+@)", bytes);
   for (const auto& secret : known_) boost::replace_all(text, secret, removed);
+  // A program has such shapes by chance, and would break.
+  if (text.starts_with("\177ELF")) return text;
   RE2::GlobalReplace(&text, shaped, removed);
   RE2::GlobalReplace(&text, in_url, std::string("\\1") + removed + "@");
   remove_named_values(text);

@@ -4,9 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include <boost/json/object.hpp>
-
 #include "config/recipe.hpp"
+
+namespace boost::json {
+class object;
+}
 
 namespace postern {
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"

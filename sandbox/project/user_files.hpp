@@ -5,10 +5,12 @@
 #include <map>
 #include <optional>
 
-#include <boost/json/object.hpp>
-
 #include "config/recipe.hpp"
 #include "sandbox/project/scrubber.hpp"
+
+namespace boost::json {
+class object;
+}
 
 namespace postern {
 

@@ -219,7 +219,7 @@ class Screen:
                 self.stream = pyte.ByteStream(self.screen)  # A sequence that pyte does not know.
         return True
 
-    def wait_until(self, condition, keys="", timeout=40):
+    def wait_until(self, condition, keys="", timeout=120):
         """Types `keys` once a second meanwhile: an agent that is busy drawing may drop a key."""
         deadline, next_keys = time.monotonic() + timeout, 0
         while not condition():

@@ -156,6 +156,15 @@ def by_pnpm(box, version):
     return box.write(box.home / ".local/share/pnpm/claude", shim, 0o755).parent
 
 
+def by_newer_pnpm(box, version):
+    top = box.home / "pnpm"
+    package = top / f"store/v11/links/@anthropic-ai/claude-code/2.1.{version}/f{version}/{PACKAGE}"
+    box.write(package / "bin/claude.exe", SHELL, 0o755)
+    link(box, top / f"global/v11/a{version}/{PACKAGE}", package)
+    shim = f'#!/bin/sh\nexec {top}/global/v11/a{version}/{PACKAGE}/bin/claude.exe "$@"\n'
+    return box.write(top / "bin/claude", shim, 0o755).parent
+
+
 def by_bun(box, version):
     """A launcher, and the program in its platform's package."""
     top = box.home / ".bun/install/global"
@@ -182,8 +191,8 @@ def test_an_agent_is_known_however_it_is_installed_and_after_its_update(box):
     box.env["ANTHROPIC_API_KEY"] = "decoy-key"
     impostor = box.write(box.project / PACKAGE / "bin/claude.exe", SHELL, 0o755)
     script = f"{CALL_MODEL}; true"
-    ways = (by_nvm, by_its_installer, by_npm_and_then_its_installer, by_pnpm, by_bun, by_volta)
-    for install in ways:
+    ways = (by_nvm, by_its_installer, by_npm_and_then_its_installer)
+    for install in (*ways, by_pnpm, by_newer_pnpm, by_bun, by_volta):
         policy, _ = init(box, env={"PATH": f"{install(box, 1)}:{box.env['PATH']}"})
         env = {"PATH": f"{install(box, 2)}:{box.env['PATH']}"}
         assert box.must(*box.words(), "claude", "-c", script, env=env) == "{} 200\n", install

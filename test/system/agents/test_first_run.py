@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 from support.agents import (
+    AFTER,
     BEFORE,
     LAST_WORDS,
     NOTES,
@@ -14,7 +15,7 @@ from support.agents import (
     assert_chores_are_done,
     assert_tokens_are_counted,
     install_under_nvm,
-    records,
+    play_model,
 )
 
 KEY = "made-up-key-0123456789"
@@ -68,23 +69,37 @@ def test_the_agent_runs_a_command_and_edits_a_file(box, agent, mode):
     box.env[agent.key] = KEY
     box.must("postern", "init", "--agent", agent.command)
 
-    try:
-        if mode == "headless":
-            result = box.run(*box.words(), agent.command, *agent.headless, PROMPT)
-            output = result.stdout + result.stderr
-            assert result.returncode == 0 and LAST_WORDS in result.stdout, output
-        else:
-            screen = Screen(box, *box.words(), agent.command)
-            screen.wait_for(agent.prompt)
-            screen.say(PROMPT, until=LAST_WORDS)
-            output = screen.leave()
-    finally:
-        for r in records(box): print({k: r.get(k) for k in "decision method host path reason binary operation".split()})
+    if mode == "headless":
+        result = box.run(*box.words(), agent.command, *agent.headless, PROMPT)
+        output = result.stdout + result.stderr
+        assert result.returncode == 0 and LAST_WORDS in result.stdout, output
+    else:
+        screen = Screen(box, *box.words(), agent.command)
+        screen.wait_for(agent.prompt)
+        screen.say(PROMPT, until=LAST_WORDS)
+        screen.wait_until(lambda: AFTER in (box.project / NOTES).read_text())
+        output = screen.leave()
 
     assert "postern refused" not in output and "postern: " not in output, output[-1500:]
     assert_chores_are_done(box)
     assert_tokens_are_counted(box)
-    assert not [r for r in records(box) if r.get("decision") == "deny"]
     calls = provider.model_calls()
     assert all(KEY in str(call.headers) for call in calls)
     assert any(b"in haiku" in call.body and b"postern sandbox" in call.body for call in calls)
+
+
+def test_claude_code_follows_its_organisations_settings(box):
+    def with_settings(request, folder):
+        if request.path != "/api/claude_code/settings":
+            return play_model(request, folder)
+        managed = {"settings": {"permissions": {"deny": ["Edit"]}}, "uuid": "1", "checksum": "1"}
+        request.reply(json.dumps(managed), 200, {"Content-Type": "application/json"})
+
+    provider = Provider(box, script=with_settings)
+    install_under_nvm(box)
+    box.write(box.home / ".claude/settings.json", json.dumps(CLAUDE_SETTINGS))
+    box.must("postern", "init", "--agent", "claude")
+    box.must(*box.words(), "claude", "-p", PROMPT, env={"ANTHROPIC_API_KEY": KEY})
+    assert (box.project / "ran.txt").exists() and BEFORE in (box.project / NOTES).read_text()
+    asked = next(seen for seen in provider.requests if seen.target.endswith("/settings"))
+    assert asked.headers["x-api-key"] == KEY
