@@ -2,6 +2,7 @@
 sources = files(
   '../base/json_test.cpp',
   '../certs/leaf_cache_test.cpp',
+  '../config/load_recipe_test.cpp',
   '../filters/credentials/masking_test.cpp',
   '../filters/http/events_test.cpp',
   '../filters/inference/inference_test.cpp',
