@@ -1,5 +1,5 @@
-// A caller's standing with one host, under one snapshot. The server keeps one for a connection, and
-// the offline commands make one for a request.
+// Whether a caller may reach one host, under one snapshot. The server keeps one for a connection,
+// and the offline commands make one for a request.
 #pragma once
 
 #include "filters/filter.hpp"

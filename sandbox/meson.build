@@ -10,6 +10,6 @@ subdir('native')
 subdir('project')
 uses = [base, config]
 sandbox = declare_dependency(
-  link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp'), dependency('re2'), dependency('boost', modules: ['json'], static: true)]),
+  link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp'), dependency('re2')]),
   dependencies: uses,
 )

@@ -26,6 +26,15 @@ Step use_secret(const Call& call, Attempt& attempt, const Credential& credential
                 {Reason::credential_unavailable,
                  fmt::format("the credential {} is still being fetched", credential.name)}};
   }
+  if (reading.state == Secrets::State::expired && reading.value->secret.empty()) {
+    const auto* env = std::get_if<FromEnv>(std::get_if<PlainSource>(&credential.from));
+    return Refusal{
+        Reason::credential_unavailable,
+        env != nullptr
+            ? fmt::format("set {} outside the sandbox, and start it again", env->variable)
+            : fmt::format("the credential {} has no value; postern's own log says why",
+                          credential.name)};
+  }
   if (reading.state == Secrets::State::expired) {
     return Refusal{Reason::credential_unavailable,
                    fmt::format("the credential {} has expired, and its source fails; postern's own "

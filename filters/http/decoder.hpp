@@ -50,7 +50,7 @@ class Decoder {
   bool is_complete_ = false;
 };
 
-// Removes the fields that vouch for a body's exact bytes, for a body that is about to change.
+// Removes the digest and checksum headers, for a body that is about to change.
 void drop_digests(Headers& headers);
 
 }  // namespace postern

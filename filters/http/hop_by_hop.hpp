@@ -1,4 +1,4 @@
-// The fields that concern one connection, and end with it.
+// Hop-by-hop headers, which concern one connection and are not forwarded.
 #pragma once
 
 #include "filters/http/message.hpp"

@@ -1,4 +1,4 @@
-// Between HTTP/2's blocks of fields and the message model.
+// Between HTTP/2's header blocks and the message model.
 #pragma once
 
 #include <boost/container/small_vector.hpp>

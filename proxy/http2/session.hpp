@@ -20,7 +20,7 @@ struct Http2Stream {
   Http2Session* session = nullptr;  // Null once the stream is closed.
   std::int32_t id = 0;
 
-  // The block of fields that is arriving.
+  // The header block that is arriving.
   Request request;
   Response response;
   Headers trailers;

@@ -1,4 +1,4 @@
-// Makes a sighting into a caller: adds the policy's paths that are links to its executables, and
+// Makes a ProcessInfo into a Caller: adds the policy's paths that are links to its executables, and
 // the digests that the policy pins. The disk is read on other threads, and only for what is new.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Bytes in flight. A buffer holds no memory while it rests.
+// Bytes in flight. A buffer holds no memory while it is idle.
 #pragma once
 
 #include <memory>

@@ -8,7 +8,7 @@
 
 namespace postern {
 
-// Make it the last member of its owner: its destructor cancels the jobs, and waits for the thread.
+// Make it the last member of its owner: its destructor cancels the tasks, and waits for the thread.
 class LoopThread {
  public:
   LoopThread();

@@ -11,7 +11,7 @@ class TaskGroup {
  public:
   TaskGroup();
 
-  // Starts it now. An exception ends that job alone, and is logged.
+  // Starts it now. An exception ends that task alone, and is logged.
   void spawn(Task<> task);
   void cancel_all();
   std::size_t size() const { return running_.size(); }

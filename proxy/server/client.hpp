@@ -34,11 +34,11 @@ class Client {
   // The last one is kept, so a connection is admitted once.
   std::shared_ptr<const ConnectionAdmission> admission_for(const Authority& authority, bool secure,
                                                            const Request* request = nullptr);
-  // For a way that has an authority.
+  // For a target that has an authority.
   std::shared_ptr<const ConnectionAdmission> admission_for(const ConnectionTarget& target) {
     return admission_for(target.authority.value_or(Authority{}), target.secure);
   }
-  // Why nothing at all may pass this way.
+  // Why every request to this target is refused, whatever the policy says.
   std::optional<Refusal> refusal_of(const ConnectionTarget& target) const;
   // Each request that runs beside another may need a connection to its origin, so it counts against
   // the source's share. Every call must be paired with end_request().

@@ -1,4 +1,4 @@
-// Tells from a connection's first bytes what it speaks, and reads the name in a TLS ClientHello.
+// Detects a connection's protocol from its first bytes, and reads the name in a TLS ClientHello.
 #pragma once
 
 #include <optional>

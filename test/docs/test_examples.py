@@ -10,7 +10,7 @@ from support.origin import Origin
 from lab.namespace import wait_for
 from lab.postern import BINARY, ROOT
 
-POLICY_KEYS = {"network_policies", "network_middlewares", "process"}
+POLICY_KEYS = {"network_policies", "network_middlewares", "process", "quiet"}
 ENDPOINT_KEYS = {"rules", "persisted_queries"}
 SECRET = {"from": {"env": "TOKEN"}}
 

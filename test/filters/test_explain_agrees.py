@@ -74,7 +74,8 @@ def posted(path, value, headers=None):
 
 def graphql(pick):
     def one():
-        return {"query": f"{pick(['', 'query ', 'mutation '])}{{{pick(['a', 'a secret', 'a('])}}}"}
+        fields = pick(["a", "a", "a", "b: a", "a secret", "a("])
+        return {"query": f"{pick(['', 'query ', 'query Q ', 'mutation '])}{{{fields}}}"}
 
     return posted("/graphql", pick([one(), one(), [one(), one()], {**one(), "documentId": "x"}]))
 

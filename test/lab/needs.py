@@ -18,6 +18,7 @@ import pytest
 NEEDS = {
     "system": r"\Atest/system/",
     "node_packages": r"\b(node|npm|NODE)\b",
+    "agents": r"\Atest/system/agents/",
     "engines": r"\b(lab\.machine|support\.containers)\b",
     "kubectl": r"bin/kubectl\b|\Atest/system/kubernetes/",
     "binary": r"\A(?!test/(unit|fuzz)/)",

@@ -101,7 +101,7 @@ class Site:
     def __init__(self, lab, engine, daemon=None):
         need_root("container engines")
         if not (ENGINES / "usr/sbin/dockerd").exists():
-            skip("the engines are not unpacked: run this through ./dev test")
+            skip("the engines are not unpacked: run this through ./dev test --system")
         self.engine = engine
         self.origin = Origin(lab)
         self.repository = GitOrigin(lab, names=(GIT_HOST,), address=OTHER_ORIGIN).create()

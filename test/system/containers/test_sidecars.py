@@ -151,7 +151,7 @@ def as_podman_can_play(documents):
 
 def test_the_kustomize_component_shuts_in_every_container_of_a_deployment(lab):
     if not (ENGINES / "usr/bin/kubectl").exists():
-        skip("needs root and micromamba, with which ./dev test fetches kubectl from conda-forge")
+        skip("needs root and micromamba, with which ./dev test --system fetches kubectl")
     site = Site(lab, "sudo podman")
     site.machine.allow_pods()
     site.build_posterns_image()

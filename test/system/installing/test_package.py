@@ -32,7 +32,7 @@ WantedBy=multi-user.target
 def debian(lab):
     need_root("a root of its own")
     if not (BARE_ROOT.exists() and PACKAGE.exists()):
-        skip("needs the package and a bare root, which ./dev test makes")
+        skip("needs the package and a bare root, which ./dev test --system makes")
     Origin(lab)
     made = Debian(lab)
     shutil.copy(PACKAGE, made.root / "root")

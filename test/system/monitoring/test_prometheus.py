@@ -37,7 +37,7 @@ POLICY = policy(
 def unpacked(program):
     path = ENGINES / "usr/bin" / program
     if not path.exists():
-        skip("needs Prometheus, which ./dev test unpacks when it is run as root")
+        skip("needs Prometheus, which ./dev test --system unpacks when it is run as root")
     return path
 
 
