@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
+#include "sandbox/native/git_folder.hpp"
 #include "sandbox/native/paths.hpp"
 #include "sandbox/program.hpp"
 
@@ -38,6 +39,10 @@ fs::path name_of(const fs::path& folder) {
   return parts.empty() ? "+" : parts;
 }
 
+fs::path config_file_of(const fs::path& folder) {
+  return user_config_dir() / "projects" / name_of(folder) / "postern.yaml";
+}
+
 }  // namespace
 
 fs::path user_home() {
@@ -63,14 +68,23 @@ Project Project::around(const fs::path& working_folder) {
 
 bool Project::is_set_up() const { return access(config_file().c_str(), F_OK) == 0; }
 
-fs::path Project::config_file() const {
-  return user_config_dir() / "projects" / name_of(folder) / "postern.yaml";
+fs::path Project::shared_folder() const {
+  const auto repository = confine::Repository::around(folder);
+  if (!repository || access(config_file_of(folder).c_str(), F_OK) == 0) return folder;
+  // A sandbox could make its own folder a worktree of one below it, to get that one's grants.
+  if (confine::is_within(repository->main_work_tree(), repository->work_tree)) return folder;
+  return repository->main_work_tree().native() +
+         folder.native().substr(repository->work_tree.native().size());
 }
+
+fs::path Project::config_file() const { return config_file_of(shared_folder()); }
 
 fs::path Project::policy_file() const { return config_file().replace_filename("policy.yaml"); }
 
 fs::path Project::open_home(const fs::path& state_dir) const {
-  const fs::path home = state_dir / "homes" / name_of(folder) / "home";
+  // 0.1.0 gave each worktree a home of its own.
+  fs::path home = state_dir / "homes" / name_of(folder) / "home";
+  if (!fs::exists(home)) home = state_dir / "homes" / name_of(shared_folder()) / "home";
   if (!fs::exists(home)) {
     make_private_folder(home);
     write_new_file(home, ".gitconfig", git_identity());

@@ -14,11 +14,14 @@ std::filesystem::path user_home();
 std::filesystem::path user_config_dir();
 
 struct Project {
-  std::filesystem::path folder;
+  std::filesystem::path folder;  // In the work tree at hand.
 
   // The nearest, from this folder upwards, that `postern init` has set up; else this folder.
   static Project around(const std::filesystem::path& working_folder);
 
+  // What the project's files are named after. A repository's worktrees share a project, so this is
+  // the same folder in the main work tree, unless `folder` has been set up on its own.
+  std::filesystem::path shared_folder() const;
   bool is_set_up() const;
   std::filesystem::path config_file() const;
   std::filesystem::path policy_file() const;
