@@ -14,7 +14,6 @@
 #include "cli/run/name.hpp"
 #include "config/read_confinement.hpp"
 #include "proxy/server/server.hpp"
-#include "sandbox/native/git_folder.hpp"
 #include "sandbox/native/installation.hpp"
 #include "sandbox/native/job.hpp"
 #include "sandbox/native/loopback.hpp"
@@ -86,7 +85,8 @@ Descriptor take_name(const fs::path& control_dir) {
 
 // Gives the command's wait status.
 int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine::Plan& plan,
-                  const fs::path& control_dir, const fs::path& proxy_log) {
+                  const confine::FileGuard& guard, const fs::path& control_dir,
+                  const fs::path& proxy_log) {
   confine::Sandbox sandbox(plan);
   auto sockets = sandbox.take_sockets();
   Server server(snapshot, SandboxHosting{{sockets[confine::socket_table].get(),
@@ -102,7 +102,7 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
     const std::stop_callback at_end(stop, [&] { server.stop(); });
     server.run(std::move(listeners));
   });
-  return sandbox.run();
+  return sandbox.run(guard);
 }
 
 int run_confined(const Arguments& arguments) {
@@ -135,18 +135,17 @@ int run_confined(const Arguments& arguments) {
     confine::must_open(open(audit_log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0640), "open",
                        audit_log);
   const auto lock = take_name(control_dir);
-  const auto plan = plan_sandbox(*snapshot, {.project = project,
-                                             .program = *program,
-                                             .words = words,
-                                             .containment = containment_of(arguments),
-                                             .system_roots = system_roots_file()});
+  auto plan = plan_sandbox(*snapshot, {.project = project,
+                                       .program = *program,
+                                       .words = words,
+                                       .containment = containment_of(arguments),
+                                       .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
 
+  const confine::FileGuard guard(plan);
   const auto start = audit_time_now();
-  const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);
-  for (const auto& file : confine::disarm_new_git_controls(plan.view.git_controls))
-    say(fmt::format("warning: {} appeared, and could have made git run anything, so it was renamed",
-                    file.string()));
+  const int status = serve_sandbox(snapshot, plan, guard, control_dir, proxy_log);
+  for (const auto& warning : guard.finish()) say("warning: " + warning);
   std::fputs(summarise_refusals(settings, start).c_str(), stderr);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);

@@ -194,6 +194,8 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
         "process.run_as_user");
   }
   plan.environment = environment_for(snapshot, request);
+  plan.guard = confine::plan_guard(request, sandbox_settings(snapshot.settings).hide,
+                                   run.project.folder, snapshot.settings.state_dir);
   plan.view = confine::plan_view(request);
   std::ranges::move(warnings, std::back_inserter(plan.view.warnings));
   return plan;

@@ -15,7 +15,7 @@ enum class Word : char {
   mapped,   // postern: you have your user and group.
   sockets,  // The sandbox: here are the proxy's.
   trust,    // postern: this is the CA.
-  ready,    // The command's process: I am confined.
+  ready,    // The command's process: I am confined, in this mount namespace.
   go,       // postern.
   status,   // The sandbox: the command has stopped or ended so.
   failed,   // The sandbox, at any time: why.

@@ -74,14 +74,19 @@ std::vector<Descriptor> Sandbox::take_sockets() {
 
 void Sandbox::trust(std::string_view ca_pem) { channel_.send(Word::trust, ca_pem); }
 
-int Sandbox::run() {
-  Job job(channel_.expect(Word::ready).sender);
+int Sandbox::run(const FileGuard& guard) {
+  Note ready = channel_.expect(Word::ready);
+  guard.start(std::move(ready.descriptors.at(0)), first_process_);
+  Job job(ready.sender);
   channel_.send(Word::go);
   let_go_of(STDIN_FILENO);
   let_go_of(STDOUT_FILENO);
   while (true) {
-    std::array<pollfd, 2> events{{{signals_.get(), POLLIN, 0}, {channel_.descriptor(), POLLIN, 0}}};
+    std::array<pollfd, 3> events{{{signals_.get(), POLLIN, 0},
+                                  {channel_.descriptor(), POLLIN, 0},
+                                  {guard.descriptor(), 0, 0}}};
     poll(events.data(), events.size(), -1);
+    if (events[2].revents != 0) kill(first_process_, SIGKILL);
     if (events[0].revents != 0) job.pass_on_signal(signals_);
     if (events[1].revents == 0) continue;
     const auto note = channel_.receive();

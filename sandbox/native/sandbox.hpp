@@ -18,7 +18,7 @@ class Sandbox {
   std::vector<Descriptor> take_sockets();
   void trust(std::string_view ca_pem);
   // Gives the command this process's standard input and output, and returns its wait status.
-  int run();
+  int run(const FileGuard& guard);
 
  private:
   Sandbox(const Plan& plan, std::pair<Channel, Channel> ends);

@@ -1,5 +1,6 @@
 #include "sandbox/native/steps.hpp"
 
+#include <array>
 #include <csignal>
 
 #include <fcntl.h>
@@ -83,7 +84,9 @@ void close_inherited_except(int kept) {
   filter_system_calls(plan.view.programs.has_value());
 
   // 7. Start, once the proxy is serving. The channel closes with that.
-  postern.send(Word::ready);
+  const std::array mounts{
+      must_open(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC), "open the mount namespace")};
+  postern.send(Word::ready, "", mounts);
   postern.expect(Word::go);
   execute(plan);
 }

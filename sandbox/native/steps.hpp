@@ -4,6 +4,7 @@
 #include "sandbox/environment.hpp"
 #include "sandbox/native/account.hpp"
 #include "sandbox/native/channel.hpp"
+#include "sandbox/native/file_guard.hpp"
 #include "sandbox/native/view.hpp"
 
 namespace postern::confine {
@@ -17,6 +18,7 @@ struct Plan {
   Environment environment;
   Account account;
   View view;
+  GuardRequest guard;
   fs::path system_roots;
   int landlock_abi = 0;  // 0 goes without.
 };

@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "sandbox/native/git_folder.hpp"
 #include "sandbox/native/installation.hpp"
 
 namespace postern::confine {
@@ -70,7 +69,6 @@ class Planner {
       if (!request_.toolchains.partial.contains(path)) offer(path);
     }
     limit_programs();
-    protect_git();
     for (const auto& path : request_.unchangeable) overrule(path, {Kind::host, Access::read});
     for (const auto& path : request_.secret) overrule(path, {Kind::hidden});
     hide_sockets();
@@ -273,19 +271,6 @@ class Planner {
     for (auto& [path, place] : view_.places)
       place.maps_code = is_within_any(path, writable_code_) ||
                         (place.access == Access::read && is_within_any(path, code_));
-  }
-
-  void protect_git() {
-    for (const fs::path& folder : std::set(writable_.begin(), writable_.end())) {
-      for (auto& control : git_controls(folder)) {
-        const auto grants_it = [&](const fs::path& path) {
-          return path != folder && is_within(path, folder) && is_within(control, path);
-        };
-        if (std::ranges::any_of(writable_, grants_it)) continue;
-        overrule(control, {Kind::host, Access::read});
-        view_.git_controls.push_back(std::move(control));
-      }
-    }
   }
 
   // A socket is granted only by its own name, and not with its folder.

@@ -38,7 +38,6 @@ struct View {
   // With `allow_exec`, the only files and folders whose programs may start.
   std::optional<std::vector<fs::path>> programs;
   fs::path working_folder;
-  std::vector<fs::path> git_controls;
   std::vector<std::string> warnings;
 
   // The nearest place at or above it.

@@ -1,5 +1,6 @@
 import pytest
 from support import need_root
+from support.repository import IDENTITY, host
 from support.sandbox import Box
 
 
@@ -16,4 +17,13 @@ def each_box(request, box):
     box.flags = ("--containment", box.containment)
     if old:
         box.env["POSTERN_MAX_LANDLOCK_ABI"] = "2"
+    return box
+
+
+@pytest.fixture(params=["scoped", "sealed"])
+def repo(request, box):
+    """One commit on main, with the files `top` and `src/a`."""
+    box.flags = ("--containment", request.param)
+    box.write(box.home / ".gitconfig", IDENTITY + '[protocol "file"]\nallow = always\n')
+    host(box, "git init -q; mkdir src; echo a > src/a; echo t > top; git add .; git commit -qm one")
     return box

@@ -267,7 +267,8 @@ def test_posterns_own_files_stay_its_own_even_inside_a_grant(each_box):
 def test_gits_hooks_and_configuration_are_read_only_unless_granted(each_box):
     box = each_box
     box.must("sh", "-c", "git init -q --template= && mkdir own && git config core.hooksPath own")
-    edits = {"hook": "echo > .git/hooks/pre-commit", "config": "echo >> .git/config"}
+    replace_config = "cp .git/config .git/copy && mv .git/copy .git/config"
+    edits = {"hook": "echo > .git/hooks/pre-commit", "config": replace_config}
     actions = {
         **edits,
         "hooks_path": "echo > own/pre-commit",
