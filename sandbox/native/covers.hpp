@@ -15,6 +15,7 @@ class Covers {
   // paths still lead to the host's files.
   explicit Covers(const Descriptor& mount_namespace);
 
+  bool has(const fs::path& path) const { return static_cast<bool>(locate(path)); }
   // Whether a mount is there. The host takes one away when it replaces or removes the file.
   bool is_covered(const fs::path& path) const;
   bool is_emptied(const fs::path& path) const;

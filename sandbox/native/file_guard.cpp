@@ -42,6 +42,9 @@ std::vector<fs::path> roots_of(const GuardRequest& request, const GuardScope& sc
         is_within(scope.view.working_folder, path))
       folders.insert(path);
   }
+  for (const fs::path& path : request.hide_folders) {
+    if (scope.view.shows_host(path, GrantedPath::Access::read)) folders.insert(path);
+  }
   std::vector<fs::path> roots;
   for (const fs::path& folder : folders) {
     if (folder.has_relative_path() && (roots.empty() || !is_within(folder, roots.back())))
@@ -71,11 +74,11 @@ class Watcher {
             roots_of(request, scope), [this](const auto& entry) { return visit(entry); },
             [this](const auto&... event) { git_guard_.observe(event...); }) {
     watch_.walk_all();
-    // A grant may be a single file.
+    // A grant may itself match.
     for (const fs::path& path : request.read) {
-      if (!is_real_folder(path))
-        hider_.visit(
-            {path.parent_path().native(), path.filename().native(), TreeWatch::Type::file});
+      if (!is_within(scope.view.working_folder, path))
+        hider_.visit({path.parent_path().native(), path.filename().native(),
+                      is_real_folder(path) ? TreeWatch::Type::folder : TreeWatch::Type::file});
     }
     git_guard_.protect(watch_);
     hidden_from_git_.describe(hider_.hidden());
@@ -113,7 +116,8 @@ class Watcher {
  private:
   bool visit(const TreeWatch::Entry& entry) {
     git_guard_.visit(entry);
-    if (hider_.visit(entry)) return false;
+    // A hidden folder is walked too: the sandbox may have made it, and still be in it.
+    hider_.visit(entry);
     if (entry.type != TreeWatch::Type::folder) return true;
     const auto place = scope_.view.places.find(entry.path());
     return place == scope_.view.places.end() || place->second.kind != GrantedPath::Kind::hidden;
@@ -201,13 +205,19 @@ pid_t start_guard(const Plan& plan, const fs::path& folder, Channel postern) {
 
 }  // namespace
 
-GuardRequest plan_guard(ViewRequest& request, std::vector<std::string> hide,
+GuardRequest plan_guard(ViewRequest& request, const std::vector<std::string>& hide,
                         const fs::path& project_folder, const fs::path& state_dir) {
   GuardRequest guard{.write = real_paths(request.write),
-                     .hide = std::move(hide),
+                     .hide = hide,
                      .project_folder = project_folder,
                      .state_dir = fs::weakly_canonical(state_dir),
                      .kept_home = request.kept_home};
+  for (const std::string& pattern : hide) {
+    const auto rooted = RootedPattern::of(pattern, project_folder);
+    if (!rooted) continue;
+    guard.hide.push_back(rooted->pattern);
+    guard.hide_folders.push_back(rooted->folder);
+  }
   grant_repository(request);
   guard.read = real_paths(request.read);
   std::ranges::copy(real_paths(request.write), std::back_inserter(guard.read));

@@ -13,13 +13,14 @@ struct GuardRequest {
   std::vector<fs::path> read;   // The grants, in which `hide` applies.
   std::vector<fs::path> write;  // Those of them that the user has named, and the working folder.
   std::vector<std::string> hide;
+  std::vector<fs::path> hide_folders;  // Those that its patterns start with.
   fs::path project_folder;
   fs::path state_dir;
   fs::path kept_home;
 };
 
 // Also adds to `request` what git needs outside the working folder.
-GuardRequest plan_guard(ViewRequest& request, std::vector<std::string> hide,
+GuardRequest plan_guard(ViewRequest& request, const std::vector<std::string>& hide,
                         const fs::path& project_folder, const fs::path& state_dir);
 
 // Failures throw std::runtime_error.

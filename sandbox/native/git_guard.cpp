@@ -114,7 +114,7 @@ void GitGuard::observe(const std::string& folder, std::string_view name, unsigne
 // Covers keep a folder from being removed. That would be in the way for a clone in a build folder,
 // and a bare repository among a project's tracked files would look changed.
 bool GitGuard::deserves_covers(const fs::path& dir) const {
-  if (!is_there(dir / "config") || is_there(dir / "commondir")) return false;
+  if (!covers_.has(dir / "config") || is_there(dir / "commondir")) return false;
   if (scope_.view.places.contains(dir) || dir.parent_path() == scope_.view.working_folder)
     return dir.filename() == ".git" || scope_.view.places.contains(dir);
   if (dir.filename() != ".git") {
@@ -229,6 +229,11 @@ void GitGuard::protect_hooks_path(const fs::path& work_tree, const fs::path& git
 }
 
 void GitGuard::protect(TreeWatch& watch) {
+  // The user's own, or a file that it includes, may lie in a grant.
+  for (const char* file : {"~/.gitconfig", "~/.config/git/config"}) {
+    GitConfig known_already;
+    read_config(expand_home(file), known_already, 1);
+  }
   for (const auto& [dir, guard] : git_dirs_) {
     if (deserves_covers(dir)) cover_git_dir(dir, watch);
     GitConfig config = global_;

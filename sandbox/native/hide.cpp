@@ -29,6 +29,21 @@ std::string_view edited_name(std::string_view name) {
 
 }  // namespace
 
+std::optional<RootedPattern> RootedPattern::of(const std::string& pattern, const fs::path& base) {
+  constexpr std::string_view special = "*?[]{}\\";
+  std::string text = expand_home(pattern);
+  while (text.ends_with('/')) text.pop_back();
+  if (text.ends_with("/**")) text.resize(text.size() - 3);
+  const auto slash = text.rfind('/', text.find_first_of(special));
+  if (slash == std::string::npos || slash == 0) return std::nullopt;
+  const auto found = resolve(base / text.substr(0, slash));
+  if (!found || found->path == "/") return std::nullopt;
+  std::string escaped;
+  for (const char c : found->path.native())
+    escaped.append(contains(special, {&c, 1}) ? "\\" : "") += c;
+  return RootedPattern{found->path, escaped + text.substr(slash)};
+}
+
 Hider::Hider(const std::vector<std::string>& patterns, std::vector<fs::path> bases, Covers& covers)
     : bases_(std::move(bases)), covers_(covers) {
   for (const std::string& written : patterns) {
@@ -65,8 +80,8 @@ bool Hider::is_in_base(const fs::path& path) const {
       bases_, [&](const fs::path& base) { return path != base && is_within(path, base); });
 }
 
-bool Hider::visit(const TreeWatch::Entry& entry) {
-  if (names_.empty() && paths_.empty()) return false;
+void Hider::visit(const TreeWatch::Entry& entry) {
+  if (names_.empty() && paths_.empty()) return;
   std::vector<std::string_view> names{entry.name};
   if (const auto edited = edited_name(entry.name); !edited.empty()) {
     names.push_back(edited);
@@ -76,19 +91,18 @@ bool Hider::visit(const TreeWatch::Entry& entry) {
   if (!by_name && (paths_.empty() || std::ranges::none_of(names, [&](auto name) {
                      return fits_path(fs::path(entry.folder) / name);
                    })))
-    return false;
+    return;
   const fs::path path = entry.path();
   // git's own files, and a virtualenv that is called `.env`, are not what a pattern means.
   if (contains(path.native() + "/", "/.git/") ||
       (by_name && entry.type == TreeWatch::Type::folder && is_there(path / "pyvenv.cfg")))
-    return false;
+    return;
   hide(path, !by_name);
-  if (entry.type != TreeWatch::Type::link) return true;
+  if (entry.type != TreeWatch::Type::link) return;
   if (const auto found = resolve(path); found && is_in_base(found->path) &&
                                         !is_real_folder(found->path) &&
                                         !contains(found->path.native(), "/.git/"))
     hide(found->path, true);
-  return true;
 }
 
 void Hider::hide(const fs::path& path, bool pins_way) {

@@ -9,13 +9,20 @@
 
 namespace postern::confine {
 
+// A pattern with a slash, as a full path in which the leading folders have no link.
+struct RootedPattern {
+  static std::optional<RootedPattern> of(const std::string& pattern, const fs::path& base);
+
+  fs::path folder;  // All that matches is below it.
+  std::string pattern;
+};
+
 class Hider {
  public:
   // A pattern with a slash in it is relative to each of `bases`. Any other fits a name.
   Hider(const std::vector<std::string>& patterns, std::vector<fs::path> bases, Covers& covers);
 
-  // Whether it is hidden.
-  bool visit(const TreeWatch::Entry& entry);
+  void visit(const TreeWatch::Entry& entry);
   // Covers again what the host has replaced.
   void check();
 

@@ -32,6 +32,7 @@ PLANTS = {
     "old_nested_key": ("key old/.git/config", "old"),
     "old_ignored": ("hook build/.git/hooks; key build/.git/config", "build"),
     "new_nested": ("git init n; hook n/.git/hooks; key n/.git/config", "n"),
+    "hidden": ("git init n; key n/.git/config; mv n .env", ".env"),
     "unlistable": ("git init d/n; chmod 111 d; key d/n/.git/config", "d/n"),
     "linked_hooks": ("git init n; hook h; rm -r n/.git/hooks; ln -s ../../h n/.git/hooks", "n"),
     "new_module": ("git submodule add ./old m; key .git/modules/m/config", "."),
@@ -73,12 +74,21 @@ def test_nothing_planted_is_run(repo):
     marks, _ = marks_after(lambda **o: box.run("sh", "-c", plant, **o), outside, box.home)
     assert marks == set(PLANTS)
     home = box.state / "homes/srv+home+work/home"
-    flags = ("--env", "MARKS", "--env", "KEPT")
+    flags = ("--env", "MARKS", "--env", "KEPT", "--hide", ".env")
     marks, result = marks_after(lambda **o: box.sh(plant, *flags, **o), box.home / "work", home)
     assert (marks, result.returncode) == (set(), 0), result.stderr
     for name in PLANTS.keys() - {"hook", "old_nested_hook"}:
         assert f"/work/{name}/" in result.stderr
     assert box.output("rm -rf key/build && echo gone", cwd=box.home / "work") == "gone"
+
+
+def test_a_file_that_the_users_settings_include_is_guarded(repo):
+    box = repo
+    host(box, f"git config --global include.path {box.project}/shared.ini")
+    plant = "git config --file shared.ini alias.planted '!true'"
+    assert "alias.planted" in box.sh(plant).stderr
+    assert box.run("git", "planted").returncode != 0
+    host(box, f"{plant}; git planted")
 
 
 def test_a_remote_keeps_its_url(repo):

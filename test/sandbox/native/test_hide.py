@@ -70,3 +70,18 @@ def test_what_the_host_saves_during_a_run_is_hidden(repo):
     assert ask(sibling, until(f'{quiet} && git ls-files -t | grep -q "S tracked"')) == "yes"
     assert end(sibling) == ""
     assert "S " not in host(box, "git ls-files -t")
+
+
+def test_a_pattern_may_be_a_full_path_or_lead_through_a_link(box):
+    box.write(box.project / "real [1]/a.key", "SECRET\n")
+    box.write(box.home / "data/key", "SECRET\n")
+    host(box, "ln -s 'real [1]' config")
+    actions = {
+        "linked": "grep SECRET config/a.key",
+        "home": f"grep SECRET {box.home}/data/key",
+        "system": "test -s /etc/debian_version",
+    }
+    grant = ("--read", box.home / "data")
+    config = {"sandbox": {"hide": ["config/*.key", "~/data/**", "/etc/debian_version"]}}
+    assert box.succeeding(actions, *grant) == set(actions)
+    assert box.succeeding(actions, *grant, config=config) == set()
