@@ -35,6 +35,8 @@ PersistentCounter::~PersistentCounter() {
   if (value_ != &unsaved_) munmap(value_, sizeof *value_);
 }
 
-std::uint32_t PersistentCounter::next() { return std::atomic_ref(*value_)++; }
+std::uint32_t PersistentCounter::next(std::uint32_t step) {
+  return std::atomic_ref(*value_).fetch_add(step);
+}
 
 }  // namespace postern

@@ -16,7 +16,7 @@ class PersistentCounter {
   PersistentCounter& operator=(const PersistentCounter&) = delete;
   ~PersistentCounter();
 
-  std::uint32_t next();
+  std::uint32_t next(std::uint32_t step = 1);
 
  private:
   std::uint32_t unsaved_;
