@@ -99,6 +99,8 @@ class Server::State {
   }
   ServerContext& server() { return context_; }
 
+  PrepareReload prepare_reload;
+
  private:
   Task<> serve(Listeners listeners);
   Task<> drain(SignalSet& signals, const Task<>& first_worker);
@@ -144,7 +146,9 @@ void Server::State::hand_over(ListenerKind listener_kind, Descriptor socket, Soc
 // On the reloader's thread.
 void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
   if (before_reload_) before_reload_(snapshot);
+  const auto commit = prepare_reload ? prepare_reload(*snapshot) : [] {};
   context_.secrets->commit(context_.secrets->stage(*snapshot));
+  commit();
   std::vector<std::future<void>> swaps;
   for (auto& thread : workers_) {
     const auto swapped = std::make_shared<std::promise<void>>();
@@ -281,6 +285,10 @@ void Server::run(Listeners listeners, BeforeReload before_reload) {
 void Server::listen_also(Listeners listeners) { state_->listen_also(std::move(listeners)); }
 
 void Server::stop() { state_->stop(); }
+
+void Server::on_reload(PrepareReload prepare) { state_->prepare_reload = std::move(prepare); }
+
+AuditLog& Server::audit_log() { return state_->server().audit_log; }
 
 Health& Server::health() { return state_->server().health; }
 

@@ -11,6 +11,7 @@
 
 namespace postern {
 
+class AuditLog;
 class CertificateAuthority;
 
 // For a server that serves one sandbox, from inside `postern run`. It leaves signals alone, and
@@ -35,11 +36,17 @@ class Server {
   // reopens the audit log and reloads.
   void run(Listeners listeners, BeforeReload before_reload = {});
 
+  // Before run(). `prepare` may throw to refuse a reload. What it returns is called if the reload
+  // goes through, and must not fail.
+  using PrepareReload = std::function<std::function<void()>(const Snapshot&)>;
+  void on_reload(PrepareReload prepare);
+
   // These are for any thread. Only transparent and DNS listeners can be added.
   void listen_also(Listeners listeners);
   // Ends run(), and the exchanges with it.
   void stop();
   Health& health();
+  AuditLog& audit_log();
   const CertificateAuthority& ca() const;
 
  private:
