@@ -11,6 +11,18 @@ using enum DnsAnswer::Result;
 constexpr Metric queries{"postern_dns_queries_total", "DNS messages from workloads, by result."};
 constexpr Metric names{"postern_dns_names", "Names that have an address from the DNS server."};
 
+// Those that the policy names by address. A connection there must not be taken for one to a name.
+std::optional<IpRange> real_range_around(const IpAddress& given, const Policy& policy) {
+  const std::string text = given.text();
+  for (const Endpoint* endpoint : policy.index().find(text)) {
+    if (endpoint->host == text) return IpRange{given};
+    for (const IpRange& range : endpoint->allowed_ips) {
+      if (range.contains(given)) return range;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 DnsResponder::DnsResponder(const Settings& settings, Metrics& metrics)
@@ -44,7 +56,10 @@ DnsAnswer DnsResponder::answer(const DnsQuestion& question, const IpAddress& sou
     return {address, IpAddress::parse(wants_v6 ? "::1" : "127.0.0.1")};
   // Only a query that came over IPv6 shows that the client's IPv6 reaches postern.
   if (wants_v6 && source.is_v4()) return {empty};
-  const auto given = map_.address_for(question.host, {source, workload.name});
+  const auto real_range = [&](const IpAddress& one) {
+    return real_range_around(one, *workload.policy);
+  };
+  const auto given = map_.address_for(question.host, {source, workload.name, real_range});
   names_.set(static_cast<double>(map_.size()));
   const IpAddress v4 = given.value_or(DnsMap::nameless());
   return {given ? address : nameless, wants_v6 ? DnsMap::as_v6(v4) : v4};

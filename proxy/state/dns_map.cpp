@@ -8,20 +8,25 @@
 namespace postern {
 namespace {
 
-// 240.0.0.0/4 is reserved (RFC 1112, section 4), and Linux routes it like any other range.
-constexpr std::uint32_t v4_range = 0xf000'0000;
-// A unique local /96, which spells "postern".
-constexpr std::array<std::uint8_t, 12> v6_range{0xfd, 'p', 'o', 's', 't', 'e', 'r', 'n'};
+// Clients that guard against request forgery refuse every private or reserved range. 28.0.0.0/7 is
+// neither, and its holder serves nothing there to the Internet.
+constexpr std::uint32_t v4_range = 0x1c00'0000;
+constexpr unsigned v4_host_bits = 25;
+// Global unicast that IANA has given to nobody. It spells "postern".
+constexpr std::array<std::uint8_t, 12> v6_range{0x2d, 'p', 'o', 's', 't', 'e', 'r', 'n'};
+// A policy may name the whole range, piece by piece.
+constexpr int max_skips = 1024;
 
 IpAddress numbered(std::uint32_t number) {
-  const std::uint32_t bits = htonl(v4_range | number);
+  const std::uint32_t bits = htonl(v4_range | (number % (1U << v4_host_bits)));
   return IpAddress::from_v4(&bits);
 }
 
 // Nothing for an address outside both ranges.
 std::optional<IpAddress> as_v4(const IpAddress& address) {
   const IpAddress v4 = IpAddress::from_v4(address.v4_bytes());
-  const bool is_ours = v4 >= numbered(0) && (address == v4 || address == DnsMap::as_v6(v4));
+  const bool is_ours = v4 >= numbered(0) && v4 <= numbered(UINT32_MAX) &&
+                       (address == v4 || address == DnsMap::as_v6(v4));
   return is_ours ? std::optional(v4) : std::nullopt;
 }
 
@@ -33,7 +38,7 @@ DnsMap::DnsMap(const Limits& limits, const std::filesystem::path& counter_file)
       new_names_(limits.max_dns_names_per_source),
       counter_(counter_file) {}
 
-IpAddress DnsMap::nameless() { return numbered(1); }
+IpAddress DnsMap::nameless() { return IpAddress::parse("240.0.0.1").value_or(IpAddress{}); }
 
 IpAddress DnsMap::as_v6(const IpAddress& v4) {
   IpAddress address = v4;
@@ -52,7 +57,7 @@ std::optional<IpAddress> DnsMap::address_for(const std::string& name, const Aske
   }
   // The rate is bounded too, or one source could make the range come round within hours.
   if (!new_names_.take(asker.source, now)) return std::nullopt;
-  const IpAddress address = unused_address();
+  const IpAddress address = unused_address(asker);
   add({address, name, asker.source, std::string(asker.workload)});
   if (by_source_[asker.source].size() > most_per_source_) forget_oldest_of(asker.source);
   if (by_address_.size() > most_) forget_oldest_of(sources_by_size_.rbegin()->second);
@@ -77,12 +82,18 @@ std::size_t DnsMap::size() const {
   return by_address_.size();
 }
 
-IpAddress DnsMap::unused_address() {
-  while (true) {
-    const IpAddress address = numbered(counter_.next());
+IpAddress DnsMap::unused_address(const Asker& asker) {
+  for (int skips = 0;;) {
+    const std::uint32_t number = counter_.next();
+    const IpAddress address = numbered(number);
+    const auto real = asker.real_range ? asker.real_range(address) : std::nullopt;
+    if (real && 128 - real->prefix < v4_host_bits && ++skips <= max_skips) {
+      counter_.next(~number % (1U << (128 - real->prefix)));  // To the end of that range.
+      continue;
+    }
     // Some software takes these endings for a network, or for its broadcast address.
     const bool looks_odd = address.bytes.back() == 0 || address.bytes.back() == 0xff;
-    if (!looks_odd && address != nameless() && !by_address_.contains(address)) return address;
+    if (!looks_odd && !by_address_.contains(address)) return address;
   }
 }
 

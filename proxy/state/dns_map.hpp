@@ -1,8 +1,9 @@
 // The made-up addresses that the DNS server has given out, by which a redirected connection gets
-// its name. Addresses are drawn in turn from a range of 268 million, across restarts too, so one
+// its name. Addresses are drawn in turn from a range of 33 million, across restarts too, so one
 // that is forgotten stands for nothing, and not for another name.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <mutex>
@@ -22,6 +23,8 @@ class DnsMap {
   struct Asker {
     IpAddress source;
     std::string_view workload;
+    // The range around an address, if the workload's policy means the real hosts in it.
+    std::function<std::optional<IpRange>(const IpAddress&)> real_range = {};
   };
 
   DnsMap(const Limits& limits, const std::filesystem::path& counter_file);
@@ -34,7 +37,7 @@ class DnsMap {
   std::optional<std::string> name_of(const IpAddress& address, const Asker& asker);
   std::size_t size() const;
 
-  // In the range, and never given to a name.
+  // Never given to a name, and no host's.
   static IpAddress nameless();
   static IpAddress as_v6(const IpAddress& v4);
 
@@ -47,7 +50,7 @@ class DnsMap {
   };
   using Leases = std::list<Lease>;  // The one that was used longest ago comes first.
 
-  IpAddress unused_address();
+  IpAddress unused_address(const Asker& asker);
   void add(Lease lease);
   void forget_oldest_of(IpAddress source);
 

@@ -34,8 +34,20 @@ TEST_F(DnsMapTest, TheRangeComesRoundWithoutItsSpecialAddresses) {
   const std::uint32_t near_the_end = 0xffff'fffe;
   std::ofstream(file).write(reinterpret_cast<const char*>(&near_the_end), sizeof near_the_end);
   DnsMap map({}, file);
-  EXPECT_EQ(map.address_for("last.test", asker), IpAddress::parse("255.255.255.254"));
-  EXPECT_EQ(map.address_for("first.test", asker), IpAddress::parse("240.0.0.2"));
+  EXPECT_EQ(map.address_for("last.test", asker), IpAddress::parse("29.255.255.254"));
+  EXPECT_EQ(map.address_for("first.test", asker), IpAddress::parse("28.0.0.1"));
+}
+
+TEST_F(DnsMapTest, ARangeThatIsRealIsPassedOver) {
+  const std::uint32_t count = 5;
+  std::ofstream(file).write(reinterpret_cast<const char*>(&count), sizeof count);
+  DnsMap map({}, file);
+  const IpRange real = IpRange::parse("28.0.0.0/8").value_or(IpRange{});
+  const auto real_range = [&](const IpAddress& address) {
+    return real.contains(address) ? std::optional(real) : std::nullopt;
+  };
+  EXPECT_EQ(map.address_for("a.test", {asker.source, "default", real_range}),
+            IpAddress::parse("29.0.0.1"));
 }
 
 }  // namespace

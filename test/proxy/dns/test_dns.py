@@ -156,6 +156,24 @@ def test_a_forgotten_address_never_leads_to_another_host(lab, start):
     assert curl(lab, *stale, f"https://{HOST}/").status == 200
 
 
+def test_answers_look_public_and_real_addresses_in_their_range_stay_real(lab, start):
+    state = lab.folder / "state"
+    state.mkdir()
+    (state / "dns.counter").write_bytes(struct.pack("=I", 0xF0000005))  # As 0.1.0 wrote it.
+    real = ("28.0.0.5", "28.0.0.6")
+    lab.host.ip(f"route add 28.0.0.0/24 via {ORIGIN}")
+    for address in real:
+        lab.outside.ip(f"address add {address}/32 dev eth0")
+        serve_outside(lab, socketserver.TCPServer, (address, 5432), lambda to, _: to.send(b"real"))
+    by_range = {"port": 5433, "allowed_ips": ["28.0.0.6/31"], "tls": "skip"}
+    rules = policy({"host": real[0], "port": 5432, "tls": "skip"}, by_range)
+    postern = start(rules, state_dir=state)
+    assert address_of(lab, "one.example.test") == "28.0.0.8"
+    assert ipaddress.ip_address(address_of(lab, HOST, "AAAA", server="2001:db8::53")).is_global
+    assert [greeting(lab, address) for address in real] == ["real", ""]
+    assert postern.record(decision="deny")["host"] == real[1]
+
+
 def test_a_source_that_floods_names_harms_only_itself(lab, start):
     Origin(lab)
     lab.workload.ip("address add 10.77.0.3/24 dev eth0")
@@ -192,7 +210,7 @@ def test_a_pods_resolver_gets_past_its_search_suffixes(lab, start):
             assert ask(lab, name, kind).header.rcode == RCODE.NXDOMAIN
     known = ("inference.local", "host.docker.internal", "host.containers.internal")
     for name in (*known, "db.team.svc.cluster.local", "web.team.svc.cluster.local", "notlocal"):
-        assert ipaddress.ip_address(address_of(lab, name)).is_reserved
+        assert ipaddress.ip_address(address_of(lab, name)).is_global
     assert address_of(lab, "app.localhost") == "127.0.0.1"
 
 
