@@ -12,13 +12,17 @@
 #include "cli/command.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
+#include "cli/run/uncaught.hpp"
 #include "config/read_confinement.hpp"
+#include "proxy/ports/forwarder.hpp"
 #include "proxy/server/server.hpp"
+#include "sandbox/hints.hpp"
 #include "sandbox/native/git_folder.hpp"
 #include "sandbox/native/installation.hpp"
 #include "sandbox/native/job.hpp"
 #include "sandbox/native/loopback.hpp"
 #include "sandbox/native/sandbox.hpp"
+#include "sandbox/native/socket_maker.hpp"
 #include "sandbox/plan.hpp"
 
 namespace postern {
@@ -84,9 +88,20 @@ Descriptor take_name(const fs::path& control_dir) {
   return lock;
 }
 
-// Gives the command's wait status.
+// Gives what commits the reload.
+std::function<void()> prepare_reload(const Snapshot& next, const confine::Plan& plan,
+                                     PortForwarder& ports) {
+  if (plan.allows_tracing && !allows_tracing(next))
+    throw std::runtime_error(
+        "this sandbox lets its processes trace each other, so sha256 and allow_exec cannot hold in "
+        "it: start it again");
+  return ports.prepare(next.settings);
+}
+
+// Gives the command's wait status, and the ports that were used and not forwarded.
 int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine::Plan& plan,
-                  const fs::path& control_dir, const fs::path& proxy_log) {
+                  const fs::path& control_dir, const fs::path& proxy_log,
+                  confine::SeenPorts& seen) {
   confine::Sandbox sandbox(plan);
   auto sockets = sandbox.take_sockets();
   Server server(snapshot, SandboxHosting{{sockets[confine::socket_table].get(),
@@ -97,16 +112,51 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
   listeners.transparent.emplace_back(sockets[confine::transparent].release());
   listeners.dns_tcp.emplace_back(sockets[confine::dns_tcp].release());
   listeners.dns_udp.emplace_back(sockets[confine::dns_udp].release());
-  const DivertedErrors quiet(proxy_log);
-  const std::jthread serving([&](const std::stop_token& stop) {
-    const std::stop_callback at_end(stop, [&] { server.stop(); });
-    server.run(std::move(listeners));
-  });
-  return sandbox.run();
+  confine::SocketMaker inside(std::move(sockets[confine::socket_maker]));
+  PortForwarder ports([&](int family) { return inside.make(family); }, server.audit_log(),
+                      snapshot->settings.limits);
+  confine::PortWatch watch(sandbox.first_process(), std::move(sockets[confine::v4_resets]),
+                           std::move(sockets[confine::v6_resets]));
+  server.on_reload([&](const Snapshot& next) { return prepare_reload(next, plan, ports); });
+  int status = 0;
+  std::optional<std::string> failure;
+  {
+    const DivertedErrors quiet(proxy_log);
+    std::jthread serving;
+    const auto serve = [&](const std::stop_token& stop) {
+      const std::stop_callback at_end(stop, [&] { server.stop(); });
+      try {
+        server.run(std::move(listeners));
+      } catch (const std::exception& error) {
+        failure = error.what();
+        sandbox.end();
+      }
+    };
+    status = sandbox.run([&] {
+      ports.prepare(snapshot->settings)();
+      serving = std::jthread(serve);
+    });
+  }
+  seen = watch.finish();
+  for (const auto port : ports.ports()) {
+    seen.refused.erase(port);
+    seen.served.erase(port);
+  }
+  if (!failure) return status;
+  say("the proxy has failed, so the command was ended: " + *failure);
+  return W_EXITCODE(confine::own_failure, 0);
+}
+
+// Guesses are for a person who is watching, or whose command has failed.
+void give_hints(const confine::Plan& plan, const confine::SeenPorts& seen, int status) {
+  for (const auto& hint : hints_at_host_ports(seen)) say("hint: " + hint);
+  if (status == 0 && isatty(STDERR_FILENO) == 0) return;
+  for (const auto& hint : hints_at_other_grants(plan, seen)) say("hint: " + hint);
 }
 
 int run_confined(const Arguments& arguments) {
   fill_closed_streams();
+  report_uncaught_exceptions();
   const auto words = arguments.all("command");
   if (words.empty())
     throw std::runtime_error("give the command to run, as in: postern run -- claude");
@@ -143,11 +193,13 @@ int run_confined(const Arguments& arguments) {
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
 
   const auto start = audit_time_now();
-  const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);
+  confine::SeenPorts seen;
+  const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log, seen);
   for (const auto& file : confine::disarm_new_git_controls(plan.view.git_controls))
     say(fmt::format("warning: {} appeared, and could have made git run anything, so it was renamed",
                     file.string()));
   std::fputs(summarise_refusals(settings, start).c_str(), stderr);
+  give_hints(plan, seen, status);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);
     fs::remove(proxy_log, gone);

@@ -9,9 +9,11 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
+#include "config/inference.hpp"
 #include "config/sandbox.hpp"
 #include "sandbox/exposed_secrets.hpp"
 #include "sandbox/native/landlock.hpp"
+#include "sandbox/native/trust_stores.hpp"
 
 namespace postern {
 namespace {
@@ -83,15 +85,45 @@ std::vector<fs::path> untrusted_folders(const confine::ViewRequest& request,
   return folders;
 }
 
-// The sandbox owns the home, so whatever is in the way of a file is left as it is.
-void add_home_files(const confine::ViewRequest& request) {
+// The sandbox owns the home, so no link is followed, and whatever is in the way is left there.
+bool make_in_home(const fs::path& home, const fs::path& folder, const confine::Account& account) {
+  if (!confine::make_folders_without_links(folder)) return false;
+  for (auto path = folder; account.is_other_user && path != home; path = path.parent_path()) {
+    const Descriptor made(confine::open_without_links(path, O_PATH | O_DIRECTORY));
+    if (fchownat(made.get(), "", account.user, account.group, AT_EMPTY_PATH) != 0) return false;
+  }
+  return true;
+}
+
+void add_home_files(const confine::ViewRequest& request, const confine::Account& account) {
   for (const auto& [name, text] : request.toolchains.home_files) {
     const fs::path path = request.kept_home / name;
-    confine::make_folders_without_links(path.parent_path());
+    make_in_home(request.kept_home, path.parent_path(), account);
     const Descriptor file(
         confine::open_without_links(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0644));
     if (std::string_view rest = text; file) write_all(file.get(), rest);
   }
+}
+
+// A folder in memory stands in front of the home's own database, which the sandbox could have
+// changed. Nothing is made in the user's real home.
+void add_nss_database(const confine::ViewRequest& request, confine::Plan& plan) {
+  using Place = confine::GrantedPath;
+  if (!confine::has_nss()) return;
+  const bool is_private = !request.kept_home.empty();
+  const fs::path on_host =
+      (is_private ? request.kept_home : request.user_home) / confine::nss_folder;
+  const fs::path inside =
+      is_private ? fs::path(confine::private_home) / confine::nss_folder : on_host;
+  const bool has_room =
+      is_private ? make_in_home(request.kept_home, on_host, plan.account)
+                 : plan.view.place_of(inside).second.kind == Place::Kind::empty ||
+                       (plan.view.shows_host(inside, Place::Access::read) &&
+                        Descriptor(confine::open_without_links(on_host, O_PATH | O_DIRECTORY)));
+  if (!has_room) return;
+  plan.view.places[inside] = {
+      .kind = Place::Kind::scratch, .access = Place::Access::write, .maps_code = false};
+  plan.nss_database = inside;
 }
 
 void keep_back_own_files(const Snapshot& snapshot, confine::ViewRequest& request) {
@@ -158,6 +190,17 @@ void hand_home_to(const confine::Account& account, const fs::path& home) {
 
 }  // namespace
 
+bool allows_tracing(const Snapshot& snapshot) {
+  const auto pins_content = [](const Entry& entry) {
+    return std::ranges::any_of(entry.binaries, [](const auto& one) { return !one.sha256.empty(); });
+  };
+  const Policy& policy = *snapshot.workloads.front().policy;
+  const auto& inference = snapshot.settings.inference;
+  return policy.confinement().allow_exec.empty() &&
+         std::ranges::none_of(policy.entries(), pins_content) &&
+         !(inference && std::ranges::any_of(inference->gate->entries(), pins_content));
+}
+
 confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
   refuse_folders_as_streams();
   const Confinement& confinement = snapshot.workloads.front().policy->confinement();
@@ -165,7 +208,10 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
                      .words = run.words,
                      .account = confine::account_for(confinement),
                      .system_roots = run.system_roots,
-                     .landlock_abi = confine::landlock_abi()};
+                     .landlock_abi = confine::landlock_abi(),
+                     .allows_tracing = allows_tracing(snapshot),
+                     .nss_cache = snapshot.settings.state_dir / "nss",
+                     .user_home = user_home()};
   auto request = granted_by(confinement, sandbox_settings(snapshot.settings), run);
   std::vector<std::string> warnings;
   if (plan.landlock_abi == 0) {
@@ -183,7 +229,7 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
   request.untrusted = untrusted_folders(request, run.project);
   if (request.has_system)
     request.toolchains = confine::find_toolchains(request.user_home, request.untrusted);
-  add_home_files(request);
+  add_home_files(request, plan.account);
   if (request.has_system && plan.account.is_other_user)
     hand_home_to(plan.account, request.kept_home);
   keep_back_own_files(snapshot, request);
@@ -194,7 +240,14 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
         "process.run_as_user");
   }
   plan.environment = environment_for(snapshot, request);
+  const auto home = std::ranges::find(plan.environment, "HOME", &Variable::name);
+  plan.system_files = confine::system_files_for(snapshot, plan.account, home->value);
   plan.view = confine::plan_view(request);
+  add_nss_database(request, plan);
+  // gdb writes to /proc/PID/mem. With root's id, a command could write to /proc/sys as well.
+  if (plan.allows_tracing && (geteuid() != 0 || plan.account.is_other_user))
+    plan.view.places["/proc"].access = confine::GrantedPath::Access::write;
+  plan.secrets = request.secret;
   std::ranges::move(warnings, std::back_inserter(plan.view.warnings));
   return plan;
 }

@@ -18,4 +18,8 @@ struct RunRequest {
 // Throws std::runtime_error if the host cannot give what they ask for. Warnings are in the view.
 confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run);
 
+// A debugger can make a program do anything, so a policy that relies on a program's content or on
+// a list of programs forbids tracing.
+bool allows_tracing(const Snapshot& snapshot);
+
 }  // namespace postern

@@ -30,9 +30,12 @@ struct Note {
 
 class Channel {
  public:
+  // It owns the socket, which is an end that release() has given.
+  explicit Channel(int socket);
   static std::pair<Channel, Channel> make_pair();
 
   int descriptor() const { return socket_.get(); }
+  Descriptor release() && { return std::move(socket_); }
   // If the other end has gone, the next receive() shows it.
   void send(Word word, std::string_view text = {},
             std::span<const Descriptor> descriptors = {}) const;
@@ -42,8 +45,6 @@ class Channel {
   Note expect(Word word) const;
 
  private:
-  explicit Channel(int socket);
-
   Descriptor socket_;
 };
 

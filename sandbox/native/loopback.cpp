@@ -13,6 +13,8 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
 
+#include "sandbox/native/port_watch.hpp"
+
 namespace postern::confine {
 namespace {
 
@@ -85,6 +87,33 @@ void route_all_to_loopback() {
                     .rtm_type = RTN_UNICAST});
   batch.raw(RTA_OIF, loopback_index);
   batch.send_on(netlink(NETLINK_ROUTE), "set up the sandbox's loopback");
+}
+
+// Chromium takes a machine with nothing but loopback to be offline. Both ends of this pair stay
+// inside, and no route leads to it.
+// ip link add eth0 type veth; ip link set eth0 up; ip link set veth0 up; ip address add ...
+void add_idle_interface() {
+  const Descriptor routing = netlink(NETLINK_ROUTE);
+  constexpr std::string_view action = "add an interface";
+  Batch pair;
+  pair.begin(RTM_NEWLINK, NLM_F_CREATE, ifinfomsg{});
+  pair.text(IFLA_IFNAME, "eth0");
+  pair.nest(IFLA_LINKINFO, [&] { pair.text(IFLA_INFO_KIND, "veth"); });
+  try {
+    pair.send_on(routing, action);
+  } catch (const std::system_error&) {
+    return;  // The kernel has no veth, and nothing else needs it.
+  }
+  Batch batch;
+  for (const char* name : {"veth0", "eth0"}) {
+    batch.begin(RTM_NEWLINK, 0, ifinfomsg{.ifi_flags = IFF_UP, .ifi_change = IFF_UP});
+    batch.text(IFLA_IFNAME, name);
+  }
+  batch.begin(
+      RTM_NEWADDR, NLM_F_CREATE,
+      ifaddrmsg{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = if_nametoindex("eth0")});
+  batch.number(IFA_LOCAL, own_address);
+  batch.send_on(routing, action);
 }
 
 // One nftables chain, on the way out.
@@ -188,14 +217,19 @@ Descriptor bound(int type, std::uint16_t port) {
 
 }  // namespace
 
+bool is_proxy_port(std::uint16_t port) { return port == transparent_port || port == dns_port; }
+
 std::vector<Descriptor> set_up_loopback() {
   route_all_to_loopback();
+  add_idle_interface();
   std::vector<Descriptor> sockets;
   sockets.push_back(bound(SOCK_STREAM, transparent_port));
   sockets.push_back(bound(SOCK_STREAM, dns_port));
   sockets.push_back(bound(SOCK_DGRAM, dns_port));
   sockets.push_back(netlink(NETLINK_SOCK_DIAG));
   sockets.push_back(netlink(NETLINK_NETFILTER));
+  sockets.push_back(open_reset_tap(AF_INET));
+  sockets.push_back(open_reset_tap(AF_INET6));
   redirect_to_proxy(sockets[conntrack]);
   return sockets;
 }

@@ -1,4 +1,4 @@
-// The sandbox's network. Its only interface is loopback, so no packet can leave, whatever becomes
+// The sandbox's network. No interface leads out of it, so no packet can leave, whatever becomes
 // of the rules. They only lead connections to sockets that the proxy holds.
 #pragma once
 
@@ -9,8 +9,20 @@
 
 namespace postern::confine {
 
-// The order of the sockets. The last two are for asking who made a connection.
-enum ProxySocket : std::uint8_t { transparent, dns_tcp, dns_udp, socket_table, conntrack };
+// The order of the sockets.
+enum ProxySocket : std::uint8_t {
+  transparent,
+  dns_tcp,
+  dns_udp,
+  socket_table,  // These two are for asking who made a connection.
+  conntrack,
+  v4_resets,  // For PortWatch.
+  v6_resets,
+  socket_maker,  // The sandbox's first process adds this one.
+};
+
+// Whether postern listens there, inside every sandbox.
+bool is_proxy_port(std::uint16_t port);
 
 // In a new network namespace.
 std::vector<Descriptor> set_up_loopback();

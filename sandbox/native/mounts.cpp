@@ -1,23 +1,14 @@
 #include "sandbox/native/mounts.hpp"
 
-#include <fstream>
-#include <sstream>
-
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-
-#include "sandbox/environment.hpp"
 
 namespace postern::confine {
 namespace {
 
 using Kind = GrantedPath::Kind;
-
-// The new root is put together over the one folder that is never taken from the host.
-fs::path staged(const fs::path& path) { return "/proc" + path.native(); }
 
 Descriptor locate(const fs::path& path) {
   return must_open(open_without_links(path, O_PATH | O_NOFOLLOW), "open", path);
@@ -80,25 +71,22 @@ void attach(const Descriptor& tree, const fs::path& path) {
        "mount", path);
 }
 
-fs::path write_own(std::string_view name, std::string_view text) {
-  fs::path path = staged(own_folder) / name;
-  must_write(must_open(open_without_links(path, O_WRONLY | O_CREAT | O_EXCL, 0644), "make", name),
-             text, name);
-  return path;
-}
+}  // namespace
+
+// The new root is put together over the one folder that is never taken from the host.
+fs::path staged(const fs::path& path) { return "/proc" + path.native(); }
 
 void put_in_place_of(const fs::path& system_file, const fs::path& own_file) {
-  const auto found = resolve(system_file);
-  // A link may lead into /run, where the host's resolver keeps its file.
-  if (!found || !(fs::exists(staged(found->path)) || is_within(found->path, "/run"))) return;
-  // Nothing can be mounted over a file that was removed from under its own mount.
-  if (fs::hard_link_count(found->path) == 0) return;
+  // Nothing can be mounted over a file that was removed from under its own mount, and what is
+  // hidden stays so.
+  struct stat shown{};
+  if (lstat(staged(system_file).c_str(), &shown) != 0 || shown.st_nlink == 0 ||
+      !(S_ISREG(shown.st_mode) || S_ISLNK(shown.st_mode)))
+    return;
   const Descriptor file = copy_of(own_file);
   restrict_mount(file, MOUNT_ATTR_RDONLY, 0);
-  attach(file, found->path);
+  attach(file, system_file);
 }
-
-}  // namespace
 
 void build_root(const View& view) {
   must(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
@@ -115,16 +103,6 @@ void build_root(const View& view) {
   }
   // A working folder that is not granted is there all the same, and empty.
   fs::create_directories(staged(view.working_folder));
-}
-
-void add_own_files(std::string_view ca_pem, const fs::path& system_roots) {
-  std::ostringstream bundle;
-  bundle << ca_pem << std::ifstream(system_roots).rdbuf();
-  write_own(trust_file::ca, ca_pem);
-  write_own(trust_file::apt,
-            fmt::format("Acquire::https::CaInfo \"{}/{}\";\n", own_folder, trust_file::bundle));
-  put_in_place_of(system_roots, write_own(trust_file::bundle, bundle.view()));
-  put_in_place_of("/etc/resolv.conf", write_own("resolv.conf", "nameserver 127.0.0.1\n"));
 }
 
 void enter_root(const View& view) {

@@ -64,7 +64,7 @@ Sandbox::Sandbox(const Plan& plan, std::pair<Channel, Channel> ends)
       signals_(catch_signals()) {}
 
 Sandbox::~Sandbox() {
-  kill(first_process_, SIGKILL);
+  end();
   waitpid(first_process_, nullptr, 0);
 }
 
@@ -74,8 +74,12 @@ std::vector<Descriptor> Sandbox::take_sockets() {
 
 void Sandbox::trust(std::string_view ca_pem) { channel_.send(Word::trust, ca_pem); }
 
-int Sandbox::run() {
-  Job job(channel_.expect(Word::ready).sender);
+void Sandbox::end() const { kill(first_process_, SIGKILL); }
+
+int Sandbox::run(const std::function<void()>& when_ready) {
+  const pid_t command = channel_.expect(Word::ready).sender;
+  when_ready();
+  Job job(command);
   channel_.send(Word::go);
   let_go_of(STDIN_FILENO);
   let_go_of(STDOUT_FILENO);

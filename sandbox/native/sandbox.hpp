@@ -1,6 +1,8 @@
 // A sandbox, from outside. steps.cpp has what happens inside. Failures throw std::runtime_error.
 #pragma once
 
+#include <functional>
+
 #include "sandbox/native/steps.hpp"
 
 namespace postern::confine {
@@ -18,7 +20,12 @@ class Sandbox {
   std::vector<Descriptor> take_sockets();
   void trust(std::string_view ca_pem);
   // Gives the command this process's standard input and output, and returns its wait status.
-  int run();
+  // `when_ready` is called just before the command starts, and may throw to keep it from that.
+  int run(const std::function<void()>& when_ready);
+
+  // For any thread. It makes run() return, or throw.
+  void end() const;
+  pid_t first_process() const { return first_process_; }
 
  private:
   Sandbox(const Plan& plan, std::pair<Channel, Channel> ends);

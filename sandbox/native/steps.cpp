@@ -1,11 +1,14 @@
 #include "sandbox/native/steps.hpp"
 
+#include <array>
 #include <csignal>
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -14,6 +17,8 @@
 #include "sandbox/native/landlock.hpp"
 #include "sandbox/native/loopback.hpp"
 #include "sandbox/native/mounts.hpp"
+#include "sandbox/native/own_files.hpp"
+#include "sandbox/native/socket_maker.hpp"
 #include "sandbox/native/system_calls.hpp"
 
 namespace postern::confine {
@@ -41,14 +46,41 @@ void close_inherited_except(int kept) {
 }
 
 // The command is the only one whose status matters, but every orphan is this process's to collect.
-[[noreturn]] void watch_over(pid_t command, const Channel& postern) {
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) let_go_of(stream);
-  while (true) {
-    int status = 0;
-    if (must(waitpid(-1, &status, WUNTRACED), "wait for the command") != command) continue;
+void collect_children(pid_t command, const Channel& postern) {
+  int status = 0;
+  while (const pid_t child =
+             must(waitpid(-1, &status, WUNTRACED | WNOHANG), "wait for the command")) {
+    if (child != command) continue;
     postern.send(Word::status, std::to_string(status));
     if (!WIFSTOPPED(status)) _exit(0);
   }
+}
+
+[[noreturn]] void watch_over(pid_t command, const Channel& postern, const Channel& requests) {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) let_go_of(stream);
+  sigset_t child_signal;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &child_signal, nullptr);
+  const Descriptor children =
+      must_open(signalfd(-1, &child_signal, SFD_NONBLOCK), "wait for the command");
+  std::array<pollfd, 2> events{{{children.get(), POLLIN, 0}, {requests.descriptor(), POLLIN, 0}}};
+  while (true) {
+    signalfd_siginfo pending{};
+    std::ignore = read(children.get(), &pending, sizeof pending);
+    collect_children(command, postern);
+    poll(events.data(), events.size(), -1);
+    if (events[1].revents != 0 && !make_requested_socket(requests)) events[1].fd = -1;
+  }
+}
+
+// Gives the end on which postern asks for more of them.
+Channel send_sockets(const Channel& postern) {
+  auto sockets = set_up_loopback();
+  auto [outer, inner] = Channel::make_pair();
+  sockets.push_back(std::move(outer).release());
+  postern.send(Word::sockets, "", sockets);
+  return std::move(inner);
 }
 
 [[noreturn]] void take_steps(const Plan& plan, const Channel& postern) {
@@ -63,24 +95,24 @@ void close_inherited_except(int kept) {
   // 3. Leave the host's network, mounts and IPC. The proxy gets the only sockets that lead
   // anywhere.
   must(unshare(CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC), "make namespaces");
-  postern.send(Word::sockets, "", set_up_loopback());
+  const Channel requests = send_sockets(postern);
 
   // 4. Move into a root in which only what was granted can be changed.
   const mode_t users_mask = umask(022);
   build_root(plan.view);
-  add_own_files(postern.expect(Word::trust).text, plan.system_roots);
+  add_own_files(plan, postern.expect(Word::trust).text);
   enter_root(plan.view);
   umask(users_mask);
 
   // 5. The command gets a process group of its own, since kill(0) reaches across PID namespaces.
   if (const pid_t command = must(fork(), "start the command's process"))
-    watch_over(command, postern);
+    watch_over(command, postern, requests);
   must(setpgid(0, 0), "make a process group");
 
   // 6. Give up for good: capabilities, the files that were not granted, and dangerous calls.
   drop_privileges(plan.account);
   if (plan.landlock_abi > 0) apply_landlock(plan.view, plan.landlock_abi);
-  filter_system_calls(plan.view.programs.has_value());
+  filter_system_calls(plan.view.programs.has_value(), plan.allows_tracing);
 
   // 7. Start, once the proxy is serving. The channel closes with that.
   postern.send(Word::ready);

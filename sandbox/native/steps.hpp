@@ -4,6 +4,7 @@
 #include "sandbox/environment.hpp"
 #include "sandbox/native/account.hpp"
 #include "sandbox/native/channel.hpp"
+#include "sandbox/native/system_files.hpp"
 #include "sandbox/native/view.hpp"
 
 namespace postern::confine {
@@ -19,6 +20,13 @@ struct Plan {
   View view;
   fs::path system_roots;
   int landlock_abi = 0;  // 0 goes without.
+  bool allows_tracing = false;
+  SystemFiles system_files;
+  fs::path nss_database;  // Inside. Empty for none.
+  fs::path nss_cache;
+  // On the host, for hints.
+  fs::path user_home;
+  std::vector<fs::path> secrets;
 };
 
 // For the first process of new user and PID namespaces.

@@ -19,12 +19,15 @@ constexpr std::array forbidden{
     "unshare", "setns", "mount", "umount2", "pivot_root", "chroot", "open_tree", "move_mount",
     "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr", "open_by_handle_at",
     // Other processes.
-    "ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd", "perf_event_open",
+    "pidfd_getfd", "perf_event_open",
     // Keyrings, which no namespace separates.
     "add_key", "request_key", "keyctl",
     // The kernel itself.
     "bpf", "userfaultfd", "syslog", "init_module", "finit_module", "delete_module", "kexec_load",
     "kexec_file_load"};
+
+// These reach only the sandbox's own processes, and never its first.
+constexpr std::array tracing{"ptrace", "process_vm_readv", "process_vm_writev"};
 
 // A filter cannot see what these are asked to do. Libraries fall back when they seem to be missing.
 constexpr std::array opaque{"clone3", "io_uring_setup", "io_uring_enter", "io_uring_register"};
@@ -36,7 +39,7 @@ void check(int result) {
 
 }  // namespace
 
-void filter_system_calls(bool limits_programs) {
+void filter_system_calls(bool limits_programs, bool allows_tracing) {
   const std::unique_ptr<void, void (*)(void*)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                       seccomp_release);
   const auto deny = [&](const char* name, int error, const std::vector<scmp_arg_cmp>& when = {}) {
@@ -47,6 +50,9 @@ void filter_system_calls(bool limits_programs) {
   // Another architecture's calls have other numbers.
   check(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
   for (const char* name : forbidden) deny(name, EPERM);
+  if (!allows_tracing) {
+    for (const char* name : tracing) deny(name, EPERM);
+  }
   for (const char* name : opaque) deny(name, ENOSYS);
   // Every other kind of namespace needs a capability, which only this one would give.
   deny("clone", EPERM, {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER}});

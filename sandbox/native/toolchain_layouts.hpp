@@ -35,14 +35,16 @@ struct Manager {
   std::string_view variable;  // Names its root.
   std::string_view root;      // The usual one, under the home.
   std::string_view parts;
-  std::string_view home_file = {};  // Has the user's choice of versions.
+  std::string_view home_file = {};      // Has the user's choice of versions.
+  std::string_view empty_folders = {};  // It fails if it cannot find or make these.
 };
 
 constexpr std::string_view rbenv_parts =
     "bin completions libexec plugins shims version *env.d versions/*";
 
 constexpr auto managers = std::to_array<Manager>({
-    {"rustup", "RUSTUP_HOME", ".rustup", "settings.toml toolchains/*"},
+    {"rustup", "RUSTUP_HOME", ".rustup", "settings.toml toolchains/*", "",
+     "downloads tmp update-hashes"},
     {"pyenv", "PYENV_ROOT", ".pyenv", rbenv_parts},
     {"rbenv", "RBENV_ROOT", ".rbenv", rbenv_parts},
     {"nodenv", "NODENV_ROOT", ".nodenv", rbenv_parts},
@@ -52,7 +54,8 @@ constexpr auto managers = std::to_array<Manager>({
      "asdf.sh bin defaults lib libexec plugins shims version.txt installs/*/*", ".tool-versions"},
     {"mise", "MISE_DATA_DIR", ".local/share/mise", "plugins shims installs/*/*", ".tool-versions"},
     {"nvm", "NVM_DIR", ".nvm", "alias nvm.sh nvm-exec versions/*/*"},
-    {"volta", "VOLTA_HOME", ".volta", "bin layout.v* tools/shared tools/user tools/image/*/*"},
+    {"volta", "VOLTA_HOME", ".volta", "bin layout.v* tools/shared tools/user tools/image/*/*", "",
+     "cache log tmp"},
     {"sdk", "SDKMAN_DIR", ".sdkman", "bin libexec src candidates/*/*"},
     {"uv", "UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "*-*"},
     {"elan", "ELAN_HOME", ".elan", "settings.toml toolchains/*"},

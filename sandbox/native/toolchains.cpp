@@ -215,6 +215,9 @@ class Finder {
         !find_program(std::string(manager.program)))
       return;
     add_parts(*root, manager.parts);
+    for (const auto name : words_of(manager.empty_folders)) {
+      if (!name.empty()) found_.partial.insert(*root / name);
+    }
     if (!manager.variable.empty())
       found_.variables.push_back({std::string(manager.variable), named});
     if (manager.home_file.empty()) return;

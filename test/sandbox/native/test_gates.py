@@ -214,7 +214,9 @@ library.syscall(library.seccomp_syscall_resolve_name(b'{name}'), -1, 0, 0, 0, 0,
 exit(ctypes.get_errno() == 1)"""
         )
     box.must("sh", "-ec", "\n".join(actions.values()))
-    assert box.succeeding({**actions, "typing": python(typing)}) == set()
+    actions["typing"] = python(typing)
+    assert box.succeeding(actions) == {"trace", "process_vm_readv"}
+    assert box.succeeding(actions, policy={"process": {"allow_exec": ["/usr/bin"]}}) == set()
     status = dict(line.split(":") for line in box.output("cat /proc/self/status").splitlines())
     for name in ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"):
         assert int(status[name], 16) == 0
@@ -295,8 +297,8 @@ for family, host in ((socket.AF_INET, '127.0.0.1'), (socket.AF_INET6, '::1')):
     actions = {
         "by_name": f"curl -sSf https://{HOST}/",
         "system_roots": f"env -i curl -sSf https://{HOST}/",
-        "other_resolver": f"dig +short +tries=1 @{ORIGIN} {HOST} | grep '^2[45]'",
-        "over_tcp": f"dig +short +tcp {HOST} | grep '^2[45]'",
+        "other_resolver": f"dig +short +tries=1 @{ORIGIN} {HOST} | grep '^2[89]'",
+        "over_tcp": f"dig +short +tcp {HOST} | grep '^2[89]'",
         "own_server": python(serving),
     }
     flags = ("--host", f"{HOST}={ORIGIN}")

@@ -274,3 +274,18 @@ def test_the_users_shell_controls_it_as_a_job(box):
         terminal.type(f"postern run -- {SLEEPER} {rest}\n", "sleeping")
         terminal.type("\x03", "outer> ")
         terminal.type("echo status $?\n", "status 130.*outer> ")
+
+
+def test_learn_forwards_and_logs_what_the_policy_would_refuse(box):
+    Origin(box.lab)
+    log = box.shared / "audit"
+    assert box.output(f"curl -sSf https://{HOST}/", "--learn", "--audit-log", log) == "ok"
+    assert HOST in box.must("postern", "suggest", log)
+
+
+def test_a_relative_grant_in_the_projects_file_starts_at_the_project(box):
+    box.write(box.home / "library/file", "found")
+    folder = box.home / ".config/postern/projects/srv+home+app"
+    box.write(folder / "postern.yaml", "sandbox: {read: [../library]}")
+    inside = box.folder(box.project / "src")
+    assert box.output("cat ../../library/file", cwd=inside) == "found"

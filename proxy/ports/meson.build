@@ -1,0 +1,4 @@
+sources += files(
+  'forwarder.cpp',
+  'record.cpp',
+)
