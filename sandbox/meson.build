@@ -1,6 +1,7 @@
 sources = files(
   'environment.cpp',
   'exposed_secrets.cpp',
+  'hints.cpp',
   'placeholders.cpp',
   'plan.cpp',
   'program.cpp',
@@ -10,6 +11,6 @@ subdir('native')
 subdir('project')
 uses = [base, config]
 sandbox = declare_dependency(
-  link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp')]),
+  link_with: static_library('sandbox', sources, dependencies: uses + [dependency('simdjson'), dependency('libmnl'), dependency('libseccomp'), dependency('libcrypto'), dependency('dl')]),
   dependencies: uses,
 )

@@ -1,4 +1,5 @@
 sources += files(
   'logs.cpp',
   'name.cpp',
+  'uncaught.cpp',
 )

@@ -17,3 +17,10 @@ def each_box(request, box):
     if old:
         box.env["POSTERN_MAX_LANDLOCK_ABI"] = "2"
     return box
+
+
+@pytest.fixture(params=["scoped", "sealed"])
+def both_classes(request, box):
+    """For what does not depend on Landlock's version."""
+    box.flags = ("--containment", request.param)
+    return box
