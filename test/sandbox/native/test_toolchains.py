@@ -28,8 +28,8 @@ def install_toolchains(box):
     reading(f"{node}/lib/node_modules/npm/bin/npm-cli.js", f"{node}/lib/node_modules/npm/index.js")
     link(box, home / node / "bin/npm", "../lib/node_modules/npm/bin/npm-cli.js")
 
-    tool(box, ".cargo/bin/rustup", 'cd "${RUSTUP_HOME:-$HOME/.rustup}" && mkdir -p update-hashes && '
-         "exec toolchains/$(cat settings.toml)/bin/cargo")
+    tool(box, ".cargo/bin/rustup", 'cd "${RUSTUP_HOME:-$HOME/.rustup}" && '
+         "mkdir -p update-hashes && exec toolchains/$(cat settings.toml)/bin/cargo")
     link(box, home / ".cargo/bin/cargo", "rustup")
     box.write(home / ".rustup/settings.toml", "stable")
     reading(".rustup/toolchains/stable/bin/cargo", ".rustup/toolchains/stable/lib/std.rlib")
