@@ -100,6 +100,8 @@ class Server::State {
   }
   ServerContext& server() { return context_; }
 
+  PrepareReload prepare_reload;
+
  private:
   Task<> serve(Listeners listeners);
   Task<> drain(SignalSet& signals, const Task<>& first_worker);
@@ -146,10 +148,12 @@ void Server::State::hand_over(ListenerKind listener_kind, Descriptor socket, Soc
 // On the reloader's thread.
 void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
   const auto secrets = context_.secrets->stage(*snapshot);
+  const auto commit = prepare_reload ? prepare_reload(*snapshot) : [] {};
   if (before_reload_) before_reload_(snapshot);
 
   // Nothing below can fail.
   context_.secrets->commit(secrets);
+  commit();
   std::vector<std::future<void>> swaps;
   for (auto& thread : workers_) {
     const auto swapped = std::make_shared<std::promise<void>>();
@@ -291,6 +295,10 @@ void Server::run(Listeners listeners, BeforeReload before_reload) {
 void Server::listen_also(Listeners listeners) { state_->listen_also(std::move(listeners)); }
 
 void Server::stop() { state_->stop(); }
+
+void Server::on_reload(PrepareReload prepare) { state_->prepare_reload = std::move(prepare); }
+
+AuditLog& Server::audit_log() { return state_->server().audit_log; }
 
 Health& Server::health() { return state_->server().health; }
 

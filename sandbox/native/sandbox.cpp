@@ -64,7 +64,7 @@ Sandbox::Sandbox(const Plan& plan, std::pair<Channel, Channel> ends)
       signals_(catch_signals()) {}
 
 Sandbox::~Sandbox() {
-  kill(first_process_, SIGKILL);
+  end();
   waitpid(first_process_, nullptr, 0);
 }
 
@@ -74,9 +74,12 @@ std::vector<Descriptor> Sandbox::take_sockets() {
 
 void Sandbox::trust(std::string_view ca_pem) { channel_.send(Word::trust, ca_pem); }
 
-int Sandbox::run(const FileGuard& guard) {
+void Sandbox::end() const { kill(first_process_, SIGKILL); }
+
+int Sandbox::run(const FileGuard& guard, const std::function<void()>& when_ready) {
   Note ready = channel_.expect(Word::ready);
   guard.start(std::move(ready.descriptors.at(0)), first_process_);
+  when_ready();
   Job job(ready.sender);
   channel_.send(Word::go);
   let_go_of(STDIN_FILENO);

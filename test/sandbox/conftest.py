@@ -27,3 +27,10 @@ def repo(request, box):
     box.write(box.home / ".gitconfig", IDENTITY + '[protocol "file"]\nallow = always\n')
     host(box, "git init -q; mkdir src; echo a > src/a; echo t > top; git add .; git commit -qm one")
     return box
+
+
+@pytest.fixture(params=["scoped", "sealed"])
+def both_classes(request, box):
+    """For what does not depend on Landlock's version."""
+    box.flags = ("--containment", request.param)
+    return box

@@ -29,7 +29,7 @@ def install_toolchains(box):
     link(box, home / node / "bin/npm", "../lib/node_modules/npm/bin/npm-cli.js")
 
     tool(box, ".cargo/bin/rustup", 'cd "${RUSTUP_HOME:-$HOME/.rustup}" && '
-         "exec toolchains/$(cat settings.toml)/bin/cargo")
+         "mkdir -p update-hashes && exec toolchains/$(cat settings.toml)/bin/cargo")
     link(box, home / ".cargo/bin/cargo", "rustup")
     box.write(home / ".rustup/settings.toml", "stable")
     reading(".rustup/toolchains/stable/bin/cargo", ".rustup/toolchains/stable/lib/std.rlib")
