@@ -1,0 +1,15 @@
+sources += files(
+  'access.cpp',
+  'blob_store.cpp',
+  'capture.cpp',
+  'changes.cpp',
+  'checkpoint.cpp',
+  'git_process.cpp',
+  'host_triggers.cpp',
+  'ignored.cpp',
+  'listing.cpp',
+  'refs.cpp',
+  'restore.cpp',
+  'scope.cpp',
+  'undo_plan.cpp',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'history.cpp',
+  'pruning.cpp',
+  'record.cpp',
+  'recorder.cpp',
+  'undo.cpp',
+)
