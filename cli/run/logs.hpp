@@ -2,9 +2,7 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 
-#include "config/snapshot.hpp"
 #include "sandbox/native/system.hpp"
 
 namespace postern {
@@ -23,11 +21,5 @@ class DivertedErrors {
  private:
   Descriptor screen_;
 };
-
-// In the form of a record's time.
-std::string audit_time_now();
-
-// A few lines on what was refused from that time on, and how to allow it. Empty if nothing was.
-std::string summarise_refusals(const Settings& settings, const std::string& since);
 
 }  // namespace postern
