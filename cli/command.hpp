@@ -61,6 +61,9 @@ std::filesystem::path state_dir_of(const Arguments& arguments);
 
 Command init_command();
 Command run_command();
+Command runs_command();
+Command diff_command();
+Command undo_command();
 Command serve_command();
 Command check_command();
 Command explain_command();

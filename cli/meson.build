@@ -4,6 +4,7 @@ sources = files(
   'check.cpp',
   'command.cpp',
   'containers.cpp',
+  'diff.cpp',
   'env.cpp',
   'explain.cpp',
   'init.cpp',
@@ -13,13 +14,15 @@ sources = files(
   'redirect.cpp',
   'reload.cpp',
   'run.cpp',
+  'runs.cpp',
   'serve.cpp',
   'suggest.cpp',
   'test.cpp',
+  'undo.cpp',
 )
 subdir('run')
 uses = [proxy, sandbox, advisor]
 cli = declare_dependency(
-  link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),
+  link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson'), dependency('boost', modules: ['json'], static: true)]),
   dependencies: uses,
 )

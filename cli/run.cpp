@@ -12,6 +12,7 @@
 #include "cli/command.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
+#include "cli/run/summary.hpp"
 #include "config/read_confinement.hpp"
 #include "proxy/server/server.hpp"
 #include "sandbox/native/git_folder.hpp"
@@ -142,12 +143,12 @@ int run_confined(const Arguments& arguments) {
                                              .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
 
-  const auto start = audit_time_now();
+  RunSummary summary(*snapshot, project, plan);
   const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);
   for (const auto& file : confine::disarm_new_git_controls(plan.view.git_controls))
     say(fmt::format("warning: {} appeared, and could have made git run anything, so it was renamed",
                     file.string()));
-  std::fputs(summarise_refusals(settings, start).c_str(), stderr);
+  summary.finish(status);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);
     fs::remove(proxy_log, gone);

@@ -1,4 +1,7 @@
 sources += files(
+  'history.cpp',
   'logs.cpp',
   'name.cpp',
+  'report.cpp',
+  'summary.cpp',
 )

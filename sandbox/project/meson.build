@@ -3,3 +3,5 @@ sources += files(
   'project.cpp',
   'registries.cpp',
 )
+subdir('checkpoint')
+subdir('runs')
