@@ -1,5 +1,7 @@
 #include "cli/run/history.hpp"
 
+#include <ranges>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -32,10 +34,15 @@ std::unique_ptr<runs::History> open_history(const Arguments& arguments) {
 }
 
 const runs::Record& last_run(const runs::History* history) {
-  const runs::Record* last =
-      history == nullptr ? nullptr : runs::last_run_around(history->records(), fs::current_path());
-  if (last == nullptr) throw std::runtime_error("there has been no run in this folder");
-  return *last;
+  if (history != nullptr) {
+    const fs::path here = fs::current_path();
+    if (const auto* last = runs::last_run_around(history->records(), here)) return *last;
+    // A project in no repository, whose runs began in its subfolders.
+    for (const auto& record : history->records() | std::views::reverse) {
+      if (checkpoint::is_under(record.scope.root, here.native())) return record;
+    }
+  }
+  throw std::runtime_error("there has been no run in this folder");
 }
 
 const runs::Record* named_run(const runs::History* history, const Arguments& arguments) {

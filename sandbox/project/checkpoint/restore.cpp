@@ -137,13 +137,13 @@ class Restorer {
       must(symlinkat(entry->content.c_str(), at, name.c_str()), "make", entry->path);
     } else if (entry->kind == Kind::fifo) {
       must(mkfifoat(at, name.c_str(), 0600), "make", entry->path);
-      set_mode(entry->path, static_cast<unsigned>(entry->mode));
     } else if (entry->is_folder() && (change.before == nullptr || !change.before->is_folder())) {
       must(mkdirat(at, name.c_str(), S_IRWXU), "make", entry->path);
     } else {
       return;
     }
     give_to_owner(at, name.c_str(), *entry);
+    if (entry->kind == Kind::fifo) set_mode(entry->path, static_cast<unsigned>(entry->mode));
   }
 
   void write_file(const Descriptor& parent, const std::string& name, const Entry& entry) {

@@ -74,7 +74,7 @@ def random_script(chance, steps):
         lambda: f"mv -fT {path()} {path()}",
         lambda: f"rm -rf {path()}",
         lambda: f"chmod {chance.choice(MODES):o} {path()}",
-        lambda: f"ln -sfT {chance.choice([path(), '/absent', '.'])} {path()}",
+        lambda: f"ln -sfT {chance.choice([path(), '/absent', 'loop'])} {path()}",
         lambda: f"ln -fT {path()} {path()}",
         lambda: f"mkfifo {path()}",
     ]
@@ -131,8 +131,8 @@ def test_another_worktree_keeps_its_branch_and_index(box):
         branch = host(box, "git branch --show-current", cwd=theirs)
         start = host(box, "git rev-parse HEAD; git status -s", cwd=ours)
         box.output("echo x >> b; git commit -qam Agent; git branch agent", *flags, cwd=ours)
-        work = f"""echo y >> b; git commit -qam Theirs; git branch from-{branch}; git pack-refs --all
-            git branch -qD gone; echo z > b; git add b"""
+        work = f"""echo y >> b; git commit -qam Theirs; git branch from-{branch}
+            git pack-refs --all; git branch -qD gone; echo z > b; git add b"""
         host(box, work, cwd=theirs)
         show = f"git rev-parse HEAD from-{branch}; git status -s; git reflog {branch}; git fsck"
         state = host(box, show + " --no-dangling", cwd=theirs)
@@ -212,6 +212,15 @@ def test_the_store_is_out_of_reach_and_holds_nothing_hidden(box):
     assert secret.read_text() == "decoy-renewed" and not (box.project / "new").exists()
     stored = host(box, "git -C state/runs/*/blobs.git cat-file --batch --batch-all-objects")
     assert "\nx" in stored and "decoy" not in stored
+
+
+def test_a_project_in_no_repository_finds_the_run_in_its_subfolder(box):
+    file = box.write(box.project / "sub/file", "x")
+    box.write(box.home / "bin/npm", "#!/bin/sh\nexit 1", 0o755)
+    box.must("postern", "init")
+    box.output("rm file", cwd=file.parent)
+    box.must("postern", "undo")
+    assert file.read_text() == "x"
 
 
 def test_root_gives_files_back_to_their_owners(box):
