@@ -13,6 +13,7 @@
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
 #include "cli/run/uncaught.hpp"
+#include "cli/run/summary.hpp"
 #include "config/read_confinement.hpp"
 #include "proxy/ports/forwarder.hpp"
 #include "proxy/server/server.hpp"
@@ -196,13 +197,13 @@ int run_confined(const Arguments& arguments) {
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
   for (const auto& warning : seed_home(project, *snapshot)) say("warning: " + warning);
 
+  RunSummary summary(*snapshot, project, plan);
   const confine::FileGuard guard(plan);
-  const auto start = audit_time_now();
   confine::SeenPorts seen;
   const int status =
       serve_sandbox(snapshot, plan, guard, registration.control_dir(), proxy_log, seen);
   for (const auto& warning : guard.finish()) say("warning: " + warning);
-  std::fputs(summarise_refusals(*snapshot, start).c_str(), stderr);
+  summary.finish(status);
   give_hints(plan, seen, status);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);

@@ -18,3 +18,5 @@ sources += files(
   'user_files.cpp',
   'variables.cpp',
 )
+subdir('checkpoint')
+subdir('runs')
