@@ -22,6 +22,6 @@ sources = files(
 subdir('run')
 uses = [proxy, sandbox, advisor]
 cli = declare_dependency(
-  link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson'), dependency('boost', modules: ['json'], static: true)]),
+  link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),
   dependencies: uses,
 )

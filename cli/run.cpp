@@ -12,8 +12,8 @@
 #include "cli/command.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
-#include "cli/run/uncaught.hpp"
 #include "cli/run/summary.hpp"
+#include "cli/run/uncaught.hpp"
 #include "config/read_confinement.hpp"
 #include "proxy/ports/forwarder.hpp"
 #include "proxy/server/server.hpp"
@@ -25,8 +25,8 @@
 #include "sandbox/native/sandbox.hpp"
 #include "sandbox/native/socket_maker.hpp"
 #include "sandbox/plan.hpp"
-#include "sandbox/project/run_index.hpp"
 #include "sandbox/project/home.hpp"
+#include "sandbox/project/run_index.hpp"
 
 namespace postern {
 namespace {
@@ -120,7 +120,7 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
                       snapshot->settings.limits);
   confine::PortWatch watch(sandbox.first_process(), std::move(sockets[confine::v4_resets]),
                            std::move(sockets[confine::v6_resets]));
-  server.on_reload([&](const Snapshot& next) { return prepare_reload(next, plan, ports); });
+  server.on_reload([&](const auto& next) { return prepare_reload(*next, plan, ports); });
   int status = 0;
   std::optional<std::string> failure;
   {

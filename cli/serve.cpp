@@ -21,11 +21,12 @@ int serve(const Arguments& arguments) {
   networks.adopt(snapshot, listeners);
   if (arguments.has("--sidecar"))
     set_up_sidecar(server, snapshot->settings, runtime_dir(arguments), listeners);
-  server.run(std::move(listeners), [&](const auto& next) {
-    Listeners more;
-    networks.adopt(next, more);
-    server.listen_also(std::move(more));
+  server.on_reload([&](const auto& next) {
+    const auto more = std::make_shared<Listeners>();
+    networks.adopt(next, *more);
+    return [&server, more] { server.listen_also(std::move(*more)); };
   });
+  server.run(std::move(listeners));
   return exit_yes;
 }
 

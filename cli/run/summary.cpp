@@ -20,6 +20,9 @@ void warn(const std::vector<std::string>& warnings) {
 }
 
 std::string advice(const Settings& settings) {
+  const Project project{settings.project};
+  if (project.is_set_up() && settings.policy == std::vector{project.policy_file()})
+    return "To see them all: postern log --denied\nTo allow them: postern suggest --apply\n";
   const std::string log = shell_quoted(settings.audit_log);
   const std::string policy =
       settings.policy.size() == 1 && std::filesystem::is_regular_file(settings.policy.front())

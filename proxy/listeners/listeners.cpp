@@ -96,7 +96,11 @@ Task<> Acceptor::run(Descriptor listener, Take take, bool reports_health) {
     Descriptor accepted(
         accept4(socket.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     const int error = accepted ? 0 : errno;
-    if (accepted) take(std::move(accepted), from_native(*peer.get()));
+    try {
+      if (accepted) take(std::move(accepted), from_native(*peer.get()));
+    } catch (const std::bad_alloc&) {
+      errors_.add();  // That connection is closed.
+    }
     if (is_shortage(error) && reports_health && spare_) {
       spare_ = Descriptor();
     } else if (is_shortage(error)) {

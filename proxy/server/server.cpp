@@ -80,11 +80,11 @@ class Server::State {
     for (auto& worker : workers_) worker.join();
   }
 
-  void run(Listeners listeners, BeforeReload before_reload) {
-    before_reload_ = std::move(before_reload);
+  void run(Listeners listeners) {
     workers_.front().loop().run(serve(std::move(listeners)));
     reloader_.reset();
     flush_log();
+    if (failure_) std::rethrow_exception(failure_);
   }
   void listen_also(Listeners listeners) {
     workers_.front().loop().post([this, added = std::make_shared<Listeners>(std::move(listeners))] {
@@ -107,6 +107,8 @@ class Server::State {
   Task<> drain(SignalSet& signals, const Task<>& first_worker);
   void apply(const std::shared_ptr<const Snapshot>& snapshot);
   void reauthorize_flows();
+  Task<> stop_if_failed(Task<> listening);
+  Task<> accept(Acceptor& acceptor, Descriptor listener, ListenerKind kind);
   Task<> accept_control(Acceptor& acceptor);
   void accept_redirected(Listeners& listeners, Acceptor& acceptor, TaskGroup& accepting);
   Task<> accept_added(Acceptor& acceptor);
@@ -125,7 +127,7 @@ class Server::State {
   Signal stopped_;
   std::vector<Listeners> added_listeners_;
   Signal listeners_added_;
-  BeforeReload before_reload_;
+  std::exception_ptr failure_;
   std::optional<Reloader> reloader_;
 };
 
@@ -148,8 +150,7 @@ void Server::State::hand_over(ListenerKind listener_kind, Descriptor socket, Soc
 // On the reloader's thread.
 void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
   const auto secrets = context_.secrets->stage(*snapshot);
-  const auto commit = prepare_reload ? prepare_reload(*snapshot) : [] {};
-  if (before_reload_) before_reload_(snapshot);
+  const auto commit = prepare_reload ? prepare_reload(snapshot) : [] {};
 
   // Nothing below can fail.
   context_.secrets->commit(secrets);
@@ -174,6 +175,21 @@ void Server::State::reauthorize_flows() {
     thread.with_worker([](Worker& worker) { worker.rules_changed.notify(); });
 }
 
+// A server that has lost a listener would look alive, and serve nobody.
+Task<> Server::State::stop_if_failed(Task<> listening) {
+  try {
+    co_await listening;
+  } catch (const std::exception&) {
+    failure_ = std::current_exception();
+    stop();
+  }
+}
+
+Task<> Server::State::accept(Acceptor& acceptor, Descriptor listener, ListenerKind kind) {
+  return stop_if_failed(
+      acceptor.run(std::move(listener), std::bind_front(&State::hand_over, this, kind)));
+}
+
 Task<> Server::State::accept_control(Acceptor& acceptor) {
   if (hosting_ && hosting_->control_dir.empty()) co_return;
   Descriptor listener;
@@ -192,20 +208,16 @@ Task<> Server::State::accept_control(Acceptor& acceptor) {
 
 void Server::State::accept_redirected(Listeners& listeners, Acceptor& acceptor,
                                       TaskGroup& accepting) {
-  for (auto& socket : listeners.transparent) {
-    accepting.spawn(acceptor.run(
-        std::move(socket), std::bind_front(&State::hand_over, this, ListenerKind::transparent)));
-  }
+  for (auto& socket : listeners.transparent)
+    accepting.spawn(accept(acceptor, std::move(socket), ListenerKind::transparent));
   if (!context_.dns && (!listeners.dns_udp.empty() || !listeners.dns_tcp.empty()))
     context_.dns = std::make_unique<DnsResponder>(context_.settings, *context_.metrics);
-  for (auto& socket : listeners.dns_tcp) {
-    accepting.spawn(acceptor.run(std::move(socket),
-                                 std::bind_front(&State::hand_over, this, ListenerKind::dns)));
-  }
+  for (auto& socket : listeners.dns_tcp)
+    accepting.spawn(accept(acceptor, std::move(socket), ListenerKind::dns));
   for (auto& socket : listeners.dns_udp) {
     const auto bound = std::make_shared<Descriptor>(std::move(socket));
-    workers_.front().with_worker([bound](Worker& worker) {
-      worker.connections.spawn(serve_dns_over_udp(worker, std::move(*bound)));
+    workers_.front().with_worker([this, bound](Worker& worker) {
+      worker.connections.spawn(stop_if_failed(serve_dns_over_udp(worker, std::move(*bound))));
     });
   }
 }
@@ -240,12 +252,10 @@ Task<> Server::State::serve(Listeners listeners) {
                     std::bind_front(&State::apply, this));
   admin.spawn(accept_control(acceptor));
   const auto places = listeners.text();
-  for (auto& socket : listeners.explicit_proxy) {
-    accepting.spawn(acceptor.run(
-        std::move(socket), std::bind_front(&State::hand_over, this, ListenerKind::explicit_proxy)));
-  }
+  for (auto& socket : listeners.explicit_proxy)
+    accepting.spawn(accept(acceptor, std::move(socket), ListenerKind::explicit_proxy));
   accept_redirected(listeners, acceptor, accepting);
-  accepting.spawn(accept_added(acceptor));
+  accepting.spawn(stop_if_failed(accept_added(acceptor)));
   const auto take_admin = [&](Descriptor socket, SocketAddress /*peer*/) {
     if (admin_connections.size() < max_admin_connections)
       admin_connections.spawn(serve_admin(context_, std::move(socket)));
@@ -288,9 +298,7 @@ Server::Server(std::shared_ptr<const Snapshot> snapshot, std::optional<SandboxHo
 
 Server::~Server() = default;
 
-void Server::run(Listeners listeners, BeforeReload before_reload) {
-  state_->run(std::move(listeners), std::move(before_reload));
-}
+void Server::run(Listeners listeners) { state_->run(std::move(listeners)); }
 
 void Server::listen_also(Listeners listeners) { state_->listen_also(std::move(listeners)); }
 

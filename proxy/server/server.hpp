@@ -23,10 +23,6 @@ struct SandboxHosting {
 
 class Server {
  public:
-  // The last step of a reload that can fail, on another thread. If it throws, it must have changed
-  // nothing. If it returns, the snapshot is put in force.
-  using BeforeReload = std::function<void(const std::shared_ptr<const Snapshot>&)>;
-
   // Readies the CA, identity and the audit log. Throws std::runtime_error. It must be made before
   // any other thread, which would not have the signals blocked.
   explicit Server(std::shared_ptr<const Snapshot> snapshot,
@@ -34,12 +30,13 @@ class Server {
   ~Server();
 
   // Serves until SIGTERM or SIGINT, then lets exchanges finish. A second signal ends them. SIGHUP
-  // reopens the audit log and reloads.
-  void run(Listeners listeners, BeforeReload before_reload = {});
+  // reopens the audit log and reloads. It throws if a listener fails.
+  void run(Listeners listeners);
 
-  // Before run(). `prepare` may throw to refuse a reload. What it returns is called if the reload
-  // goes through, and must not fail.
-  using PrepareReload = std::function<std::function<void()>(const Snapshot&)>;
+  // Before run(). `prepare` is the last step of a reload that can fail, and runs on another thread.
+  // If it throws, it must have changed nothing. What it returns commits, and must not fail.
+  using PrepareReload =
+      std::function<std::function<void()>(const std::shared_ptr<const Snapshot>&)>;
   void on_reload(PrepareReload prepare);
 
   // These are for any thread. Only transparent and DNS listeners can be added.
