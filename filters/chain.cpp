@@ -81,13 +81,18 @@ void Chain::apply(const Reroute& reroute) {
   std::iota(order_.begin(), order_.end(), 0);
 }
 
+Step Chain::normalise() {
+  for (; normalised_ < admission_.filters.size(); ++normalised_) {
+    const CallDraft draft{call_, request_, call_.target, call_.selection};
+    if (Step step = admission_.filters[normalised_]->normalise(draft); !continues(step))
+      return step;
+  }
+  return Continue{};
+}
+
 Step Chain::authorize() {
   while (true) {
-    for (; normalised_ < admission_.filters.size(); ++normalised_) {
-      const CallDraft draft{call_, request_, call_.target, call_.selection};
-      if (Step step = admission_.filters[normalised_]->normalise(draft); !continues(step))
-        return step;
-    }
+    if (Step step = normalise(); !continues(step)) return step;
     if (authorized_ == links_.size() && !add_next_filter()) return Continue{};
     AuthorizeStep answer = links_[authorized_].filter->authorize(call_);
     if (auto* rewrite = std::get_if<Rewrite>(&answer)) {

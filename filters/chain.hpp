@@ -25,7 +25,8 @@ class Chain {
 
   const Call& call() const { return call_; }
 
-  // It applies Rewrite and Reroute.
+  Step normalise();
+  // It normalises first, unless that is done, and applies Rewrite and Reroute.
   Step authorize();
   // It applies TryInOrder.
   Step commit();

@@ -37,6 +37,15 @@ struct MetricIncrement {
   std::uint64_t amount = 1;
 };
 
+class FilterFactory;
+
+// Allows one request that the policy has no rule for. See FilterFactory::grants.
+struct RequestGrant {
+  const FilterFactory* filter;
+  const Endpoint* endpoint = nullptr;  // The request is recorded under its entry, if there is one.
+  AddressRule addresses;               // In place of the admission's. By default, public ones.
+};
+
 class StreamInfo {
  public:
   // Filters write these, in any hook.
@@ -61,6 +70,8 @@ class StreamInfo {
   Decision decision() const { return decision_; }
   // Why it was refused, would have been but for a waiver, or failed on the way.
   const std::optional<Refusal>& refusal() const { return refusal_; }
+  // What has lifted a denial of this request.
+  const std::optional<RequestGrant>& grant() const { return grant_; }
 
  private:
   friend class Decider;
@@ -68,6 +79,7 @@ class StreamInfo {
   std::vector<AuditField> fields_;
   Decision decision_ = Decision::deny;
   std::optional<Refusal> refusal_;
+  std::optional<RequestGrant> grant_;
 };
 
 }  // namespace postern
