@@ -35,7 +35,7 @@ class ConnectionAdmission : public Applicant {
 
   const FilterFactory* served_by;
   Destination destination;
-  // The policy does not give the caller this host. That can be waived, so it is reviewed for each
+  // The policy does not give the caller this host. That can be lifted, so it is reviewed for each
   // flow, and `admission` then says how the host is read.
   std::optional<Refusal> denial;
   Result<Admission> admission;

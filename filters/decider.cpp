@@ -40,6 +40,20 @@ std::optional<Refusal> check_tunnel(const ConnectionAdmission& admitted) {
 
 }  // namespace
 
+bool Decider::grants(const Refusal& denial) const {
+  if (call_ == nullptr || kind_ == FlowKind::message ||
+      denial.reason == Reason::deny_rule_matched || info_.verdict.kind == Verdict::Kind::denied)
+    return false;
+  for (const FilterFactory* filter : admission_->filters) {
+    auto grant = filter->grants({kind_, *admission_, call_, denial, info_.verdict});
+    if (!grant) continue;
+    info_.verdict = {Verdict::Kind::allowed, grant->endpoint};
+    info_.grant_ = std::move(grant);
+    return true;
+  }
+  return false;
+}
+
 bool Decider::waives(const Refusal& denial) const {
   if (!is_waived({kind_, *admission_, call_, denial, info_.verdict})) return false;
   // The first is the one to mend, but `postern suggest` must hear of a deny rule.

@@ -1,6 +1,6 @@
 // The one point that every refusal passes, whether it is of a connection, a tunnel, a request or a
 // message, and the only writer of a decision. Whatever lifts a denial hooks in here, through
-// FilterFactory::waives, and nowhere else.
+// FilterFactory::grants or FilterFactory::waives, and nowhere else.
 #pragma once
 
 #include "filters/connection_admission.hpp"
@@ -24,8 +24,9 @@ class Decider {
           const Call* call = nullptr)
       : kind_(kind), admission_(admission), call_(call), info_(info) {}
 
-  // For a denial by the policy: for want of a grant, or by a rule. If it is waived, it is noted and
-  // the flow goes on. Otherwise nothing has changed yet, and the flow is to be refused.
+  // These are for a denial by the policy. If they answer true, that is noted and the flow goes on.
+  // Otherwise nothing has changed yet.
+  bool grants(const Refusal& denial) const;
   bool waives(const Refusal& denial) const;
   // The flow ends here, by a refusal or by a failure on the way.
   void refuse(const Refusal& refusal) const;

@@ -78,10 +78,26 @@ Outcome Driver::conclude(std::optional<Step> step) {
   return *refusal_;
 }
 
+// A grant is for a request, so that is read before the denial of its host is reviewed. Without a
+// grant, the reading leaves no trace.
+bool Driver::is_host_granted() {
+  if (!admission_->denial || !admission_->admission) return false;
+  Request as_sent = parts_.request;
+  StreamInfo before = parts_.info;
+  chain_.emplace(*admission_, parts_, static_cast<MessageGate&>(*this));
+  if (continues(chain_->normalise()) &&
+      decider(FlowKind::connection, parts_.info).grants(*admission_->denial))
+    return true;
+  chain_.reset();
+  parts_.request = std::move(as_sent);
+  parts_.info = std::move(before);
+  return false;
+}
+
 Outcome Driver::authorize() {
   if (refusal_) return *refusal_;
   if (phase_ != Phase::authorizing) return Allowed{};
-  if (!chain_) {
+  if (!chain_ && !is_host_granted()) {
     refusal_ = decider(FlowKind::connection, parts_.info).admit();
     if (refusal_) return *refusal_;
     chain_.emplace(*admission_, parts_, static_cast<MessageGate&>(*this));
@@ -90,6 +106,8 @@ Outcome Driver::authorize() {
   if (std::holds_alternative<Allowed>(outcome)) {
     decider(FlowKind::request, parts_.info).allow();
     phase_ = Phase::authorized;
+    if (const auto& grant = parts_.info.grant(); grant && admission_->destination.addresses)
+      granted_.emplace(admission_->destination).addresses = grant->addresses;
   }
   return outcome;
 }
@@ -106,7 +124,10 @@ Outcome Driver::commit() {
 Attempt Driver::make_attempt(Body& body, std::size_t turn) const {
   if (phase_ != Phase::committed) throw std::logic_error("a call is sent that is not committed");
   const auto order = chain_->order_of_attempts();
-  return {parts_.request, body, chain_->call().route, order[turn], turn + 1 == order.size()};
+  UpstreamRoute route = chain_->call().route;
+  if (granted_ && route.destinations.data() == &admission_->destination)
+    route.destinations = {&*granted_, 1};
+  return {parts_.request, body, route, order[turn], turn + 1 == order.size()};
 }
 
 Outcome Driver::prepare(Attempt& attempt) {
@@ -167,6 +188,7 @@ std::optional<Refusal> Driver::reauthorize(std::shared_ptr<const ConnectionAdmis
   if (phase_ < Phase::committing) {
     wait_.reset();
     chain_.reset();
+    granted_.reset();
     parts_.info = {};
     admission_ = std::move(newer);
     phase_ = Phase::authorizing;
@@ -190,6 +212,8 @@ std::optional<Refusal> Driver::reevaluate() {
   newer.wait_.reset();
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) return *refusal;
   if (auto refusal = newer.admission().check_addresses_of(*admission_)) return refusal;
+  if (newer.parts_.info.grant() && !parts_.info.grant())
+    return Refusal{Reason::no_rule_matched, "the rule that allowed this request is gone"};
   if (const auto* undecided = std::get_if<Undecided>(&outcome)) {
     return Refusal{Reason::no_rule_matched,
                    undecided->body

@@ -85,6 +85,7 @@ class Driver final : MessageGate {
   Outcome conclude(std::optional<Step> step);
   MessageOutcome conclude(Message& message, std::optional<MessageStep> step);
   Decider decider(FlowKind kind, StreamInfo& info) const;
+  bool is_host_granted();
   std::optional<Refusal> reevaluate();
   std::optional<Refusal> check_revoked() const;
   Chain& latest_chain();
@@ -95,6 +96,7 @@ class Driver final : MessageGate {
   std::optional<Refusal> refusal_;            // It is final: no phase goes on after it.
   const Destination* destination_ = nullptr;  // Of the latest attempt.
   std::optional<Chain> chain_;
+  std::optional<Destination> granted_;  // The admitted host, at the addresses of the call's grant.
   std::unique_ptr<Reevaluation> reevaluation_;
   std::optional<PendingMessage> message_;
   std::optional<PendingWait> wait_;  // Last, so that it ends before the filter that asked for it.

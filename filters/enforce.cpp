@@ -14,7 +14,7 @@ Step enforce(const Call& call, const Verdict& verdict, std::string_view what) {
 std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
                                std::string_view what) {
   if (verdict.passes()) {
-    if (!info.refusal()) info.verdict = verdict;
+    if (!info.refusal() && !info.grant()) info.verdict = verdict;
     return std::nullopt;
   }
   info.verdict = verdict;
@@ -39,7 +39,8 @@ std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict
 
 bool is_waived(const Call& call, StreamInfo& info, const Refusal& denial) {
   const FlowKind kind = &info == &call.info ? FlowKind::request : FlowKind::message;
-  return Decider(kind, &call.connection, info, &call).waives(denial);
+  const Decider decider(kind, &call.connection, info, &call);
+  return decider.grants(denial) || decider.waives(denial);
 }
 
 bool are_rules_enforced(const Call& call) {

@@ -105,6 +105,12 @@ class FilterFactory {
     return std::nullopt;
   }
 
+  // What allows a request that the policy denies for want of an entry or a rule, to be recorded as
+  // `allow`. `flow.call` is there, with its target normalised. It is asked for each such denial,
+  // before `waives`, and never for a deny rule's. Filters find the answer in `info.grant()`.
+  virtual std::optional<RequestGrant> grants(const RefusedFlow& /*flow*/) const {
+    return std::nullopt;
+  }
   // Whether a flow that the policy denies goes on all the same, to be recorded as `audit`.
   virtual bool waives(const RefusedFlow& /*flow*/) const { return false; }
   // After a reload: why the call that is `running` may not go on, although the same request was

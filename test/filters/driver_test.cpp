@@ -27,12 +27,15 @@ enum class Phase : std::uint8_t {
 struct Script {
   Phase waits_in = Phase::none;
   bool rewrites = false;
-  bool is_denied = false;  // By the workload's state.
+  bool is_denied = false;     // By the workload's state.
+  bool is_forbidden = false;  // By a deny rule.
+  bool is_granted = false;
   std::vector<Future<Done>> futures;
   std::map<Phase, int> passed;
   std::vector<std::string> response_order;
 };
 Script script;
+const Rule deny_rule;
 
 class Waiting final : public Filter {
   template <class Answer>
@@ -47,6 +50,7 @@ class Waiting final : public Filter {
   }
 
   AuthorizeStep authorize(const Call& call) override {
+    if (script.is_forbidden) return enforce(call, {Verdict::Kind::denied, nullptr, &deny_rule});
     if (script.is_denied) return enforce(call, {});
     return step<AuthorizeStep>(Phase::authorize);
   }
@@ -89,6 +93,14 @@ struct Factory final : FilterFactory {
   }
   ResponseStage response_stage() const override { return Stage; }
   bool waives(const RefusedFlow& flow) const override { return flow.admission.workload->learn; }
+  Step normalise(CallDraft draft) const override {
+    draft.target.path = draft.call.info.path = draft.request.target = "/normalised";
+    return Continue{};
+  }
+  std::optional<RequestGrant> grants(const RefusedFlow& flow) const override {
+    if (!script.is_granted || flow.call->target.path != "/normalised") return std::nullopt;
+    return RequestGrant{this};
+  }
 };
 const Factory<Waiting, ResponseStage::after_masking> waiting;
 const Factory<Rewriting, ResponseStage::masking> rewriting;
@@ -318,6 +330,53 @@ TEST_F(Flow, HasADenialOfItsHostOrOfItsRequestWaivedAtOnePoint) {
     EXPECT_EQ(authorize_tunnel(*admission).decision(),
               is_of_host ? Decision::audit : Decision::allow);
   }
+}
+
+TEST_F(Flow, IsAllowedByAGrantAtPublicAddressesOnly) {
+  script.is_granted = true;
+  for (const bool is_of_host : {true, false}) {
+    script.is_denied = !is_of_host;
+    start(admit(is_of_host ? "other.test" : "example.test", {.learn = true}));
+    ASSERT_EQ(got(driver->commit()), Got::allowed);
+    EXPECT_EQ(info.decision(), Decision::allow);
+    EXPECT_FALSE(info.refusal());
+    EXPECT_EQ(driver->make_attempt(no_body, 0).destination().addresses, AddressRule{});
+  }
+  EXPECT_EQ(authorize_tunnel(*admit("other.test")).decision(), Decision::deny);
+}
+
+TEST_F(Flow, ThatTheRulesAllowTakesNoGrant) {
+  script.is_granted = true;
+  ASSERT_EQ(advance(), Got::allowed);
+  EXPECT_FALSE(info.grant());
+  EXPECT_TRUE(attempt->destination().addresses.value().allow_private);
+  EXPECT_TRUE(driver->reauthorize(admit("other.test")));
+}
+
+TEST_F(Flow, HasNoDenyRuleLiftedByAGrant) {
+  script.is_granted = script.is_forbidden = true;
+  for (const char* host : {"other.test", "example.test"}) {
+    start(admit(host));
+    EXPECT_EQ(got(driver->commit()), Got::refused);
+    EXPECT_EQ(info.refusal().value().reason, Reason::deny_rule_matched);
+  }
+}
+
+TEST_F(Flow, EndsWithItsGrant) {
+  script.is_granted = true;
+  start(admit("other.test"));
+  ASSERT_EQ(advance(), Got::allowed);
+  EXPECT_FALSE(driver->reauthorize(admit("other.test")));
+  script.is_granted = false;
+  EXPECT_EQ(driver->reauthorize(admit("other.test")).value().reason, Reason::host_not_allowed);
+}
+
+TEST_F(Flow, ToAHostThatNothingGrantsIsRefusedAsItWasSent) {
+  start(admit("other.test"));
+  EXPECT_EQ(advance(), Got::refused);
+  EXPECT_EQ(request.target, "/");
+  EXPECT_EQ(info.path, "");
+  EXPECT_EQ(driver->call(), nullptr);
 }
 
 }  // namespace
