@@ -10,13 +10,13 @@
 namespace postern {
 namespace {
 
-constexpr std::array<std::string_view, 25> endpoint_keys{
+constexpr std::array<std::string_view, 26> endpoint_keys{
     "host", "port", "ports", "protocol", "tls", "allowed_ips", "allow_uninspected_credentials",
     // The rest make no sense for `protocol: tcp`.
     "path", "enforcement", "access", "rules", "deny_rules", "allow_encoded_slash",
     "persisted_queries", "graphql_persisted_queries", "graphql_max_body_bytes", "json_rpc", "mcp",
     "git", "request_body_credential_rewrite", "websocket_credential_rewrite", "credential_binding",
-    "credential_signing", "signing_service", "signing_region"};
+    "credential_signing", "signing_service", "signing_region", "follow_redirects"};
 constexpr std::size_t tcp_key_count = 7;
 
 std::optional<Enforcement> read_enforcement(const Field& field) {
@@ -70,6 +70,17 @@ void read_path(const Field& field, Endpoint& endpoint) {
   } else {
     field.error(fmt::format("'{:.60}' is not a valid glob: {}", pattern, selector.error()));
   }
+}
+
+bool read_follow_redirects(const Field& field, const Endpoint& endpoint) {
+  const bool follows = field.boolean().value_or(false);
+  if (follows && endpoint.skip_tls) {
+    field.error("with 'tls: skip' nothing is read, so no redirect can be seen");
+  } else if (follows && endpoint.is_inspected() && endpoint.protocol != Protocol::rest) {
+    field.error(fmt::format("it is for downloads from a rest endpoint, and this one is for {}",
+                            name_of(endpoint.protocol)));
+  }
+  return follows;
 }
 
 void check_rules_are_present(const Field& field, const Endpoint& endpoint, bool has_access) {
@@ -129,6 +140,7 @@ Endpoint read_endpoint(const Field& field, const EndpointDefaults& defaults) {
 
   read_path(field["path"], endpoint);
   read_options(field, endpoint);
+  endpoint.follow_redirects = read_follow_redirects(field["follow_redirects"], endpoint);
   check_rules_are_present(field, endpoint, access || field["access"]);
   read_rules(field, endpoint);
   if (access)

@@ -1,0 +1,5 @@
+sources += files(
+  'location.cpp',
+  'mentions.cpp',
+  'redirects.cpp',
+)
