@@ -7,6 +7,7 @@ sources += files(
   'dns_map.cpp',
   'persistent_counter.cpp',
   'rate_limiter.cpp',
+  'redirect_table.cpp',
   'resource_limit.cpp',
   'response_files.cpp',
   'secret_command.cpp',

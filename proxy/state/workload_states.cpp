@@ -17,7 +17,8 @@ WorkloadState& WorkloadStates::of(const Workload& workload) {
     entry.state.emplace(
         project_.empty() ? workload.name
                          : std::string(project_account_prefix) + percent_encode(project_, "/"),
-        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns}, on_narrowed_);
+        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns, &entry.redirects},
+        on_narrowed_);
   }
   return *entry.state;
 }

@@ -8,6 +8,7 @@
 #include "filters/workload_state.hpp"
 #include "proxy/state/budget_store.hpp"
 #include "proxy/state/cooldown_table.hpp"
+#include "proxy/state/redirect_table.hpp"
 #include "proxy/state/response_files.hpp"
 
 namespace postern {
@@ -25,6 +26,7 @@ class WorkloadStates {
  private:
   struct Entry {
     CooldownTable cooldowns;
+    RedirectTable redirects;
     std::optional<WorkloadState> state;
   };
 

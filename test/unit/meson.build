@@ -6,6 +6,7 @@ sources = files(
   '../filters/driver_test.cpp',
   '../filters/http/events_test.cpp',
   '../filters/inference/inference_test.cpp',
+  '../filters/redirects/redirects_test.cpp',
   '../policy/destinations_test.cpp',
   '../policy/patterns_test.cpp',
   '../proxy/dns/dns_map_test.cpp',
