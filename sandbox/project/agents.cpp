@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/load_recipe.hpp"
+#include "sandbox/project/agent_installation.hpp"
 #include "sandbox/project/binaries.hpp"
 
 namespace postern {
@@ -35,6 +36,11 @@ const Recipe* first_installed_agent() {
   return nullptr;
 }
 
+bool has_variable(const std::string& name) {
+  const char* value = secure_getenv(name.c_str());
+  return value != nullptr && *value != '\0';
+}
+
 void add_agent(const Recipe& recipe, Draft& draft) {
   if (!is_installed(recipe)) {
     draft.problems.push_back(
@@ -42,11 +48,12 @@ void add_agent(const Recipe& recipe, Draft& draft) {
                     recipe.commands.front(), recipe.name));
     return;
   }
-  Variables variables{{"binaries", list_of(binaries_of(recipe))}};
+  const AgentInstallation installation = find_installation(recipe);
+  Variables variables{{"binaries", list_of(installation.binaries)}};
   if (!draft.resolve(recipe, variables)) return;
   draft.add(recipe, variables);
-  const auto is_set = [](const auto& key) { return secure_getenv(key.c_str()) != nullptr; };
-  if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, is_set))
+  draft.add_to_sandbox("read", installation.read, "reading " + recipe.title + "'s installation");
+  if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, has_variable))
     draft.next_steps.push_back(
         fmt::format("Set {} for {}.", join(recipe.keys, " or "), recipe.title));
 }
