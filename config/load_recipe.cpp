@@ -22,18 +22,24 @@ std::vector<std::string> read_texts(const Field& field) {
 }
 
 RecipeVariable read_variable(const Field& field) {
-  field.expect_keys({"command", "match", "default", "optional", "problem"});
+  field.expect_keys(
+      {"command", "match", "default", "optional", "problem", "url", "listing", "each"});
   RecipeVariable variable{.name = std::string(field.key()),
                           .command = read_texts(field["command"]),
                           .match = field["match"].text().value_or(""),
                           .fallback = field["default"].text(),
                           .is_optional = field["optional"].boolean().value_or(false),
-                          .problem = field["problem"].text().value_or("")};
+                          .problem = field["problem"].text().value_or(""),
+                          .url = field["url"].text().value_or(""),
+                          .listing = field["listing"].text().value_or(""),
+                          .each = field["each"].text().value_or("")};
   if (!is_alnum_or(variable.name, "_")) field.error("a name has letters, digits and '_'");
-  if (!field["command"].is_list() || variable.command.empty())
+  if (variable.url.empty() && (!field["command"].is_list() || variable.command.empty()))
     field["command"].error("expected a list of arguments; no shell runs");
   if (!variable.match.empty() && RE2(variable.match, RE2::Quiet).NumberOfCapturingGroups() != 1)
     field["match"].error("expected a regular expression with one group");
+  if (!variable.each.empty() && RE2(variable.each, RE2::Quiet).NumberOfCapturingGroups() != 1)
+    field["each"].error("expected a regular expression with one group");
   return variable;
 }
 

@@ -16,6 +16,10 @@ struct RecipeVariable {
   std::optional<std::string> fallback;
   bool is_optional = false;
   std::string problem;  // What the user is told if it has no value.
+  // Only in a registry's recipe.
+  std::string url;      // A page to read, in place of a command.
+  std::string listing;  // A page whose first link is read if `url` is not found.
+  std::string each;     // As `match`, within what that found. Every match is a value.
 };
 
 // A file or folder that each run puts in the sandbox's home.

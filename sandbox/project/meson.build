@@ -1,10 +1,12 @@
 sources += files(
   'agent_installation.cpp',
   'agents.cpp',
+  'answers.cpp',
   'binaries.cpp',
   'draft.cpp',
   'home.cpp',
   'home_folder.cpp',
+  'index_page.cpp',
   'merge.cpp',
   'note.cpp',
   'project.cpp',

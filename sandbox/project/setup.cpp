@@ -1,5 +1,6 @@
 #include "sandbox/project/setup.hpp"
 
+#include <boost/json/serialize.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <re2/re2.h>
@@ -80,7 +81,8 @@ std::string text_of(const Record& record) {
   for (const auto& [name, variables] : record.recipes) {
     std::vector<std::string> members;
     for (const auto& [key, value] : variables)
-      members.push_back(json_string(key) + ": " + json_string(value));
+      members.push_back(json_string(key) + ": " +
+                        boost::json::serialize(boost::json::string(value)));
     recipes.push_back(json_string(name) + ": {" + join(members, ", ") + "}");
   }
   const auto listed = [](const auto& paths) { return list_of({paths.begin(), paths.end()}); };
