@@ -45,11 +45,13 @@ def test_npm_installs_from_the_users_registry(box):
     version = json.loads(files["package.json"])
     version |= {"dist": {"tarball": f"https://{REGISTRY}/u.tgz"}}
     listing = json.dumps({"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}})
-    Origin(
-        box.lab,
-        lambda request: request.reply(packed.getvalue() if ".tgz" in request.path else listing),
-        names=(REGISTRY,),
-    )
+
+    def answer(request):
+        if request.read_body():
+            return request.reply("{}")  # An audit.
+        request.reply(packed.getvalue() if ".tgz" in request.path else listing)
+
+    Origin(box.lab, answer, names=(REGISTRY,))
     box.write(box.home / ".npmrc", f"registry=https://{REGISTRY}/\n//{REGISTRY}/:_authToken=decoy")
     box.write(box.project / ".npmrc", "registry=https://planted.example.test/")
     report = box.must("postern", "init")
