@@ -1,15 +1,14 @@
 """`postern init` and `postern run`, and nothing else, with the real package managers."""
 
 import json
+import os
 import re
 from pathlib import Path
 
 from support import skip
 from support.registries import CHECKSUMS, FILES, INDEX, OTHER_INDEX, PACKAGES, STORAGE, Registry
 
-from lab.machine import ENGINES
-
-UV = ENGINES.with_name("uv") / "bin/uv"
+UV = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "postern/uv/bin/uv"
 TOKEN = "made-up-token-0123456789"
 CRATE = '[package]\nname = "app"\nversion = "1.0.0"\n[lib]\npath = "lib.rs"\n[dependencies]\n'
 PIP = "pip install -q --target lib"
