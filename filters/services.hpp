@@ -17,6 +17,7 @@ struct HttpCall {
   Request head;
   std::string body;
   std::size_t max_reply_bytes = 0;
+  bool start_is_enough = false;  // A longer reply is cut short, and is no error.
 };
 
 // This one serves where nothing can wait: offline, and when a running flow is authorized again.

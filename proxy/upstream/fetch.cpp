@@ -29,6 +29,7 @@ Task<Result<Reply>> fetch(Pool& pool, const HttpCall& call, ConnectionOptions op
     reply.body += piece->bytes;
     if (!piece->has_bytes()) co_await server->arrival();
   }
+  if (call.start_is_enough) co_return reply;
   co_return Refusal{Reason::upstream_protocol, "its answer is too long"};
 }
 
