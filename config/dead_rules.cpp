@@ -114,6 +114,12 @@ WhyDead why_no_argument(std::string_view path, bool is_graphql) {
   return "a key of 'arguments' is one dotted path of exact names and indexes, as in items.0.id";
 }
 
+WhyDead why_no_nested_field(const Glob& glob) {
+  static const Glob dotted = *Glob::compile("?*.?*", Separator::none);
+  if (glob.intersects(dotted) && !contains(glob.pattern(), " ")) return std::nullopt;
+  return "a nested field is one dotted path from its root field, as in viewer.login";
+}
+
 class Inspection {
  public:
   Inspection(const Field& item, const Endpoint& endpoint) : item_(item), endpoint_(endpoint) {}
@@ -152,7 +158,7 @@ class Inspection {
 
   void inspect(const HttpRule& rule) {
     if (!item_["method"] && !rule.path && rule.query.empty()) {
-      for (const auto* key : {"operation_type", "operation_name", "fields"}) {
+      for (const auto* key : {"operation_type", "operation_name", "fields", "nested_fields"}) {
         if (item_[key]) note(item_[key], "this needs 'protocol: graphql'");
       }
       if (item_["command"]) note(item_["command"], "SQL is not inspected");
@@ -166,6 +172,7 @@ class Inspection {
   void inspect(const GraphqlRule& rule) {
     if (rule.name) note(item_["operation_name"], why_no_graphql_name(*rule.name));
     if (rule.fields) note(item_["fields"], *rule.fields, why_no_graphql_name);
+    if (rule.nested_fields) note(item_["nested_fields"], *rule.nested_fields, why_no_nested_field);
   }
 
   void inspect(const RpcRule& rule) {

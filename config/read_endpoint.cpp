@@ -10,11 +10,12 @@
 namespace postern {
 namespace {
 
-constexpr std::array<std::string_view, 25> endpoint_keys{
+constexpr std::array<std::string_view, 26> endpoint_keys{
     "host", "port", "ports", "protocol", "tls", "allowed_ips", "allow_uninspected_credentials",
     // The rest make no sense for `protocol: tcp`.
     "path", "enforcement", "access", "rules", "deny_rules", "allow_encoded_slash",
     "persisted_queries", "graphql_persisted_queries", "graphql_max_body_bytes", "json_rpc", "mcp",
+    "graphql_rules_per_field",
     "git", "request_body_credential_rewrite", "websocket_credential_rewrite", "credential_binding",
     "credential_signing", "signing_service", "signing_region"};
 constexpr std::size_t tcp_key_count = 7;

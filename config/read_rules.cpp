@@ -12,11 +12,11 @@ namespace {
 
 using Keys = std::initializer_list<std::string_view>;
 
-constexpr std::array<std::string_view, 12> rule_keys{
+constexpr std::array<std::string_view, 13> rule_keys{
     "method", "path",   "query",     "command", "operation_type", "operation_name", "fields",
-    "tool",   "params", "arguments", "uri",     "prompt"};
+    "tool",   "params", "arguments", "uri",     "prompt",         "nested_fields"};
 const Keys http_keys{"method", "path", "query"};
-const Keys graphql_keys{"operation_type", "operation_name", "fields"};
+const Keys graphql_keys{"operation_type", "operation_name", "fields", "nested_fields"};
 
 // Generated files write `query: {}` for a key that they do not use.
 bool is_set(const Field& field) { return field.is_map() ? !field.members().empty() : bool(field); }
@@ -78,6 +78,11 @@ GraphqlRule read_graphql_rule(const Field& field, Side side) {
     if (!rule.fields) rule.fields.emplace();
     if (!item) item.error("a field's glob cannot be empty");
     if (auto glob = item.glob(name_separator(side))) rule.fields->any.push_back(std::move(*glob));
+  }
+  for (const auto& item : field["nested_fields"].items()) {
+    if (!rule.nested_fields) rule.nested_fields.emplace();
+    if (auto glob = item.required_text() ? item.glob(name_separator(side)) : std::nullopt)
+      rule.nested_fields->any.push_back(std::move(*glob));
   }
   return rule;
 }

@@ -46,6 +46,7 @@ struct GraphqlRule {
   OperationType type = OperationType::any;
   std::optional<Glob> name;
   std::optional<Matcher> fields;
+  std::optional<Matcher> nested_fields;
 };
 
 struct RpcRule {
@@ -79,6 +80,7 @@ struct PersistedQuery {
 struct GraphqlOptions {
   bool allow_registered = false;
   std::map<std::string, PersistedQuery, std::less<>> registry;
+  bool rules_per_field = false;
   bool over_websocket = false;  // A websocket endpoint that has GraphQL policy.
 };
 

@@ -23,7 +23,7 @@ BESIDE = {
     **dict.fromkeys(("tool", "params", "uri", "prompt"), {"method": "tools/call"}),
 }
 PROTOCOL_FOR = {
-    **dict.fromkeys(("operation_type", "operation_name", "fields"), "graphql"),
+    **dict.fromkeys(("operation_type", "operation_name", "fields", "nested_fields"), "graphql"),
     **dict.fromkeys(("tool", "params", "uri", "prompt"), "mcp"),
 }
 
