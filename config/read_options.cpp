@@ -47,6 +47,9 @@ void read_graphql(const Field& field, Endpoint& endpoint) {
   applies(mode ? mode : registry, endpoint, protocols);
   endpoint.graphql.allow_registered =
       mode.keyword<bool>({{"deny", false}, {"allow_registered", true}}).value_or(false);
+  const Field per_field = field["graphql_rules_per_field"];
+  endpoint.graphql.rules_per_field =
+      per_field.boolean().value_or(false) && applies(per_field, endpoint, protocols);
   for (const auto& item : registry.members())
     endpoint.graphql.registry.emplace(item.key(), read_persisted_query(item));
   read_body_limit(field["graphql_max_body_bytes"], endpoint, protocols);
@@ -83,9 +86,12 @@ void read_git(const Field& field, Endpoint& endpoint) {
   const Field push = field["push"];
   if (!push) return;
   if (endpoint.protocol != Protocol::rest) push.error("this needs 'protocol: rest'");
-  push.expect_keys({"refs", "delete", "options"});
+  push.expect_keys({"refs", "delete", "own_branches", "options"});
   GitPush& git =
       endpoint.git_push.emplace(GitPush{.allow_delete = push["delete"].boolean().value_or(false)});
+  git.own_branches = push["own_branches"].boolean().value_or(false);
+  if (git.own_branches && !push["refs"])
+    git.refs.any.push_back(*Glob::compile("refs/heads/**", Separator::slash));
   for (const auto& item : push["refs"].items()) {
     auto glob = item.required_text() ? item.glob(Separator::slash) : std::nullopt;
     if (!glob) continue;

@@ -11,6 +11,7 @@ namespace postern {
 // Each is declared by the filter that uses it, and guards itself.
 class Budgets;
 class Cooldowns;
+class OwnBranches;
 class ResponseOwners;
 
 // Any thread may use it. `authorize` only reads it.
@@ -20,6 +21,7 @@ class WorkloadState {
     Budgets* budgets = nullptr;
     ResponseOwners* responses = nullptr;
     Cooldowns* cooldowns = nullptr;
+    OwnBranches* branches = nullptr;
   };
 
   WorkloadState(std::string account_name, Parts its_parts, std::function<void()> on_narrowed)

@@ -1,7 +1,6 @@
 #include "filters/git/commands.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "base/text.hpp"
@@ -28,17 +27,15 @@ bool is_ref_name(std::string_view name) {
 
 std::optional<Refusal> CommandReader::read(std::string_view start) {
   while (!is_complete() && start.size() >= offset_ + length_digits) {
-    const std::string_view digits = start.substr(offset_, length_digits);
-    std::size_t length = 0;
-    const bool is_number =
-        std::from_chars(digits.begin(), digits.end(), length, 16).ptr == digits.end();
-    if (is_number && length == 0 && state_ == State::commands && has_capability("push-options")) {
+    const auto stated = packet_length(start.substr(offset_));
+    const bool is_flush = stated == 0;
+    const std::size_t length = stated.value_or(0);
+    if (is_flush && state_ == State::commands && has_capability("push-options")) {
       state_ = State::options;
       offset_ += length_digits;
-    } else if (is_number && length == 0 &&
-               (state_ == State::commands || state_ == State::options)) {
+    } else if (is_flush && (state_ == State::commands || state_ == State::options)) {
       state_ = State::complete;
-    } else if (!is_number || length <= length_digits || length > max_packet_bytes) {
+    } else if (length == 0) {
       return malformed("the push does not start with git's packet lines");
     } else if (start.size() < offset_ + length) {
       break;
@@ -97,7 +94,7 @@ bool CommandReader::read_command(std::string_view text) {
       !is_ref_name(ref)) {
     return false;
   }
-  commands_.push_back({std::string(ref), new_id.find_first_not_of('0') == std::string_view::npos});
+  commands_.push_back({std::string(ref), std::string(old_id), std::string(new_id)});
   return true;
 }
 

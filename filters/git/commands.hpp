@@ -13,7 +13,12 @@ namespace postern::git {
 
 struct Command {
   std::string ref;
-  bool deletes = false;
+  std::string old_id;
+  std::string new_id;
+
+  bool deletes() const { return new_id.find_first_not_of('0') == std::string::npos; }
+  // With two zero ids, git deletes the ref wherever it is.
+  bool creates() const { return old_id.find_first_not_of('0') == std::string::npos && !deletes(); }
 };
 
 // Reads each byte once, however the body is split. It accepts only what every server reads alike.

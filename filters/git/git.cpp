@@ -6,9 +6,11 @@
 
 #include "base/text.hpp"
 #include "filters/enforce.hpp"
+#include "filters/git/ownership.hpp"
 #include "filters/git/replies.hpp"
 #include "filters/http/decoder.hpp"
 #include "filters/operation.hpp"
+#include "filters/response_coding.hpp"
 
 namespace postern {
 namespace {
@@ -56,6 +58,11 @@ std::vector<const Endpoint*> guards_of(const Call& call) {
   return allowing.empty() ? all : allowing;
 }
 
+std::string describe(const Command& command, std::string_view key) {
+  return fmt::format("{} {:.200} (git.push.{})", command.deletes() ? "deleting" : "a push to",
+                     command.ref, key);
+}
+
 // The start of a body in gzip, as JGit sends a push.
 class InflatedStart {
  public:
@@ -91,11 +98,38 @@ class Git : public Filter {
 
     OperationList operations;
     for (const Command& command : reader_.commands())
-      operations.add(command.deletes ? "delete" : "push", command.ref);
+      operations.add(command.deletes() ? "delete" : "push", command.ref);
     call.info.operation = std::move(operations).text();
     // What the REST filter is about to refuse has a better reason than its refs.
     if (guards_.empty() || !judge_http(call.selection, facts_of(call)).passes()) return Continue{};
     return judge_refs(call);
+  }
+
+  Step prepare(const Call& call, Attempt& attempt) override {
+    if (owning_guard() == nullptr) return Continue{};
+    accept_only_decodable(attempt);
+    if (Step step = ownership_.check_history(call, attempt); !continues(step)) return step;
+    for (const Command& command : reader_.commands()) {
+      if (!ownership_.is_replaced(command)) continue;
+      return enforce(call, {.endpoint = owning_guard()},
+                     describe(command, "own_branches: somebody else may have made it anew"));
+    }
+    return Continue{};
+  }
+
+  ResponseStep on_response(const Call& call, Attempt& /*attempt*/, Response& response,
+                           BodyPipe& body) override {
+    if (owning_guard() == nullptr || response.status != 200 || !response.has_body)
+      return Continue{};
+    if (auto refusal = decode_response(response, body)) return std::move(*refusal);
+    ownership_.record_report(call, reader_, body);
+    return Continue{};
+  }
+
+  const Endpoint* owning_guard() const {
+    const auto found =
+        std::ranges::find_if(guards_, [](auto* guard) { return guard->git_push->own_branches; });
+    return found == guards_.end() ? nullptr : *found;
   }
 
   std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
@@ -130,15 +164,21 @@ class Git : public Filter {
     return std::nullopt;
   }
 
-  Step judge_refs(const Call& call) const {
+  // What the command does that `limits` forbid, as the start of a sentence.
+  std::optional<std::string> check(const Call& call, const GitPush& limits,
+                                   const Command& command) {
+    if (!limits.refs.matches(command.ref)) return describe(command, "refs");
+    if (command.deletes() && !limits.allow_delete) return describe(command, "delete");
+    const auto why = limits.own_branches ? ownership_.check(call, command) : std::nullopt;
+    if (!why) return std::nullopt;
+    return describe(command, fmt::format("own_branches: {}", *why));
+  }
+
+  Step judge_refs(const Call& call) {
     for (const Command& command : reader_.commands()) {
       for (const Endpoint* guard : guards_) {
-        const bool is_listed = guard->git_push->refs.matches(command.ref);
-        if (is_listed && (!command.deletes || guard->git_push->allow_delete)) continue;
-        return enforce(
-            call, {.endpoint = guard},
-            fmt::format("{} {:.200} (git.push.{})", command.deletes ? "deleting" : "a push to",
-                        command.ref, is_listed ? "delete" : "refs"));
+        if (const auto what = check(call, *guard->git_push, command))
+          return enforce(call, {.endpoint = guard}, *what);
       }
     }
     for (const std::string& option : reader_.options()) {
@@ -154,6 +194,7 @@ class Git : public Filter {
 
   std::vector<const Endpoint*> guards_;
   git::CommandReader reader_;
+  git::Ownership ownership_;
   std::optional<InflatedStart> inflated_;
 };
 

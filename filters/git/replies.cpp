@@ -13,11 +13,6 @@ constexpr std::string_view push_result = "application/x-git-receive-pack-result"
 // git cuts longer lines, and a push of many refs must not be answered at many times its size.
 constexpr std::size_t max_sentence_bytes = 500;
 
-std::string packet(std::string_view payload) {
-  payload = payload.substr(0, max_packet_bytes - length_digits);
-  return fmt::format("{:04x}{}", payload.size() + length_digits, payload);
-}
-
 std::string in_first_band(std::string_view data) {
   constexpr std::size_t room = max_packet_bytes - length_digits - 1;
   std::string packets;

@@ -1,31 +1,33 @@
-// Who created each stored response: a small file for each, in a folder that processes can share.
-// Nothing is locked or synced. A file that a power cut loses only closes its response to its owner.
+// Who created each stored response.
 #pragma once
 
-#include <filesystem>
-#include <mutex>
-#include <thread>
-
 #include "filters/inference/state.hpp"
+#include "proxy/state/record_folder.hpp"
 
 namespace postern {
 
 class ResponseFiles final : public ResponseOwners {
  public:
-  explicit ResponseFiles(const std::filesystem::path& folder) : folder_(folder / "v1") {}
+  explicit ResponseFiles(const std::filesystem::path& folder)
+      : records_(folder, "new responses cannot be fetched", lifetime) {}
 
-  void add(std::string_view account, std::string_view id, std::string_view route) override;
-  std::optional<std::string> route_of(std::string_view account, std::string_view id) override;
-  bool has_owner(std::string_view id) override;
+  void add(std::string_view account, std::string_view id, std::string_view route) override {
+    records_.put({any_account, id}, "");
+    records_.put({account, id}, route);
+  }
+  std::optional<std::string> route_of(std::string_view account, std::string_view id) override {
+    return records_.get({account, id});
+  }
+  bool has_owner(std::string_view id) override {
+    return records_.get({any_account, id}).has_value();
+  }
 
  private:
-  std::filesystem::path file_of(std::string_view account, std::string_view id) const;
-  void keep_pruning(const std::stop_token& stop) const;
+  static constexpr std::chrono::days lifetime{30};  // As long as OpenAI keeps a response.
+  // Each response has a second record under this, to show that it is somebody's.
+  static constexpr std::string_view any_account{};
 
-  std::filesystem::path folder_;
-  std::once_flag has_started_;
-  std::once_flag has_warned_;
-  std::jthread pruner_;
+  RecordFolder records_;
 };
 
 }  // namespace postern

@@ -8,7 +8,8 @@ WorkloadStates::WorkloadStates(const Settings& settings, std::function<void()> o
     : project_(settings.project),
       on_narrowed_(std::move(on_narrowed)),
       budgets_(settings.state_dir),
-      responses_(settings.state_dir / "responses") {}
+      responses_(settings.state_dir / "responses"),
+      branches_(settings.state_dir / "branches") {}
 
 WorkloadState& WorkloadStates::of(const Workload& workload) {
   const std::lock_guard lock(mutex_);
@@ -17,7 +18,7 @@ WorkloadState& WorkloadStates::of(const Workload& workload) {
     entry.state.emplace(
         project_.empty() ? workload.name
                          : std::string(project_account_prefix) + percent_encode(project_, "/"),
-        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns}, on_narrowed_);
+        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns, &branches_}, on_narrowed_);
   }
   return *entry.state;
 }

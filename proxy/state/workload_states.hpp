@@ -6,6 +6,7 @@
 
 #include "config/snapshot.hpp"
 #include "filters/workload_state.hpp"
+#include "proxy/state/branch_files.hpp"
 #include "proxy/state/budget_store.hpp"
 #include "proxy/state/cooldown_table.hpp"
 #include "proxy/state/response_files.hpp"
@@ -32,6 +33,7 @@ class WorkloadStates {
   std::function<void()> on_narrowed_;
   BudgetStore budgets_;
   ResponseFiles responses_;
+  BranchFiles branches_;
   std::mutex mutex_;
   std::map<std::string, Entry> by_name_;
 };
