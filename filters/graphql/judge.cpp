@@ -47,41 +47,52 @@ std::optional<Operation> registered(const Endpoint& endpoint, std::string_view k
   return operation;
 }
 
-// `fits_arguments` takes (rule, field, side), and is asked only of a rule that has some.
-template <class FitsArguments>
-bool fits(const Rule& rule, const Operation& operation, Side side,
-          const FitsArguments& fits_arguments) {
+// `fits_details` takes (rule, field, side), and is asked only of a rule that has `arguments` or
+// `nested_fields`.
+template <class FitsDetails>
+bool fits(const Rule& rule, const Operation& operation, std::span<const RootField> fields,
+          Side side, const FitsDetails& fits_details) {
   if (!rule.graphql) return false;
-  const auto& [type, name, names] = *rule.graphql;
+  const auto& [type, name, names, nested] = *rule.graphql;
   if (type != OperationType::any && type != operation.type) return false;
   if (name && !name->matches(operation.name)) return false;
-  if (!names && rule.arguments.empty()) return true;
+  const bool has_details = nested || !rule.arguments.empty();
+  if (!names && !has_details) return true;
   const auto fits_field = [&](const RootField& field) {
     return (!names || names->matches(field.name)) &&
-           (rule.arguments.empty() || fits_arguments(rule, field, side));
+           (!has_details || fits_details(rule, field, side));
   };
-  const auto& fields = operation.selections.fields;
-  if (side == Side::deny) return std::any_of(fields.begin(), fields.end(), fits_field);
-  return !fields.empty() && std::all_of(fields.begin(), fields.end(), fits_field);
+  if (side == Side::deny) return std::ranges::any_of(fields, fits_field);
+  return !fields.empty() && std::ranges::all_of(fields, fits_field);
 }
 
-template <class FitsArguments>
+int severity(const Verdict& verdict) { return static_cast<int>(verdict.kind); }
+
+template <class FitsDetails>
 Verdict judge_at(const Endpoint& endpoint, const Operation& operation,
-                 const FitsArguments& fits_arguments) {
-  return judge({&endpoint, {&endpoint}}, [&](const Endpoint&, const Rule& rule, Side side) {
-    return fits(rule, operation, side, fits_arguments);
-  });
+                 const FitsDetails& fits_details) {
+  const auto judge_fields = [&](std::span<const RootField> fields) {
+    return judge({&endpoint, {&endpoint}}, [&](const Endpoint&, const Rule& rule, Side side) {
+      return fits(rule, operation, fields, side, fits_details);
+    });
+  };
+  const std::span fields = operation.selections.fields;
+  if (!endpoint.graphql.rules_per_field || fields.empty()) return judge_fields(fields);
+  Verdict worst = judge_fields(fields.first(1));
+  for (const RootField& field : fields.subspan(1)) {
+    const Verdict verdict = judge_fields({&field, 1});
+    if (severity(verdict) > severity(worst)) worst = verdict;
+  }
+  return worst;
 }
 
-// Only the server knows the document, so its arguments are taken to be the worst.
+// Only the server knows the document, so its arguments and nested fields are taken to be the worst.
 Verdict judge_persisted(const Endpoint& endpoint, std::string_view key) {
   const auto operation = registered(endpoint, key);
   if (!operation) return {.endpoint = &endpoint};
   return judge_at(endpoint, *operation,
                   [](const Rule&, const RootField&, Side side) { return side == Side::deny; });
 }
-
-int severity(const Verdict& verdict) { return static_cast<int>(verdict.kind); }
 
 // Each GraphQL endpoint that covers the path must allow the operation by its own rules.
 template <class JudgeOne>
@@ -131,19 +142,22 @@ std::optional<Refusal> Judge::add_document(const Envelope& envelope) {
   const auto operation = choose_operation(envelope.document, envelope.operation_name);
   if (!operation) return operation.error();
   Arguments arguments(*operation, envelope.variables);
-  bool arguments_matter = false;
-  const auto fits_arguments = [&](const Rule& rule, const RootField& field, Side side) {
-    const bool fit = arguments.fit(rule.arguments, field, side);
-    arguments_matter |= fit == (side == Side::deny);
+  NestedFields nested(*operation, path_bytes_left_);
+  std::string_view remark;
+  const auto fits_details = [&](const Rule& rule, const RootField& field, Side side) {
+    const auto& paths = rule.graphql->nested_fields;
+    const bool arguments_fit = arguments.fit(rule.arguments, field, side);
+    const bool fit = arguments_fit && (!paths || nested.fit(*paths, field, side));
+    if (fit == (side == Side::deny))
+      remark = arguments_fit && paths ? " with these nested fields" : " with these arguments";
     return fit;
   };
   const Verdict verdict = judge_everywhere(
-      selection, [&](const Endpoint& at) { return judge_at(at, *operation, fits_arguments); });
+      selection, [&](const Endpoint& at) { return judge_at(at, *operation, fits_details); });
   if (arguments.fault()) return arguments.fault();
+  if (nested.fault()) return nested.fault();
   auto description = describe(*operation);
-  note(verdict, verdict.passes() ? ""
-                                 : shortened(description, max_subject_bytes) +
-                                       (arguments_matter ? " with these arguments" : ""));
+  note(verdict, verdict.passes() ? "" : shortened(description, max_subject_bytes).append(remark));
   log(std::move(description));
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 
 #include "filters/call.hpp"
 #include "filters/graphql/envelope.hpp"
+#include "filters/graphql/nested_fields.hpp"
 
 namespace postern::graphql {
 
@@ -32,6 +33,7 @@ class Judge {
   std::optional<std::string> subject_;  // What the verdict is about, once there is one.
   std::set<std::string> logged_;
   std::string operations_;
+  std::size_t path_bytes_left_ = max_path_bytes;
 };
 
 }  // namespace postern::graphql

@@ -4,5 +4,6 @@ sources += files(
   'graphql.cpp',
   'judge.cpp',
   'lexer.cpp',
+  'nested_fields.cpp',
   'parser.cpp',
 )

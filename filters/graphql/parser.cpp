@@ -19,6 +19,16 @@ struct Document {
 
 enum class Variables : bool { forbidden, allowed };
 
+std::vector<Nested> as_nested(Selections selections) {
+  std::vector<Nested> all;
+  for (RootField& field : selections.fields) {
+    Nested& one = all.emplace_back(Nested{.name = field.name, .nested = std::move(field.nested)});
+    for (const Value& argument : field.arguments.items) one.arguments.push_back(argument.name);
+  }
+  for (const auto name : selections.spreads) all.push_back({.name = name, .is_spread = true});
+  return all;
+}
+
 // Recursive descent, a function for each production. After the first fault there are no more
 // tokens, so every loop ends and every function returns.
 class Parser {
@@ -39,7 +49,7 @@ class Parser {
       expect("on");
       name();
       directives(Variables::allowed);
-      selection_set(&place->second);
+      selection_set(place->second);
     } while (token_.kind != Token::Kind::end);
     if (fault_) return std::move(*fault_);
     return document;
@@ -67,7 +77,7 @@ class Parser {
       if (token_.text == "(") one_or_more("(", ")", [&] { variable_definition(operation); });
       directives(Variables::allowed);
     }
-    selection_set(&operation.selections);
+    selection_set(operation.selections);
     return operation;
   }
 
@@ -93,27 +103,30 @@ class Parser {
     accept("!");
   }
 
-  // `kept` is null below the top level.
-  void selection_set(Selections* kept) {
+  void selection_set(Selections& kept) {
     one_or_more("{", "}", [&] { accept("...") ? fragment(kept) : field(kept); });
   }
 
-  void field(Selections* kept) {
+  void field(Selections& kept) {
     RootField field{name()};
     if (accept(":")) field.name = name();
     field.arguments.items = arguments(Variables::allowed);
     directives(Variables::allowed);
-    if (kept != nullptr) kept->fields.push_back(std::move(field));
-    if (token_.text == "{") selection_set(nullptr);
+    if (token_.text == "{") {
+      Selections below;
+      selection_set(below);
+      field.nested = as_nested(std::move(below));
+    }
+    kept.fields.push_back(std::move(field));
   }
 
-  void fragment(Selections* kept) {
+  void fragment(Selections& kept) {
     const bool has_condition = accept("on");
     const bool is_spread = !has_condition && token_.kind == Token::Kind::name;
     const auto named = has_condition || is_spread ? name() : std::string_view();
     directives(Variables::allowed);
     if (!is_spread) return selection_set(kept);
-    if (kept != nullptr) kept->spreads.push_back(named);
+    kept.spreads.push_back(named);
   }
 
   void directives(Variables variables) {
@@ -264,6 +277,8 @@ Result<Operation> choose_operation(std::string_view document, std::string_view n
   if (!parsed) return parsed.error();
   auto operation = take_operation(*parsed, name);
   if (!operation) return operation;
+  for (const auto& [key, fragment] : parsed->fragments)
+    operation->fragments.emplace(key, as_nested(fragment));
   if (auto refusal = spread_fragments(*parsed, operation->selections)) return std::move(*refusal);
   return operation;
 }

@@ -23,9 +23,18 @@ struct Value {
   std::vector<Value> items;  // Of a list or an object.
 };
 
+// A field below the top level, or the spread of a fragment.
+struct Nested {
+  std::string_view name;  // Never its alias.
+  bool is_spread = false;
+  std::vector<std::string_view> arguments;  // Their names.
+  std::vector<Nested> nested;               // With those of its inline fragments.
+};
+
 struct RootField {
   std::string_view name;  // Never its alias.
   Value arguments{.kind = Value::Kind::object};
+  std::vector<Nested> nested;
 };
 
 // The top level of a selection set, with that of its inline fragments.
@@ -40,6 +49,8 @@ struct Operation {
   // Each with its default, which is null if it has none.
   std::map<std::string_view, Value> variables;
   Selections selections;
+  // Each fragment of the document, as it is where a field spreads it.
+  std::map<std::string_view, std::vector<Nested>> fragments;
 };
 
 // The operation that a server would run: the one with this name, or with no name the only one. Its
