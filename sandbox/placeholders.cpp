@@ -11,55 +11,71 @@
 namespace postern {
 namespace {
 
-// From the start of a remote's URL to what git is to use instead. The longest start that fits wins.
-using Rewrites = std::map<std::string, std::string>;
-
-// The part of a path's pattern before any glob. A repository's remote has no final slash, but an
-// owner's name needs one, or `acme` would catch `acme-labs` too.
-std::string_view fixed_start(std::string_view pattern) {
-  pattern = pattern.substr(0, pattern.find_first_of("*?[{\\"));
-  if (pattern.starts_with('/')) pattern.remove_prefix(1);
-  const bool is_owner = std::ranges::count(pattern, '/') == 1 && !pattern.ends_with(".git/");
-  if (pattern.ends_with('/') && !is_owner) pattern.remove_suffix(1);
-  return pattern;
-}
+// By the start of a remote's URL.
+struct GitSettings {
+  // What git is to use instead. The longest start that fits wins.
+  std::map<std::string, std::string> rewrites;
+  // Longer ones first, or git would send the headers of both.
+  std::map<std::string, std::string, std::greater<>> headers;
+};
 
 // The rewrites are idle unless git talks to that host, so any but an API's may be taken for git's.
-void add_rewrites(const Endpoint& place, bool secure, std::string_view placeholder,
-                  Rewrites& rewrites) {
+void add_git_settings(const Endpoint& place, bool secure, std::string_view placeholder,
+                      GitSettings& settings) {
   if (place.host.empty() || place.host_glob || (place.host.starts_with("api.") && !place.git_push))
     return;
+  std::string_view path = place.path.pattern();
+  if (path.starts_with('/')) path.remove_prefix(1);
+  if (path.starts_with('[')) return;  // Its start, which is empty, would catch the whole host.
+  const auto glob = path.find_first_of("*?[{\\");
+  path = path.substr(0, glob);
+  const bool is_owner = std::ranges::count(path, '/') == 1 && !path.ends_with(".git/");
+  const bool is_repository =
+      path.ends_with('/') ? !is_owner : !path.empty() && glob == std::string_view::npos;
+  if (is_repository && path.ends_with('/')) path.remove_suffix(1);
+
   const Authority server{place.host, place.ports.front()};
   const std::string host = server.url_host();
   const std::string site = server.in_url(secure);
   const std::string_view scheme = secure ? "https" : "http";
-  const std::string_view user = host == "bitbucket.org" ? "x-token-auth" : "x-access-token";
-  const std::string_view path = fixed_start(place.path.pattern());
-  const auto url = fmt::format("{}://{}:{}@{}/{}", scheme, user, placeholder, site, path);
-  rewrites.emplace(fmt::format("{}://{}/{}", scheme, site, path), url);
-  rewrites.emplace(fmt::format("git@{}:{}", host, path), url);
-  rewrites.emplace(fmt::format("ssh://git@{}/{}", host, path), url);
+  const auto login = fmt::format(
+      "{}:{}", host == "bitbucket.org" ? "x-token-auth" : "x-access-token", placeholder);
+  const auto plain = fmt::format("{}://{}/{}", scheme, site, path);
+  const auto url = is_repository ? plain : fmt::format("{}://{}@{}/{}", scheme, login, site, path);
+  // A rewrite of acme/app would give acme/app-docs the placeholder. A header's URL fits only whole
+  // segments.
+  if (is_repository) {
+    settings.headers.emplace(plain, "Authorization: Basic " + base64(login));
+  } else {
+    settings.rewrites.emplace(plain, url);
+  }
+  settings.rewrites.emplace(fmt::format("git@{}:{}", host, path), url);
+  settings.rewrites.emplace(fmt::format("ssh://git@{}/{}", host, path), url);
 }
 
 void add_git_variables(const Workload& workload, Environment& environment) {
-  Rewrites rewrites;
+  GitSettings settings;
   for (const auto& grant : workload.credentials) {
     if (grant.second->is_aws()) continue;
     const std::string placeholder = std::string(placeholder_prefix) + grant.first;
     for (const Binding& binding : grant.second->bindings)
-      add_rewrites(binding.place, !binding.allows_plain_http, placeholder, rewrites);
+      add_git_settings(binding.place, !binding.allows_plain_http, placeholder, settings);
     for (const Entry& entry : workload.policy->entries()) {
       for (const Endpoint& endpoint : entry.endpoints) {
-        if (is_bound_by(endpoint, grant)) add_rewrites(endpoint, true, placeholder, rewrites);
+        if (is_bound_by(endpoint, grant)) add_git_settings(endpoint, true, placeholder, settings);
       }
     }
   }
-  if (rewrites.empty()) return;
-  environment.push_back({"GIT_CONFIG_COUNT", std::to_string(rewrites.size())});
-  for (std::size_t index = 0; const auto& [start, url] : rewrites) {
-    environment.push_back({fmt::format("GIT_CONFIG_KEY_{}", index), "url." + url + ".insteadOf"});
-    environment.push_back({fmt::format("GIT_CONFIG_VALUE_{}", index++), start});
-  }
+  const std::size_t count = settings.rewrites.size() + settings.headers.size();
+  if (count == 0) return;
+  environment.push_back({"GIT_CONFIG_COUNT", std::to_string(count)});
+  std::size_t index = 0;
+  const auto add = [&](std::string key, std::string value) {
+    environment.push_back({fmt::format("GIT_CONFIG_KEY_{}", index), std::move(key)});
+    environment.push_back({fmt::format("GIT_CONFIG_VALUE_{}", index++), std::move(value)});
+  };
+  for (const auto& [start, url] : settings.rewrites) add("url." + url + ".insteadOf", start);
+  for (const auto& [url, header] : settings.headers) add("http." + url + ".extraHeader", header);
 }
 
 }  // namespace
