@@ -12,6 +12,7 @@ namespace postern {
 class Budgets;
 class Cooldowns;
 class OwnBranches;
+class Redirects;
 class ResponseOwners;
 
 // Any thread may use it. `authorize` only reads it.
@@ -22,6 +23,7 @@ class WorkloadState {
     ResponseOwners* responses = nullptr;
     Cooldowns* cooldowns = nullptr;
     OwnBranches* branches = nullptr;
+    Redirects* redirects = nullptr;
   };
 
   WorkloadState(std::string account_name, Parts its_parts, std::function<void()> on_narrowed)

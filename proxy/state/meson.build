@@ -8,6 +8,7 @@ sources += files(
   'persistent_counter.cpp',
   'rate_limiter.cpp',
   'record_folder.cpp',
+  'redirect_table.cpp',
   'resource_limit.cpp',
   'secret_command.cpp',
   'secret_oauth2.cpp',

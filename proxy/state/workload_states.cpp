@@ -15,10 +15,12 @@ WorkloadState& WorkloadStates::of(const Workload& workload) {
   const std::lock_guard lock(mutex_);
   Entry& entry = by_name_[workload.name];
   if (!entry.state) {
-    entry.state.emplace(
-        project_.empty() ? workload.name
-                         : std::string(project_account_prefix) + percent_encode(project_, "/"),
-        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns, &branches_}, on_narrowed_);
+    entry.state.emplace(project_.empty()
+                            ? workload.name
+                            : std::string(project_account_prefix) + percent_encode(project_, "/"),
+                        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns, &branches_,
+                                             &entry.redirects},
+                        on_narrowed_);
   }
   return *entry.state;
 }

@@ -9,6 +9,7 @@
 #include "proxy/state/branch_files.hpp"
 #include "proxy/state/budget_store.hpp"
 #include "proxy/state/cooldown_table.hpp"
+#include "proxy/state/redirect_table.hpp"
 #include "proxy/state/response_files.hpp"
 
 namespace postern {
@@ -26,6 +27,7 @@ class WorkloadStates {
  private:
   struct Entry {
     CooldownTable cooldowns;
+    RedirectTable redirects;
     std::optional<WorkloadState> state;
   };
 
