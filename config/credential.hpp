@@ -78,6 +78,7 @@ using SecretSource = std::variant<PlainSource, FromOauth2, FromAws, FromAwsProce
 struct Binding {
   Endpoint place;  // Only its host, ports and path are set.
   bool allows_plain_http = false;
+  bool is_exclusive = true;  // If its credential is.
 
   bool fits(const Authority& authority) const {
     return place.fits_port(authority.port) && place.fits_host(authority.host);

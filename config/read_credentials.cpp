@@ -37,7 +37,10 @@ Binding read_binding(const Field& field) {
     field.error("expected a mapping, such as {host: api.github.com}");
     return binding;
   }
-  field.expect_keys({"host", "port", "path", "scheme"});
+  field.expect_keys({"host", "port", "path", "scheme", "exclusive"});
+  binding.is_exclusive = field["exclusive"].boolean().value_or(true);
+  if (field["exclusive"] && binding.is_exclusive)
+    field["exclusive"].error("this can only be false here; set it to true on the credential");
   read_bound_host(field["host"], binding.place);
   const auto port = field["port"].integer(1, UINT16_MAX);
   binding.allows_plain_http = field["scheme"]

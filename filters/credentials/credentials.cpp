@@ -70,6 +70,7 @@ class Credentials : public Filter {
   struct Bound {
     const Grant* grant;
     bool is_here;  // And to its path and scheme.
+    bool is_exclusive;
 
     const Credential& credential() const { return *grant->second; }
   };
@@ -118,7 +119,7 @@ class Credentials : public Filter {
   // It covers the whole host, since a stranger's account is on a path of its own.
   const Bound* exclusive() const {
     const auto found =
-        std::ranges::find_if(bound_, [](const Bound& one) { return one.credential().exclusive; });
+        std::ranges::find_if(bound_, [](const Bound& one) { return one.is_exclusive; });
     return found == bound_.end() ? nullptr : &*found;
   }
 
@@ -129,7 +130,7 @@ class Credentials : public Filter {
     auto where =
         find_foreign_credential(call.request, grants, resigner_ && resigner_->was_asked_for());
     for (const Bound& bound : bound_) {
-      if (!where && bound.credential().exclusive)
+      if (!where && bound.is_exclusive)
         where = find_foreign_in_places(call.request, bound.credential(), grants);
     }
     if (!where) return std::nullopt;
@@ -260,6 +261,15 @@ class Credentials : public Filter {
   Attempt* attempt_ = nullptr;
 };
 
+// A host is exempt only if each of its bindings says so.
+bool is_exclusive(const Grant& grant, const Call& call) {
+  const auto& bindings = grant.second->bindings;
+  const auto binds_host = [&](const Binding& one) {
+    return one.is_exclusive && one.fits(call.admission.authority);
+  };
+  return grant.second->exclusive && (bindings.empty() || std::ranges::any_of(bindings, binds_host));
+}
+
 bool asks_for_credentials(const Endpoint* endpoint) {
   const CredentialOptions& options = endpoint->credentials;
   return options.rewrite_body || options.rewrite_websocket || options.signing != Signing::none;
@@ -272,7 +282,8 @@ class Factory final : public FilterFactory {
     Credentials::BoundList bound;
     for (const Grant& grant : call.workload.credentials) {
       const Reach reach = reach_of(grant, call);
-      if (reach != Reach::other_host) bound.push_back({&grant, reach == Reach::here});
+      if (reach != Reach::other_host)
+        bound.push_back({&grant, reach == Reach::here, is_exclusive(grant, call)});
     }
     if (bound.empty() && std::ranges::none_of(call.admission.endpoints, asks_for_credentials) &&
         !holds_placeholder(call.request)) {
