@@ -122,6 +122,9 @@ config: |
         - {host: github.com, path: "/${owner.glob}/${name.glob}/*"}
         - {host: github.com, path: "/${owner.glob}/${name.glob}.git/*"}
         - {host: api.github.com}
+        # gh sends its token here too, beside the one in a private download's URL.
+        - {host: codeload.github.com, path: "/${owner.glob}/${name.glob}/*", exclusive: false}
+        - {host: raw.githubusercontent.com, path: "/${owner.glob}/${name.glob}/*", exclusive: false}
 
 # git asks the helper only after a 401, so public repositories are fetched without the token.
 home:

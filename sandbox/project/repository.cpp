@@ -11,14 +11,15 @@
 namespace postern {
 namespace {
 
-// "[aA][pP][pP]" for "app".
+// "[aA][pP][pP]" for "app". It starts with a class, so that no git remote is rewritten by its
+// start.
 std::string glob_in_any_case(std::string_view name) {
   std::string glob;
   for (const char c : lowercase(name)) {
     const bool is_letter = c >= 'a' && c <= 'z';
     glob += is_letter ? fmt::format("[{}{}]", c, static_cast<char>(c - 'a' + 'A')) : std::string{c};
   }
-  return glob;
+  return glob.starts_with('[') ? glob : fmt::format("[{}]{}", glob.front(), glob.substr(1));
 }
 
 std::string base64url(std::string_view bytes) {

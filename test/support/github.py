@@ -22,7 +22,8 @@ WHEN = "2024-01-01T00:00:00Z"
 
 
 def node_id(kind, *numbers):
-    packed = bytes([0x91 + len(numbers), 0]) + b"".join(struct.pack(">BI", 0xCE, n) for n in numbers)
+    packed = bytes([0x91 + len(numbers), 0])
+    packed += b"".join(struct.pack(">BI", 0xCE, number) for number in numbers)
     return f"{kind}_{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
 
 
@@ -62,7 +63,8 @@ class GitHub(GitOrigin):
         path = re.sub("(?i)/acme/app(\\.git)?(?=/|$)", "/acme/app", path)
         basic = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
         if host in (CODELOAD, ASSETS, LFS):
-            request.reply(LARGE_FILE if host == LFS else f"from {host}\n", 400 if given else 200)
+            status = 400 if given and (host != CODELOAD or TOKEN not in given) else 200
+            request.reply(LARGE_FILE if host == LFS else f"from {host}\n", status)
         elif path.startswith("/acme/app-docs") and not given:
             super()._answer(request)
         elif re.match("/acme/app/(archive|releases)/", path):
@@ -140,7 +142,7 @@ class GitHub(GitOrigin):
             "__type": {"fields": []},
             "repository": repository,
             "search": {**page(self.issue), "issueCount": 1},
-            "node": lambda id: next((one for one in self.pulls if one["id"] == id), None),
+            "node": lambda id: {one["id"]: one for one in (self.issue, *self.pulls)}.get(id),
             **{name: mutation(name, answer) for name, answer in mutations.items()},
         }
 

@@ -53,7 +53,9 @@ def test_only_branches_that_it_created_change(lab, serve):
     assert "did not create it" in refusal("origin", "HEAD:main")
 
     postern.stop()
-    serve(own_branches(delete=True), redirect=False)
+    state = {"state_dir": str(postern.ca.parent)}
+    serve(own_branches(delete=True), redirect=False, config=state)
+    lab.workload.env["GIT_SSL_CAINFO"] = str(postern.ca)
     work.must("push", "--force", bare.url.removesuffix(".git"), "HEAD~:mine", ":old")
 
     # A reviewer's commit leaves it the same branch, however large it is.
@@ -71,6 +73,7 @@ def test_only_branches_that_it_created_change(lab, serve):
     bare.must("branch", "old", "mine")
     bare.must("branch", "--force", "mine", start)
     before = bare.refs()
+    work.commit()
     assert "did not create it" in refusal("origin", "HEAD:old")
     assert "somebody else" in refusal("origin", "HEAD:mine")
     assert "somebody else" in refusal("origin", "HEAD:merged")

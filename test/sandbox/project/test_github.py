@@ -64,7 +64,7 @@ def test_the_everyday_gh_commands_work(box, github, version):
         gh issue view 1; gh issue comment 1 --body 'On the issue' -R acme/APP
         gh api --paginate repos/aCme/aPp/issues --jq '.[].title'
         gh release download -p tool.bin; cat tool.bin
-        gh api repos/acme/app/tarball/v1
+        gh api repos/acme/app/tarball/v1; gh release download --archive tar.gz -O source.tgz
         # On a terminal gh asks more, and looks for its own update.
         GH_PAGER=cat script -qec 'gh pr list' /dev/null
     """)
@@ -83,6 +83,7 @@ def test_the_everyday_gh_commands_work(box, github, version):
         "gh api -X PATCH repos/acme/app/git/refs/heads/main -f sha=1",
         "gh api -X PUT repos/acme/app/contents/README -f content=eA==",
         "gh api repos/acme/app-docs",
+        "gh api repos/acme/app -H 'Authorization: token stranger'",
         f"gh api repositories/{OTHER_ID}/issues",
         "gh issue list -R acme/other",
         api('mutation {deleteRef(input: {refId: "REF_1"}) {clientMutationId}}'),
@@ -104,8 +105,9 @@ def test_the_everyday_gh_commands_work(box, github, version):
             )
         ),
     ]
-    script = "".join(f"{one} 2>&1 | grep -q 'postern: ' || echo {n}\n" for n, one in enumerate(refused))
-    assert [refused[int(number)] for number in box.output(script).split()] == []
+    refusals = {str(n): f"{one} 2>&1 | grep 'postern: '" for n, one in enumerate(refused)}
+    seen = box.succeeding(refusals)
+    assert [one for n, one in enumerate(refused) if str(n) not in seen] == []
     assert len(github.mutations) == len(names)
 
 
@@ -115,12 +117,16 @@ def test_git_changes_only_its_own_branches_and_downloads_work(box, github):
     seed.commit(".gitattributes", b"large.bin filter=lfs\n")
     seed.must("push", "--no-verify", "origin", "main", "main:theirs")
     init(box)
+    earlier = box.begin("echo started; read go; git push origin HEAD~:refs/heads/shared --force")
     output = without_refusals(box, CLONE + COMMIT + """
-        cat large.bin; git push -q origin HEAD:refs/heads/mine
+        cat large.bin; git push -q origin HEAD:refs/heads/mine HEAD:refs/heads/shared
         curl -fsSL https://github.com/acme/app/archive/refs/heads/main.tar.gz
         curl -fsSL https://github.com/ACME/app/releases/download/v1/tool.bin
     """)
     assert output.splitlines() == ["large file", f"from {CODELOAD}", f"from {ASSETS}"]
+
+    _, complaint = earlier.communicate("go\n", timeout=60)
+    assert earlier.returncode == 0 and "forced update" in complaint, complaint
 
     seed.must("pull", "origin", "mine")
     seed.commit("review")
