@@ -55,6 +55,7 @@ class GitHub(GitOrigin):
     def __init__(self, lab):
         super().__init__(lab, names=("github.com", API, CODELOAD, ASSETS, LFS))
         self.app, self.docs = self.create("acme/app.git"), self.create("acme/app-docs.git")
+        self.node_id = node_id("R", APP_ID)
         self.issue, self.pulls, self.mutations = item("Issue", 1, "It is broken"), [], []
 
     def _answer(self, request):
@@ -64,7 +65,8 @@ class GitHub(GitOrigin):
         basic = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
         if host in (CODELOAD, ASSETS, LFS):
             status = 400 if given and (host != CODELOAD or TOKEN not in given) else 200
-            request.reply(LARGE_FILE if host == LFS else f"from {host}\n", status)
+            name = {"Content-Disposition": "attachment; filename=download"}
+            request.reply(LARGE_FILE if host == LFS else f"from {host}\n", status, name)
         elif path.startswith("/acme/app-docs") and not given:
             super()._answer(request)
         elif re.match("/acme/app/(archive|releases)/", path):
@@ -104,7 +106,7 @@ class GitHub(GitOrigin):
         answer = {
             "/": {},
             "/graphql": body and {"data": execute(json.loads(body), self._root_fields())},
-            "/repos/acme/app": {"id": APP_ID, "node_id": node_id("R", APP_ID)},
+            "/repos/acme/app": {"id": APP_ID, "node_id": self.node_id},
             "/repos/acme/app/issues": [{"title": "first page"}],
             f"/repositories/{APP_ID}/issues": [{"title": "second page"}],
             "/repos/acme/app/releases/latest": release,
@@ -119,7 +121,7 @@ class GitHub(GitOrigin):
             return lambda input: self.mutations.append((name, input)) or answer(input)
 
         repository = {
-            "id": node_id("R", APP_ID),
+            "id": self.node_id,
             "name": "app",
             "owner": {"login": "acme"},
             "hasIssuesEnabled": True,

@@ -1,5 +1,6 @@
 """gh, git and git-lfs, starting from `postern init --repo`."""
 
+import base64
 import json
 import os
 import shlex
@@ -142,6 +143,20 @@ def test_git_changes_only_its_own_branches_and_downloads_work(box, github):
     }
     assert box.succeeding(pushes) == {"mine"}
     assert github.app.refs() == {**before, "refs/heads/mine": before["refs/heads/main"]}
+
+
+def test_older_and_unknown_forms_of_ids(box, github):
+    def may_comment(repository):
+        subject = node_id("I", repository, 900_000_001)
+        comment = api('mutation {addComment(input: {subjectId: "%s"}) {a}}' % subject)
+        return box.sh(comment).returncode == 0
+
+    github.node_id = base64.b64encode(b"010:Repository%d" % APP_ID).decode()
+    assert "ids" not in init(box)
+    assert may_comment(APP_ID) and not may_comment(OTHER_ID)
+    github.node_id = "R_another-form"
+    assert "only the token's own scope" in init(box)
+    assert may_comment(OTHER_ID)
 
 
 def test_a_repository_that_gh_cannot_see_is_completed_later(box, github):
