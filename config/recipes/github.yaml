@@ -24,7 +24,7 @@ grants: |
 
 policy: |
   network_policies:
-    # GitHub ignores the letter case of names, and so does a pattern such as [aA].
+    # ${owner}/${name}. GitHub ignores the letter case of names, and so does a pattern such as [aA].
     github-${owner}-${name}:
       endpoints:
         - host: github.com
