@@ -11,6 +11,7 @@ namespace postern {
 // Each is declared by the filter that uses it, and guards itself.
 class Budgets;
 class Cooldowns;
+class OwnBranches;
 class Redirects;
 class ResponseOwners;
 
@@ -21,6 +22,7 @@ class WorkloadState {
     Budgets* budgets = nullptr;
     ResponseOwners* responses = nullptr;
     Cooldowns* cooldowns = nullptr;
+    OwnBranches* branches = nullptr;
     Redirects* redirects = nullptr;
   };
 

@@ -8,17 +8,19 @@ WorkloadStates::WorkloadStates(const Settings& settings, std::function<void()> o
     : project_(settings.project),
       on_narrowed_(std::move(on_narrowed)),
       budgets_(settings.state_dir),
-      responses_(settings.state_dir / "responses") {}
+      responses_(settings.state_dir / "responses"),
+      branches_(settings.state_dir / "branches") {}
 
 WorkloadState& WorkloadStates::of(const Workload& workload) {
   const std::lock_guard lock(mutex_);
   Entry& entry = by_name_[workload.name];
   if (!entry.state) {
-    entry.state.emplace(
-        project_.empty() ? workload.name
-                         : std::string(project_account_prefix) + percent_encode(project_, "/"),
-        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns, &entry.redirects},
-        on_narrowed_);
+    entry.state.emplace(project_.empty()
+                            ? workload.name
+                            : std::string(project_account_prefix) + percent_encode(project_, "/"),
+                        WorkloadState::Parts{&budgets_, &responses_, &entry.cooldowns, &branches_,
+                                             &entry.redirects},
+                        on_narrowed_);
   }
   return *entry.state;
 }
