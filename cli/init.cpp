@@ -1,24 +1,44 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "config/load_recipe.hpp"
 #include "sandbox/project/agents.hpp"
+#include "sandbox/project/binaries.hpp"
 #include "sandbox/project/home.hpp"
 #include "sandbox/project/registries.hpp"
 #include "sandbox/project/repository.hpp"
 #include "sandbox/project/setup.hpp"
+#include "sandbox/project/survey.hpp"
 
 namespace postern {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Without --agent, a new project gets the first that is installed.
+// A repository is one project, from whichever of its folders. A repository of its own, below
+// another project, becomes a project too.
+Project chosen_project() {
+  const Project here{fs::current_path()};
+  const Project around = Project::around(here.folder);
+  return fs::exists(around.folder / ".git") && !fs::is_directory(here.folder / ".git") ? around
+                                                                                       : here;
+}
+
+// Without --agent, those that the project has, or for a new one the first that is installed.
 std::vector<const Recipe*> chosen_agents(const Arguments& arguments, const Project& project) {
   std::vector<const Recipe*> agents;
-  for (const auto& name : arguments.all("--agent")) agents.push_back(&agent_named(name));
-  if (!agents.empty() || project.is_set_up()) return agents;
-  if (const Recipe* installed = first_installed_agent()) agents.push_back(installed);
+  const auto add = [&](const Recipe* recipe) {
+    if (recipe != nullptr && recipe->kind == Recipe::Kind::agent &&
+        std::ranges::count(agents, recipe) == 0)
+      agents.push_back(recipe);
+  };
+  for (const auto& name : arguments.all("--agent")) add(&agent_named(name));
+  if (!agents.empty()) return agents;
+  for (const auto& applied : applied_recipes(project)) add(find_recipe(applied.name));
+  if (!project.is_set_up()) add(first_installed_agent());
   return agents;
 }
 
@@ -41,13 +61,13 @@ void report(const Project& project, const Draft& draft, bool is_new, bool has_ch
 }
 
 int init(const Arguments& arguments) {
-  const Project project{fs::current_path()};
+  const Project project = chosen_project();
   const bool is_new = !project.is_set_up();
   const auto agents = chosen_agents(arguments, project);
   std::vector<RepositoryName> repositories;
   for (const auto& given : arguments.all("--repo"))
     repositories.push_back(RepositoryName::parse(given));
-  const fs::path home = project.open_home(state_dir_of(arguments));
+  const bool is_untouched = is_new && !has_been_run(project.open_home(state_dir_of(arguments)));
 
   // The project's own files, which an agent may have written, must not change a tool's answers.
   fs::current_path("/");
@@ -55,10 +75,12 @@ int init(const Arguments& arguments) {
   for (const Recipe* agent : agents) add_agent(*agent, draft);
   for (const auto& repository : repositories) add_repository(repository, draft);
   add_registries(draft);
+  survey_project(project.folder, is_untouched, draft);
   report(project, draft, is_new, write_setup(project, draft));
-  seed_home(project, home);
+  if (!load_and_report({{"--config", {project.config_file()}}})) return exit_usage;
+  const auto next = std::ranges::find_if(agents, [](auto* agent) { return is_installed(*agent); });
   fmt::print("Next: postern run -- {}\n",
-             agents.empty() ? "COMMAND" : agents.front()->commands.front());
+             next == agents.end() ? "COMMAND" : (*next)->commands.front());
   return exit_yes;
 }
 
