@@ -15,6 +15,7 @@ std::string_view name_of(ModelApi api) {
     case ModelApi::anthropic_messages: return "anthropic_messages";
     case ModelApi::model_discovery: return "model_discovery";
     case ModelApi::aws_bedrock_invoke: return "aws_bedrock_invoke";
+    case ModelApi::gemini_generate: return "gemini_generate";
   }
   __builtin_unreachable();
 }

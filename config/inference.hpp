@@ -26,6 +26,7 @@ enum class ModelApi : std::uint8_t {
   anthropic_messages,
   model_discovery,
   aws_bedrock_invoke,
+  gemini_generate,
 };
 std::string_view name_of(ModelApi api);
 
@@ -37,7 +38,8 @@ enum class Provider : std::uint8_t {
   anthropic,
   vertex,
   bedrock,
-  azure
+  azure,
+  gemini
 };
 
 struct Backend {

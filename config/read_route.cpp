@@ -40,10 +40,10 @@ std::vector<ModelApi> read_apis(const Field& field) {
   if (!field) field.error("name at least one, such as openai_chat_completions");
   for (const auto& item : field.one_or_more()) {
     if (!item.required_text()) continue;
-    const auto api = item.keyword<ModelApi>({named(openai_chat_completions),
-                                             named(openai_completions), named(openai_responses),
-                                             named(openai_embeddings), named(anthropic_messages),
-                                             named(model_discovery), named(aws_bedrock_invoke)});
+    const auto api = item.keyword<ModelApi>(
+        {named(openai_chat_completions), named(openai_completions), named(openai_responses),
+         named(openai_embeddings), named(anthropic_messages), named(model_discovery),
+         named(aws_bedrock_invoke), named(gemini_generate)});
     if (api) apis.push_back(*api);
   }
   return apis;
@@ -63,11 +63,11 @@ std::optional<Matcher> read_models(const Field& field) {
 // OpenShell takes any word here, so an unknown one is no error.
 Provider read_provider(const Field& field) {
   using enum Provider;
-  static constexpr auto names =
-      std::to_array<std::string_view>({"openai", "nvidia", "deepinfra", "anthropic",
-                                       "google-vertex-ai", "aws-bedrock", "azure-openai", "azure"});
-  static constexpr std::array providers{openai, nvidia,  deepinfra, anthropic,
-                                        vertex, bedrock, azure,     azure};
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"openai", "nvidia", "deepinfra", "anthropic", "google-vertex-ai", "aws-bedrock",
+       "azure-openai", "azure", "gemini"});
+  static constexpr std::array providers{openai,  nvidia, deepinfra, anthropic, vertex,
+                                        bedrock, azure,  azure,     gemini};
   const auto text = field.text();
   if (!text) return other;
   const auto* found = std::ranges::find(names, lowercase(trim(*text)));
@@ -80,7 +80,7 @@ Provider read_provider(const Field& field) {
 std::vector<std::pair<std::string, std::string>> read_headers(const Field& field) {
   static constexpr auto reserved = std::to_array<std::string_view>(
       {"authorization", "x-api-key", "api-key", "host", "connection", "keep-alive", "te", "trailer",
-       "transfer-encoding", "upgrade", "expect", "accept-encoding"});
+       "transfer-encoding", "upgrade", "expect", "accept-encoding", "x-goog-api-key"});
   std::vector<std::pair<std::string, std::string>> headers;
   for (const Field& header : field.members()) {
     const std::string name = lowercase(header.key());

@@ -28,14 +28,21 @@ config: |
 
 home:
   - {path: .gemini/GEMINI.md, from: ~/.gemini/GEMINI.md, note: true}
+  # What that file may import.
+  - {path: .gemini, from: ~/.gemini, only: ["*.md"], without: [GEMINI.md]}
+  - {path: .gemini/agents, from: ~/.gemini/agents}
+  - {path: .gemini/hooks, from: ~/.gemini/hooks}
+  - {path: .gemini/policies, from: ~/.gemini/policies}
   - {path: .gemini/commands, from: ~/.gemini/commands}
   - {path: .gemini/skills, from: ~/.gemini/skills}
   - path: .gemini/settings.json
     format: json
     from: ~/.gemini/settings.json
-    only: [general, ui, model, context, tools, output, hooks]
+    only: [general, ui, model, modelConfigs, agents, context, tools, output, skills, hooks, hooksConfig]
+    # It fetches pages itself, under the policy. Otherwise it asks Google to, with a tool that is removed.
     defaults: |
-      {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+      {"security": {"auth": {"selectedType": "gemini-api-key"}},
+       "experimental": {"directWebFetch": true}}
     set: |
       {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
        "privacy": {"usageStatisticsEnabled": false},

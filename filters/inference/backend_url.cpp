@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "filters/http/escape.hpp"
+#include "filters/inference/gemini_body.hpp"
 #include "filters/inference/keys.hpp"
 
 namespace postern::inference {
@@ -41,6 +42,8 @@ std::string_view vertex_location(const Route& route) {
 std::string base_for(const Route& route, const Operation& operation, std::string_view model) {
   const std::string& base = route.backend.path;
   if (!base.empty() && base == vertex_location(route)) return base + "/endpoints/openapi";
+  if (route.provider == Provider::gemini && (base.empty() || base == "/v1beta"))
+    return "/v1beta/openai";
   // Azure has these APIs under each deployment, and the others once for the whole resource.
   const bool is_per_deployment = operation.api == ModelApi::openai_chat_completions ||
                                  operation.api == ModelApi::openai_completions ||
@@ -55,8 +58,20 @@ std::string base_for(const Route& route, const Operation& operation, std::string
   return fmt::format("{}{}", azure_deployments, is_name ? percent_encode(model) : "-");
 }
 
+std::string gemini_path(const Route& route, const Operation& operation, std::string_view model) {
+  std::string base = route.backend.path;
+  if (!base.empty() && base == vertex_location(route)) base += "/publishers/google";
+  std::string_view path = operation.path;
+  if (route.strip_v1.value_or(has_own_version(route.backend, base, operation.api)))
+    path.remove_prefix(path.find('/', 1));
+  // Only the route's own `model` may be written as a resource: the workload's was judged as it is.
+  const std::string_view name = route.model.empty() ? model : model_id(model);
+  return fmt::format("{}{}{}{}", base, path, percent_encode(name), operation.path_after_name);
+}
+
 std::string path_for(const Route& route, const Operation& operation, std::string_view model,
                      bool is_streamed) {
+  if (operation.api == ModelApi::gemini_generate) return gemini_path(route, operation, model);
   if (is_raw_predict(route, operation)) {
     return fmt::format("{}/publishers/anthropic/models/{}:{}", vertex_location(route),
                        operation.spends_tokens ? percent_encode(model, "@") : "count-tokens",
@@ -81,6 +96,7 @@ bool is_kept(std::string_view name, const Operation& operation) {
 }
 
 std::string query_for(const Route& route, const Operation& operation, const Target& asked) {
+  const bool is_gemini = operation.api == ModelApi::gemini_generate;
   std::string query = route.backend.query;
   const auto add = [&](const std::string& name, std::string_view value) {
     if (has_parameter(query, name) && !name.starts_with("include")) return;
@@ -89,7 +105,10 @@ std::string query_for(const Route& route, const Operation& operation, const Targ
   };
   for (const auto& [name, value] : asked.query) {
     if (is_kept(name, operation) && !is_raw_predict(route, operation)) add(name, value);
+    // Any other form of reply, or a choice of its `fields`, would hide the counts.
+    if (is_gemini && is_one_of(name, {"alt", "$alt"}) && iequals(value, "sse")) add("alt", "sse");
   }
+  if (is_gemini && operation.lists_models()) add("pageSize", "1000");
   // Anthropic's list comes in pages, and this is the largest.
   if (route.provider == Provider::anthropic && operation.path == "/v1/models") add("limit", "1000");
   return query.empty() ? query : "?" + query;

@@ -84,7 +84,7 @@ class Inference final : public Filter {
   void meter(const Call& call, const Route& route, Response& response, BodyPipe& body);
   Step add_route_key(const Call& call, Attempt& attempt, const Route& route);
   NeedBody need_body() const { return {settings_.max_body_bytes, "inference.max_body_bytes"}; }
-  bool lists_models() const { return operation_->path == "/v1/models"; }
+  bool lists_models() const { return operation_->lists_models(); }
 
   const InferenceSettings& settings_;
   std::optional<Operation> operation_;
@@ -119,11 +119,13 @@ AuthorizeStep Inference::authorize(const Call& call) {
     return not_allowed(fmt::format("the workload '{}' has no routes", call.workload.name));
   model_ = operation_->model_in_path.value_or("");
   if (!operation_->response_id.empty()) return authorize_stored_response(call);
-  return operation_->api == ModelApi::model_discovery ? authorize_discovery(call)
-                                                      : authorize_call(call);
+  return operation_->is_discovery() ? authorize_discovery(call) : authorize_call(call);
 }
 
 AuthorizeStep Inference::authorize_discovery(const Call& call) {
+  const ModelApi api = operation_->api;
+  if (api == ModelApi::gemini_generate)
+    std::erase_if(granted_, [&](const Route* route) { return !route->speaks(api); });
   chosen_ = granted_;
   if (!lists_models()) {
     std::erase_if(chosen_, [&](const Route* route) { return !route->serves(model_); });
@@ -131,12 +133,12 @@ AuthorizeStep Inference::authorize_discovery(const Call& call) {
       status_ = 404;
       return not_allowed(fmt::format("no route serves the model '{:.100}'", model_));
     }
-    if (!must_be_asked(*chosen_.front())) chosen_.clear();
+    if (!must_be_asked(*chosen_.front(), api)) chosen_.clear();
   }
-  std::erase_if(chosen_, [](const Route* route) { return !must_be_asked(*route); });
+  std::erase_if(chosen_, [&](const Route* route) { return !must_be_asked(*route, api); });
   if (chosen_.empty()) {
     return Reply::of(200, "application/json",
-                     lists_models() ? list_models(granted_) : describe_model(model_));
+                     lists_models() ? list_models(granted_, api) : describe_model(model_, api));
   }
   return reroute(call);
 }
@@ -275,7 +277,7 @@ CommitStep Inference::commit(const Call& call) {
 Step Inference::reserve_budget(const Call& call) {
   if (!operation_->spends_tokens) return Continue{};
   if (!tokens_) {
-    tokens_.emplace(call, prompt_, operation_->api != ModelApi::openai_embeddings);
+    tokens_.emplace(call, prompt_, !operation_->embeds());
     if (settings_.budget) return tokens_->reserve(*settings_.budget);
   }
   if (const auto shortage = tokens_->shortage()) return refusal_for(call, *shortage);
@@ -386,13 +388,14 @@ ResponseStep Inference::on_response(const Call& call, Attempt& attempt, Response
     response.content_length.reset();
     response.headers.remove("etag");
     drop_digests(response.headers);
-    merge_models(granted_, body);
+    merge_models(granted_, operation_->api, body);
   }
   return Continue{};
 }
 
 std::optional<Reply> Inference::format_error(const Call& call, const Refusal& refusal) {
-  Reply reply = error_reply(call, operation_, refusal, status_.value_or(status_of(refusal.reason)));
+  Reply reply = error_reply(call, operation_, refusal, status_.value_or(status_of(refusal.reason)),
+                            retry_after_);
   Headers& headers = reply.head.headers;
   if (retry_after_)
     headers.add("Retry-After", std::to_string(std::chrono::ceil<seconds>(*retry_after_).count()));

@@ -3,6 +3,7 @@ sources += files(
   'edits.cpp',
   'errors.cpp',
   'failover.cpp',
+  'gemini_body.cpp',
   'inference.cpp',
   'meter.cpp',
   'mock.cpp',

@@ -50,6 +50,16 @@ Usage counts_in(json::Value usage) {
                               sum_of(usage["input_tokens_details"], {"cached_tokens"})})};
 }
 
+// The prompt's count includes what was cached, but not what the provider's tools added.
+Usage gemini_counts_in(json::Value usage) {
+  const std::uint64_t input = sum_of(usage, {"promptTokenCount", "toolUsePromptTokenCount"});
+  const std::uint64_t total = sum_of(usage, {"totalTokenCount"});
+  return {.input = input,
+          .output = std::max(sum_of(usage, {"candidatesTokenCount", "thoughtsTokenCount"}),
+                             total - std::min(total, input)),
+          .cached = sum_of(usage, {"cachedContentTokenCount"})};
+}
+
 void add_to(Usage& sum, const Usage& part) {
   sum.input += part.input;
   sum.output += part.output;
@@ -86,6 +96,10 @@ std::size_t generated_bytes(json::Value message) {
     if (key != "choices") continue;
     for (const json::Value choice : value.items()) bytes += generated_bytes(choice);
   }
+  for (const json::Value candidate : message["candidates"].items()) {
+    for (const json::Value part : candidate["content"]["parts"].items())
+      bytes += part["text"].text().size() + text_bytes(part["functionCall"]);
+  }
   return bytes;
 }
 
@@ -121,7 +135,7 @@ Usage Meter::usage() const {
 }
 
 bool Meter::is_unfinished() const {
-  if (framing_ == Framing::json) return outline_.is_inside_object();
+  if (framing_ == Framing::json) return is_in_array_ || outline_.is_inside_object();
   return !frame_.empty() || (framing_ != Framing::unknown && has_begun_ && !may_end_ && !is_done_);
 }
 
@@ -137,14 +151,27 @@ void Meter::read_event(const Event& event) {
 
 void Meter::read_objects(std::string_view bytes) {
   while (!bytes.empty()) {
+    if (framing_ == Framing::json && !outline_.is_inside_object())
+      read_between_objects(bytes.substr(0, bytes.find('{')));
     const auto object = outline_.next(bytes);
     usage_.uncounted_output += estimate_tokens(outline_.take_text_bytes());
     if (!object) return;
     read_message(*object);
-    if (framing_ != Framing::json) continue;
-    is_done_ = true;
-    if (usage_.input > 0) usage_.uncounted_output = 0;
+    if (framing_ == Framing::json && !is_in_array_) end_json();
   }
+}
+
+void Meter::read_between_objects(std::string_view bytes) {
+  for (const char c : bytes) {
+    if (c == '[' && !is_done_) is_in_array_ = true;
+    if (c == ']' && is_in_array_) end_json();
+  }
+}
+
+void Meter::end_json() {
+  is_in_array_ = false;
+  is_done_ = true;
+  if (usage_.input > 0) usage_.uncounted_output = 0;
 }
 
 void Meter::read_frames(std::string_view bytes) {
@@ -194,6 +221,11 @@ void Meter::note_progress(json::Value message) {
   may_end_ |= message["error"] || type == "error" || message["stopReason"];
   for (const json::Value choice : choices.items())
     may_end_ |= !choice["finish_reason"].text().empty();
+  for (const json::Value candidate : message["candidates"].items()) {
+    has_begun_ = true;
+    may_end_ |= !candidate["finishReason"].text().empty();
+  }
+  may_end_ |= message["promptFeedback"]["blockReason"].is_string();
   is_done_ |= type == "message_stop" || type == "response.completed" ||
               type == "response.incomplete" || type == "response.failed" ||
               (is_bedrock && (message["amazon-bedrock-invocationMetrics"] || message["metrics"]));
@@ -205,6 +237,10 @@ void Meter::note_counts(json::Value message) {
       note_counts(value);
     } else if (key == "usage") {
       note_usage(value);
+    } else if (key == "usageMetadata") {
+      const Usage counts = gemini_counts_in(value);
+      usage_.cached = std::max(usage_.cached, counts.cached);
+      note_counts(counts.input, counts.output);
     } else if (key == "amazon-bedrock-invocationMetrics") {
       note_counts(sum_of(value, {"inputTokenCount", "cacheReadInputTokenCount",
                                  "cacheWriteInputTokenCount"}),

@@ -40,6 +40,8 @@ class Meter {
 
   void read_event(const Event& event);
   void read_objects(std::string_view bytes);
+  void read_between_objects(std::string_view bytes);
+  void end_json();
   void read_frames(std::string_view bytes);
   void read_message(std::string_view text);
   void note_progress(json::Value message);
@@ -54,6 +56,7 @@ class Meter {
   Usage usage_;
   Usage side_calls_;  // Compactions and advisors, which the reply's own counts leave out.
   std::string response_id_;
+  bool is_in_array_ = false;  // Without `alt=sse`, Gemini's stream is an array of replies.
   bool has_begun_ = false;
   bool may_end_ = false;
   bool is_done_ = false;

@@ -11,8 +11,19 @@ using boost::json::object;
 
 boost::json::array one(const object& item) { return boost::json::array(1, item); }
 
+constexpr const char* text = "This is postern's mock backend.";
+
+object gemini_answer_to(const Operation& operation) {
+  if (!operation.spends_tokens) return {{"totalTokens", 0}};
+  const object embedding{{"values", {0, 0, 0}}};
+  if (operation.path_after_name == ":embedContent") return {{"embedding", embedding}};
+  if (operation.embeds()) return {{"embeddings", one(embedding)}};
+  const object content{{"role", "model"}, {"parts", one({{"text", text}})}};
+  return {{"candidates", one({{"index", 0}, {"finishReason", "STOP"}, {"content", content}})}};
+}
+
 object answer_to(const Operation& operation) {
-  constexpr const char* text = "This is postern's mock backend.";
+  if (operation.api == ModelApi::gemini_generate) return gemini_answer_to(operation);
   if (operation.path_after_name == "/count-tokens") return {{"inputTokens", 0}};
   if (!operation.spends_tokens) return {{"input_tokens", 0}};
   switch (operation.api) {
@@ -46,6 +57,7 @@ object answer_to(const Operation& operation) {
 
 Step mock_reply(const Operation& operation, const Prompt& prompt, std::string_view model) {
   if (prompt.is_streamed || operation.path_after_name.ends_with("stream") ||
+      operation.path_after_name.starts_with(":stream") ||
       operation.path_after_name == "/converse") {
     return Refusal{Reason::inference_not_allowed,
                    "a mock:// route has no reply for streams, or for Bedrock's converse"};

@@ -28,6 +28,12 @@ constexpr auto fixed_paths = std::to_array<FixedPath>({
 });
 constexpr auto bedrock_actions = std::to_array<std::string_view>(
     {"/invoke", "/invoke-with-response-stream", "/converse", "/converse-stream", "/count-tokens"});
+// Before and after the model's name.
+constexpr auto gemini_models =
+    std::to_array<std::string_view>({"/v1beta/models/", "/v1alpha/models/", "/v1/models/"});
+constexpr auto gemini_actions =
+    std::to_array<std::string_view>({":generateContent", ":streamGenerateContent", ":countTokens",
+                                     ":embedContent", ":batchEmbedContents"});
 
 // What stands between the two, if `path` has both and more.
 std::optional<std::string> between(std::string_view path, std::string_view start,
@@ -37,6 +43,17 @@ std::optional<std::string> between(std::string_view path, std::string_view start
     return std::nullopt;
   }
   return std::string(path.substr(start.size(), path.size() - start.size() - end.size()));
+}
+
+std::optional<Operation> gemini_call_at(std::string_view path) {
+  for (const std::string_view start : gemini_models) {
+    for (const std::string_view action : gemini_actions) {
+      if (auto model = between(path, start, action))
+        return Operation{gemini_generate, start, action, std::move(model),
+                         action != ":countTokens"};
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Operation> call_at(std::string_view path) {
@@ -49,15 +66,19 @@ std::optional<Operation> call_at(std::string_view path) {
       return Operation{aws_bedrock_invoke, "/model/", action, std::move(model),
                        action != "/count-tokens"};
   }
-  return std::nullopt;
+  return gemini_call_at(path);
 }
 
 std::optional<Operation> discovery_at(std::string_view path) {
-  if (iequals(path, "/v1/models"))
-    return Operation{model_discovery, "/v1/models", "", {}, false, "GET"};
-  auto model = between(path, "/v1/models/", "");
-  if (!model) return std::nullopt;
-  return Operation{model_discovery, "/v1/models/", "", std::move(model), false, "GET"};
+  for (const std::string_view start : gemini_models) {
+    // OpenAI and Anthropic have their lists under /v1 too.
+    const ModelApi api = start == "/v1/models/" ? model_discovery : gemini_generate;
+    const std::string_view list = start.substr(0, start.size() - 1);
+    if (iequals(path, list)) return Operation{api, list, "", {}, false, "GET"};
+    if (auto model = between(path, start, ""))
+      return Operation{api, start, "", std::move(model), false, "GET"};
+  }
+  return std::nullopt;
 }
 
 std::optional<Operation> stored_response_at(std::string_view method, std::string_view path) {
@@ -71,6 +92,11 @@ std::optional<Operation> stored_response_at(std::string_view method, std::string
 }
 
 }  // namespace
+
+bool Operation::embeds() const {
+  return api == openai_embeddings || path_after_name == ":embedContent" ||
+         path_after_name == ":batchEmbedContents";
+}
 
 std::optional<Operation> operation_of(const Request& request, std::string_view path) {
   std::string plain = percent_decode(path).value_or("");

@@ -21,6 +21,9 @@ struct Operation {
   std::string response_id;  // For a request about a response that the provider has kept.
 
   bool has_prompt() const { return method == "POST" && response_id.empty(); }
+  bool is_discovery() const { return method == "GET" && response_id.empty(); }
+  bool lists_models() const { return is_discovery() && !model_in_path; }
+  bool embeds() const;
 };
 
 // `path` is canonical. Letter case, %2F and a final slash do not matter, because to some providers

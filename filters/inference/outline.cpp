@@ -45,9 +45,11 @@ bool Outline::follows(std::string_view key) const {
 // A reply echoes parts of the call, which must not be able to crowd the counts out.
 void Outline::open(char bracket, std::size_t depth) {
   if (emptied_depth_ != 0 || usage_depth_ != 0 || depth == 1) return;
+  if (depth == 2) is_in_candidates_ = bracket == '[' && follows("candidates");
+  if (is_in_candidates_ && depth <= max_kept_depth) return;
   if (bracket == '[' || depth > max_kept_depth) {
     emptied_depth_ = depth;
-  } else if (follows("usage")) {
+  } else if (follows("usage") || follows("usageMetadata")) {
     usage_depth_ = depth;
   } else if (!follows("response") && !follows("message") && !follows("timings") &&
              !follows("amazon-bedrock-invocationMetrics")) {

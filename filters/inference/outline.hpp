@@ -34,6 +34,7 @@ class Outline {
   json::Scanner scanner_;
   std::size_t emptied_depth_ = 0;  // Of the array or object that is being left out, or 0.
   std::size_t usage_depth_ = 0;    // Of the `usage` that is being kept whole, or 0.
+  bool is_in_candidates_ = false;  // Gemini says in each whether it is finished.
   std::size_t string_limit_ = 0;
   std::size_t string_size_ = 0;
   std::size_t string_start_ = 0;  // In `kept_`.

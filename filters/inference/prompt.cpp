@@ -6,6 +6,7 @@
 
 #include "base/json/write.hpp"
 #include "base/text.hpp"
+#include "filters/inference/gemini_body.hpp"
 #include "filters/inference/keys.hpp"
 
 namespace postern::inference {
@@ -79,18 +80,23 @@ Result<Prompt> Prompt::read(std::string_view body, ModelApi api, const ToolRules
   if (!model.is_exact()) return malformed("the body's 'model' has half a surrogate pair");
 
   const std::size_t media = body.size() < least_media_bytes ? 0 : media_bytes("", root);
-  return Prompt{
+  Prompt prompt{
       .model = std::string(model.text()),
       .previous_response = std::string(previous.text()),
       .indexes = indexes_in(root),
       .size = body.size(),
       .estimated_tokens = estimate_tokens(body.size() - media) + media / media_bytes_per_token,
       .max_output_tokens = output_limit(root),
-      .tools = judge_tools(root, api, rules),
       .options_with_usage = options_asking_for_usage(root),
       .is_streamed = root["stream"].is_true(),
       .is_background = background && !background.is_null() && !is_false(background),
       .is_stored = !is_false(root["store"]) || background.is_true()};
+  if (api == ModelApi::gemini_generate) {
+    read_gemini_body(root, rules, prompt);
+  } else {
+    prompt.tools = judge_tools(root, api, rules);
+  }
+  return prompt;
 }
 
 }  // namespace postern::inference

@@ -24,6 +24,8 @@ struct Prompt {
   std::string model;  // Empty if it names none.
   std::string previous_response;
   Indexes indexes;
+  // Where a Gemini body repeats the path's model, and what it says there.
+  std::vector<std::pair<JsonPath, std::string>> model_resources;
   std::size_t size = 0;
   std::uint64_t estimated_tokens = 0;
   std::optional<std::uint64_t> max_output_tokens;  // For all its choices together.

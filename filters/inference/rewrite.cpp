@@ -6,6 +6,7 @@
 #include "base/json/write.hpp"
 #include "base/text.hpp"
 #include "filters/inference/backend_url.hpp"
+#include "filters/inference/gemini_body.hpp"
 #include "filters/inference/keys.hpp"
 
 namespace postern::inference {
@@ -37,6 +38,8 @@ bool is_providers_own(std::string_view name, const Route& route, const Operation
                          is_one_of(name, {"x-client-request-id", "session-id", "session_id",
                                           "thread-id", "conversation_id", "originator"});
   if (operation.api == ModelApi::aws_bedrock_invoke) return name.starts_with("x-amzn-bedrock-");
+  if (operation.api == ModelApi::gemini_generate)
+    return name == "x-goog-api-client" || name.starts_with("x-vertex-ai-");
   const bool is_messages = operation.api == ModelApi::anthropic_messages;
   const bool is_of_its_api = is_messages ? is_anthropic : is_openai;
   switch (route.provider) {
@@ -47,6 +50,7 @@ bool is_providers_own(std::string_view name, const Route& route, const Operation
     case Provider::vertex:
       return name.starts_with("x-vertex-ai-") ||
              (is_messages && is_anthropic && !is_raw_predict(route, operation));
+    case Provider::gemini: return name == "x-goog-api-client";
     case Provider::azure: return is_of_its_api || name == "x-ms-client-request-id";
     case Provider::bedrock: return is_of_its_api || name.starts_with("x-amzn-bedrock-");
     case Provider::other: return is_of_its_api && !is_raw_predict(route, operation);
@@ -104,6 +108,8 @@ void add_key(Request& head, Provider provider, std::string_view key) {
     head.headers.add("x-api-key", key);
   } else if (provider == Provider::azure) {
     head.headers.add("api-key", key);
+  } else if (provider == Provider::gemini && !contains(head.target, "/v1beta/openai/")) {
+    head.headers.add("x-goog-api-key", key);
   } else {
     head.headers.add("Authorization", fmt::format("Bearer {}", key));
   }
@@ -124,6 +130,8 @@ Edits edits_for(const Route& route, const Operation& operation, const Prompt& pr
   const bool has_model = !operation.model_in_path && !(is_vertex && operation.spends_tokens);
   if (has_model && route.model_for(prompt.model) != prompt.model)
     edits.set(prompt.indexes.model, "model", json_string(route.model));
+  if (operation.model_in_path)
+    set_model_resources(prompt, route.model_for(*operation.model_in_path), edits);
   if (is_vertex) edit_for_vertex(operation, prompt.indexes, asked, edits);
   if (adds_usage(route, operation, prompt))
     edits.set(prompt.indexes.stream_options, "stream_options", prompt.options_with_usage);

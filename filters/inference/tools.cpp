@@ -25,12 +25,6 @@ bool names(const Matcher& globs, std::string_view tool) {
          (name == "mcp_toolset" && globs.matches("mcp"));
 }
 
-std::optional<Refusal> check_denied(std::string_view tool, const ToolRules& rules) {
-  if (!names(rules.deny, tool)) return std::nullopt;
-  return Refusal{Reason::inference_not_allowed,
-                 fmt::format("the tool '{:.100}' is in inference.deny_tools", tool)};
-}
-
 class Search {
  public:
   Search(ModelApi api, const ToolRules& rules, bool may_remove)
@@ -246,6 +240,12 @@ ToolVerdict judge_tools(json::Value body, ModelApi api, const ToolRules& rules) 
   Search search(api, rules, rules.removes_others);
   search.in_body(body);
   return std::move(search.verdict);
+}
+
+std::optional<Refusal> check_denied(std::string_view tool, const ToolRules& rules) {
+  if (!names(rules.deny, tool)) return std::nullopt;
+  return Refusal{Reason::inference_not_allowed,
+                 fmt::format("the tool '{:.100}' is in inference.deny_tools", tool)};
 }
 
 std::optional<Refusal> judge_tool(std::string_view tool, std::string_view cause,
