@@ -39,10 +39,8 @@ home:
     format: json
     from: ~/.gemini/settings.json
     only: [general, ui, model, modelConfigs, agents, context, tools, output, skills, hooks, hooksConfig]
-    # It fetches pages itself, under the policy. Otherwise it asks Google to, with a tool that is removed.
     defaults: |
-      {"security": {"auth": {"selectedType": "gemini-api-key"}},
-       "experimental": {"directWebFetch": true}}
+      {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     set: |
       {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
        "privacy": {"usageStatisticsEnabled": false},

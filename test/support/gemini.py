@@ -41,8 +41,13 @@ def stream(request, replies):
         request.chunk(piece)
 
 
-def answer(request, parts=tuple({"text": word} for word in WORDS)):
+def answer(request):
     request.read_body()
+    reply(request, [{"text": word} for word in WORDS])
+
+
+def reply(request, parts):
+    """To a request whose body has been read."""
     action = request.path.partition("?")[0].partition(":")[2]
     if action == "streamGenerateContent":
         return stream(request, chunks(parts))

@@ -67,7 +67,12 @@ def test_the_backend_gets_the_routes_key_and_nothing_that_hides_the_counts(lab, 
 def test_every_form_of_reply_is_counted_and_passes_whole(lab, start):
     image = {"inlineData": {"mimeType": "image/png", "data": "A" * 200_000}}
     parts = [{"text": 'Hi ]} "usageMetadata": ['}, {"text": "there"}]
-    Backend(lab, lambda request: gemini.answer(request, parts))
+
+    def script(request):
+        request.read_body()
+        gemini.reply(request, parts)
+
+    Backend(lab, script)
     postern = start(google())
     for _ in ("small events", "a last event of any size"):
         assert json.loads(call(lab).body)["usageMetadata"] == gemini.USAGE

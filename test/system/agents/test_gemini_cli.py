@@ -19,7 +19,14 @@ from support.agents import (
 )
 
 KEY = "made-up-key-0123456789"
-SETTINGS = {"tools": {"allowed": ["run_shell_command", "replace"]}}
+POLICY = """
+[[rule]]
+toolName = ["run_shell_command", "replace"]
+decision = "allow"
+priority = 100
+allowRedirection = true
+allowCommandSubstitution = true
+"""
 # Before a turn, it asks a small model which model the task needs.
 ROUTING = {"complexity_reasoning": "Easy", "complexity_score": 1}
 ROUTING |= {"reasoning": "Easy", "model_choice": "flash"}
@@ -27,9 +34,8 @@ ROUTING |= {"reasoning": "Easy", "model_choice": "flash"}
 
 def play_gemini(request, folder):
     body = request.read_body()
-    request.read_body = lambda: body
     if ":streamGenerateContent" not in request.path:
-        return gemini.answer(request, [{"text": json.dumps(ROUTING)}])
+        return gemini.reply(request, [{"text": json.dumps(ROUTING)}])
     change = {"old_string": BEFORE, "new_string": AFTER, "instruction": "Finish"}
     chores = [
         {"name": "run_shell_command", "args": {"command": COMMAND}},
@@ -38,7 +44,7 @@ def play_gemini(request, folder):
     parts = [part for turn in json.loads(body)["contents"] for part in turn["parts"]]
     done = sum("functionResponse" in part for part in parts)
     steps = [*({"functionCall": chore} for chore in chores), {"text": LAST_WORDS}]
-    gemini.answer(request, [steps[done]])
+    gemini.reply(request, [steps[done]])
 
 
 @pytest.mark.parametrize("mode", ["headless", "screen"])
@@ -46,7 +52,7 @@ def test_gemini_cli_runs_a_command_and_edits_a_file(box, mode):
     provider = Provider(box, [gemini.HOST], play_gemini)
     install_under_nvm(box)
     box.write(box.home / ".gemini/GEMINI.md", "Always answer in haiku.")
-    box.write(box.home / ".gemini/settings.json", json.dumps(SETTINGS))
+    box.write(box.home / ".gemini/policies/chores.toml", POLICY)
     box.env["GEMINI_API_KEY"] = KEY
     box.must("postern", "init", "--agent", "gemini")
 
