@@ -68,7 +68,7 @@ Flags with_project_files(Flags flags) {
   if (const auto project = project_here(); project && project->is_set_up()) {
     flags["--config"] = {project->config_file()};
     // These are files for `run`, and are judged as it would judge them.
-    flags["--project"] = {project->folder};
+    flags["--project"] = {project->shared_folder()};
     flags.try_emplace("command");
   }
   return flags;

@@ -64,7 +64,7 @@ Flags flags_for(const Arguments& arguments, const Project& project) {
   if (settings.audit_log == "-") flags["--audit-log"] = {new_audit_log(settings.state_dir)};
   if (settings.workers == 0) flags["--workers"] = {"1"};
   flags["--identity"] = {"proc"};
-  flags["--project"] = {project.folder};
+  flags["--project"] = {project.shared_folder()};
   return flags;
 }
 

@@ -17,6 +17,7 @@ policy: |
         - host: github.com
           port: 443
           protocol: rest
+          follow_redirects: true
           rules:
             - allow: {method: GET, path: /BurntSushi/ripgrep/releases/download/*/*}
       binaries: ${binaries}

@@ -19,6 +19,8 @@ NEEDS = {
     "system": r"\Atest/system/",
     "node_packages": r"\b(node|npm|NODE)\b",
     "agents": r"\Atest/system/agents/",
+    "current_gh": r"\bcurrent_gh\b",
+    "uv": r"\Atest/system/registries/",
     "engines": r"\b(lab\.machine|support\.containers)\b",
     "kubectl": r"bin/kubectl\b|\Atest/system/kubernetes/",
     "binary": r"\A(?!test/(unit|fuzz)/)",
