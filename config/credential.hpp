@@ -72,7 +72,15 @@ struct FromAwsProcess {
   bool operator==(const FromAwsProcess&) const = default;
 };
 
-using SecretSource = std::variant<PlainSource, FromOauth2, FromAws, FromAwsProcess>;
+// Kept from the reply to a client's own login. docs/logins.md describes it.
+struct FromLogin {
+  Authority server;
+  bool secure = true;
+  std::string target;
+  bool operator==(const FromLogin&) const = default;
+};
+
+using SecretSource = std::variant<PlainSource, FromOauth2, FromAws, FromAwsProcess, FromLogin>;
 
 // A place where a credential may go.
 struct Binding {
@@ -119,6 +127,7 @@ struct Credential {
   // Stands under `credentials`, so that a workload can be given it.
   bool is_listed = false;
 
+  const FromLogin* login() const { return std::get_if<FromLogin>(&from); }
   bool is_aws() const {
     return std::holds_alternative<FromAws>(from) || std::holds_alternative<FromAwsProcess>(from);
   }

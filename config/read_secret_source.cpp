@@ -78,7 +78,7 @@ PlainSource read_identifier(const Field& field) {
   return FromText{Secret(field.required_text().value_or(""))};
 }
 
-void read_token_url(const Field& field, FromOauth2& from) {
+void read_token_url(const Field& field, auto& from) {
   const auto text = field.required_text();
   if (!text) return;
   const auto url = Url::parse(*text);
@@ -130,6 +130,17 @@ FromOauth2 read_oauth2(const Field& field) {
   return from;
 }
 
+FromLogin read_login(const Field& field) {
+  FromLogin from;
+  if (!field.is_map()) {
+    field.error("expected a mapping with 'token_url'");
+    return from;
+  }
+  field.expect_keys({"token_url"});
+  read_token_url(field["token_url"], from);
+  return from;
+}
+
 SecretSource read_aws(const Field& field) {
   if (!field.is_map()) {
     field.error("expected a mapping with 'access_key_id' and 'secret_access_key', or 'command'");
@@ -144,9 +155,10 @@ SecretSource read_aws(const Field& field) {
 }  // namespace
 
 SecretSource read_secret_source(const Field& field) {
-  const auto kind = kind_of(field, {"env", "file", "command", "oauth2", "aws"});
-  if (kind != "oauth2" && kind != "aws") return read_plain(field, kind);
+  const auto kind = kind_of(field, {"env", "file", "command", "oauth2", "aws", "login"});
+  if (kind != "oauth2" && kind != "aws" && kind != "login") return read_plain(field, kind);
   field.expect_keys({kind});
+  if (kind == "login") return read_login(field[kind]);
   return kind == "aws" ? read_aws(field[kind]) : read_oauth2(field[kind]);
 }
 

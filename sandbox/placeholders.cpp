@@ -44,7 +44,7 @@ void add_rewrites(const Endpoint& place, bool secure, std::string_view placehold
 void add_git_variables(const Workload& workload, Environment& environment) {
   Rewrites rewrites;
   for (const auto& grant : workload.credentials) {
-    if (grant.second->is_aws()) continue;
+    if (grant.second->is_aws() || grant.second->login() != nullptr) continue;
     const std::string placeholder = std::string(placeholder_prefix) + grant.first;
     for (const Binding& binding : grant.second->bindings)
       add_rewrites(binding.place, !binding.allows_plain_http, placeholder, rewrites);
@@ -62,7 +62,24 @@ void add_git_variables(const Workload& workload, Environment& environment) {
   }
 }
 
+std::string variable_of(const std::string& name) {
+  std::string variable = is_digit(name.front()) ? "_" + name : name;
+  std::ranges::replace(variable, '-', '_');
+  return variable;
+}
+
 }  // namespace
+
+std::vector<std::string> variables_without_value(const Workload& workload) {
+  std::vector<std::string> names;
+  for (const auto& [name, credential] : workload.credentials) {
+    const auto* source = std::get_if<FromEnv>(std::get_if<PlainSource>(&credential->from));
+    if (source == nullptr) continue;
+    const char* value = secure_getenv(source->variable.c_str());
+    if (value == nullptr || *value == '\0') names.push_back(variable_of(name));
+  }
+  return names;
+}
 
 Environment placeholder_environment(const Workload& workload) {
   Environment environment;
@@ -72,9 +89,7 @@ Environment placeholder_environment(const Workload& workload) {
   };
   for (const auto& [name, credential] : workload.credentials) {
     const std::string placeholder = std::string(placeholder_prefix) + name;
-    std::string variable = is_digit(name.front()) ? "_" + name : name;
-    std::ranges::replace(variable, '-', '_');
-    add(std::move(variable), placeholder);
+    add(variable_of(name), placeholder);
     if (!credential->is_aws()) continue;
     add("AWS_ACCESS_KEY_ID", placeholder);
     add("AWS_SECRET_ACCESS_KEY", placeholder);

@@ -85,7 +85,9 @@ class Credentials : public Filter {
     if (Step step = resigner_ ? resigner_->authorize(call) : check_body(call); !continues(step))
       return step;
     const std::string& method = call.request.method;
-    if (!uses_.empty() && (iequals(method, "TRACE") || iequals(method, "TRACK"))) {
+    const auto injects = [&](const Bound& bound) { return is_injected(call, bound); };
+    if ((!uses_.empty() || std::ranges::any_of(bound_, injects)) &&
+        (iequals(method, "TRACE") || iequals(method, "TRACK"))) {
       return Refusal{Reason::credential_misuse,
                      fmt::format("{} asks for an echo, so it may not carry a credential", method)};
     }
@@ -109,7 +111,9 @@ class Credentials : public Filter {
     }
     for (const Bound& bound : bound_) {
       if (!is_injected(call, bound)) continue;
-      if (auto refusal = uses_.add(call, bound.grant->first)) return refusal;
+      auto refusal = is_optional(bound) ? check_use(call, bound.grant->first)
+                                        : uses_.add(call, bound.grant->first);
+      if (refusal) return refusal;
     }
     if (!resigner_ || resigner_->credential_name().empty()) return std::nullopt;
     return uses_.add(call, resigner_->credential_name());
@@ -162,8 +166,18 @@ class Credentials : public Filter {
     return !value || !holds_placeholder(Header{inject->header, *value});
   }
 
+  // Until there is a login, requests go without it, and the origin's 401 has the client log in.
+  static bool is_optional(const Bound& bound) { return bound.credential().login() != nullptr; }
+
   Step prepare(const Call& call, Attempt& attempt) override {
     attempt_ = &attempt;
+    for (const Bound& bound : bound_) {
+      if (!is_optional(bound) || !is_injected(call, bound) ||
+          call.services.secrets->read(bound.credential()).state != Secrets::State::current) {
+        continue;
+      }
+      if (auto refusal = uses_.add(call, bound.grant->first)) return std::move(*refusal);
+    }
     if (Step step = uses_.fetch(call, attempt); !continues(step)) return step;
     // The host may have stored a secret that an earlier request brought.
     for (const Bound& bound : bound_) {
@@ -189,7 +203,7 @@ class Credentials : public Filter {
     }
     for (const Bound& bound : bound_) {
       const auto& inject = bound.credential().inject;
-      if (!inject || !is_injected(call, bound)) continue;
+      if (!inject || !is_injected(call, bound) || !uses_.has(bound.credential())) continue;
       std::string value = inject->before;
       value.append(uses_.value_of(bound.credential()).secret.reveal()).append(inject->after);
       head.headers.set(inject->header, value);

@@ -70,6 +70,16 @@ std::size_t alias_start(std::string_view before, Escaping place) {
   return std::min(start, before.size());
 }
 
+// The length of the serial number that follows a login's name. Zero for any other placeholder.
+std::size_t serial_length(std::string_view after_name, const Credential* credential) {
+  if (credential == nullptr || credential->login() == nullptr ||
+      !after_name.starts_with(serial_separator)) {
+    return 0;
+  }
+  const std::string_view digits = leading(after_name.substr(serial_separator.size()), is_digit);
+  return digits.empty() ? 0 : serial_separator.size() + digits.size();
+}
+
 Placeholders find_plain(std::string_view text, Escaping place, const Grants& grants) {
   Placeholders found;
   for (std::size_t from = 0; const auto marker = markers().find(text, from);) {
@@ -77,11 +87,14 @@ Placeholders find_plain(std::string_view text, Escaping place, const Grants& gra
     const std::string_view rest = text.substr(marker->end);
     std::string_view name =
         kind == placeholder_prefix ? own_name(rest, grants) : leading(rest, is_in_key);
-    const std::size_t end = marker->end + name.size();
+    const std::size_t serial = serial_length(rest.substr(name.size()), granted(name, grants));
+    const std::size_t end = marker->end + name.size() + serial;
     if (kind != placeholder_prefix && !grants.contains(name)) name = without_revision(name);
+    // What gives it a real token's shape is replaced with it.
     const std::size_t start =
-        kind == alias_marker ? from + alias_start(text.substr(from, marker->start - from), place)
-                             : marker->start;
+        kind == alias_marker || serial > 0
+            ? from + alias_start(text.substr(from, marker->start - from), place)
+            : marker->start;
     found.push_back({start, end, std::string(name), granted(name, grants)});
     from = end;
   }

@@ -20,6 +20,9 @@ enum class Escaping : std::uint8_t {
   path,
 };
 
+// Between a login's name and the serial number in the placeholder of its token.
+constexpr std::string_view serial_separator = "--";
+
 struct Placeholder {
   std::size_t start;
   std::size_t end;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "filters/login/logins.hpp"
 #include "filters/masking/masking.hpp"
 
 namespace postern {
@@ -25,6 +26,12 @@ Step use_secret(const Call& call, Attempt& attempt, const Credential& credential
                 fetch_timeout,
                 {Reason::credential_unavailable,
                  fmt::format("the credential {} is still being fetched", credential.name)}};
+  }
+  if (reading.state == Secrets::State::expired && credential.login() != nullptr) {
+    if (const auto stored = secrets.logins()->find(credential); !stored) return stored.error();
+    return Refusal{Reason::credential_unavailable,
+                   fmt::format("the login {} is not stored; log in with the client's own command",
+                               credential.name)};
   }
   if (reading.state == Secrets::State::expired) {
     return Refusal{Reason::credential_unavailable,

@@ -9,6 +9,7 @@
 
 namespace postern {
 
+class Logins;
 class SecretPatterns;
 
 struct SecretValue {
@@ -31,6 +32,8 @@ class Secrets {
   virtual Reading read(const Credential& credential) = 0;
   // Calls `resume` once the state is no longer `being_fetched`, which may be at once.
   virtual void when_fetched(const Credential& credential, std::function<void()> resume) = 0;
+  // Null only where no credential can be a login.
+  virtual Logins* logins() { return nullptr; }
 
  protected:
   ~Secrets() = default;
