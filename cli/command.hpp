@@ -70,6 +70,7 @@ Command env_command();
 Command redirect_command();
 Command reload_command();
 Command log_command();
+Command logout_command();
 Command suggest_command();
 
 }  // namespace postern

@@ -8,6 +8,7 @@ sources = files(
   'explain.cpp',
   'init.cpp',
   'log.cpp',
+  'logout.cpp',
   'redirect.cpp',
   'reload.cpp',
   'run.cpp',

@@ -30,6 +30,7 @@ chain = [
   'inference',  # It builds a model call's head anew, so nothing above may prepare one.
   'credentials',  # Only what is allowed gets a secret, and a signature covers every change above.
   'form',
+  'login',  # It sends a token request itself, as all above have prepared it.
   'masking',
 ]
 registered = ''
@@ -48,6 +49,7 @@ uses += [dependency('zlib'), dependency('libzstd'), dependency('libbrotlidec')]
 filters = declare_dependency(
   link_with: static_library('filters', sources,
     objects: registry.extract_all_objects(recursive: false),
-    dependencies: uses + [dependency('simdjson'), dependency('libcrypto')]),
+    dependencies: uses + [dependency('simdjson'), dependency('libcrypto'),
+      dependency('boost', modules: ['json'], static: true)]),
   dependencies: uses,
 )

@@ -10,6 +10,7 @@ struct Collector {
   SecretSources found;
 
   void operator()(const FromText& /*source*/) {}
+  void operator()(const FromLogin& /*source*/) {}
   void operator()(const FromEnv& source) { found.variables.push_back(source.variable); }
   void operator()(const FromFile& source) { found.files.push_back(source.path); }
   void operator()(const FromCommand& source) {

@@ -1,4 +1,5 @@
 sources += files(
+  'logins.cpp',
   'logs.cpp',
   'name.cpp',
 )

@@ -5,6 +5,8 @@ sources += files(
   'budget_store.cpp',
   'cooldown_table.cpp',
   'dns_map.cpp',
+  'login_file.cpp',
+  'login_store.cpp',
   'persistent_counter.cpp',
   'rate_limiter.cpp',
   'resource_limit.cpp',

@@ -182,7 +182,7 @@ class SecretStore::Thread {
 };
 
 SecretStore::SecretStore(const Settings& settings, Metrics& metrics)
-    : settings_(settings), metrics_(metrics) {}
+    : settings_(settings), metrics_(metrics), logins_(settings.state_dir) {}
 
 SecretStore::~SecretStore() = default;
 
@@ -194,6 +194,7 @@ SecretStore::Staged SecretStore::stage(const Snapshot& snapshot) {
   Staged staged;
   std::vector<std::tuple<const Credential*, Slot*, std::future<std::string>>> fetches;
   for (const auto& credential : snapshot.settings.credentials) {
+    if (credential->login() != nullptr) continue;
     const auto same = std::ranges::find_if(committed_, [&](const auto& old) {
       return old.first->name == credential->name && old.first->from == credential->from;
     });
@@ -234,6 +235,7 @@ void SecretStore::commit(const Staged& staged) {
 }
 
 Secrets::Reading SecretStore::read(const Credential& credential) {
+  if (credential.login() != nullptr) return logins_.read(credential);
   const std::lock_guard lock(mutex_);
   Slot& slot = *known_.at(&credential).slot;
   if (!slot.why_missing.empty()) log_warning(std::exchange(slot.why_missing, {}));

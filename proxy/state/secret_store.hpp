@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "filters/credentials/secrets.hpp"
+#include "proxy/state/login_store.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
 namespace postern {
@@ -34,6 +35,7 @@ class SecretStore final : public Secrets {
 
   Reading read(const Credential& credential) override;
   void when_fetched(const Credential& credential, std::function<void()> resume) override;
+  Logins* logins() override { return &logins_; }
 
  private:
   struct Known {
@@ -43,6 +45,7 @@ class SecretStore final : public Secrets {
 
   const Settings& settings_;
   Metrics& metrics_;
+  LoginStore logins_;
   Staged committed_;
   std::mutex mutex_;  // For `known_`, and what each slot publishes.
   std::unordered_map<const Credential*, Known> known_;
