@@ -14,6 +14,7 @@
 #include "filters/inference/mock.hpp"
 #include "filters/inference/models.hpp"
 #include "filters/inference/rewrite.hpp"
+#include "filters/inference/subscription.hpp"
 #include "filters/inference/token_reservation.hpp"
 #include "filters/inference/tool_types.hpp"
 #include "filters/inference/usage_event.hpp"
@@ -117,6 +118,7 @@ AuthorizeStep Inference::authorize(const Call& call) {
   granted_ = routes_of(call.workload, settings_);
   if (granted_.empty())
     return not_allowed(fmt::format("the workload '{}' has no routes", call.workload.name));
+  keep_chosen_account(granted_, call);
   model_ = operation_->model_in_path.value_or("");
   if (!operation_->response_id.empty()) return authorize_stored_response(call);
   return operation_->api == ModelApi::model_discovery ? authorize_discovery(call)
@@ -325,7 +327,8 @@ Step Inference::add_route_key(const Call& call, Attempt& attempt, const Route& r
   std::shared_ptr<const SecretValue> value;
   if (Step step = use_secret(call, attempt, *route.key, value); !continues(step)) return step;
   if (!route.key->is_aws()) {
-    add_key(attempt.edit_head(), route.provider, value->secret.reveal());
+    if (!add_subscription(attempt.edit_head(), route, value->secret.reveal(), call))
+      add_key(attempt.edit_head(), route.provider, value->secret.reveal());
     return Continue{};
   }
   // Bedrock names the model in the path, so only removals change its body.

@@ -11,6 +11,7 @@ sources += files(
   'outline.cpp',
   'prompt.cpp',
   'rewrite.cpp',
+  'subscription.cpp',
   'token_reservation.cpp',
   'tool_types.cpp',
   'tools.cpp',

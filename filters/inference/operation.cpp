@@ -75,6 +75,10 @@ std::optional<Operation> stored_response_at(std::string_view method, std::string
 std::optional<Operation> operation_of(const Request& request, std::string_view path) {
   std::string plain = percent_decode(path).value_or("");
   while (plain.ends_with('/')) plain.pop_back();
+  // ChatGPT serves the Responses API to Codex under a base of its own.
+  if (constexpr std::string_view base = "/backend-api/codex";
+      lowercase(plain).starts_with(std::string(base) + "/responses"))
+    plain.replace(0, base.size(), "/v1");
   if (auto stored = stored_response_at(request.method, plain)) return stored;
   if (request.is_upgrade || iequals(request.method, "POST")) return call_at(plain);
   return iequals(request.method, "GET") ? discovery_at(plain) : std::nullopt;

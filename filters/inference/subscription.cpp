@@ -1,0 +1,81 @@
+#include "filters/inference/subscription.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "filters/credentials/placeholder.hpp"
+#include "filters/login/placeholders.hpp"
+
+namespace postern::inference {
+namespace {
+
+constexpr std::string_view claude_variable = "CLAUDE_CODE_OAUTH_TOKEN";
+constexpr std::string_view claude_token_prefix = "sk-ant-oat";
+constexpr std::string_view claude_beta = "oauth-2025-04-20";
+constexpr std::string_view chatgpt_account = "ChatGPT-Account-ID";
+
+bool is_subscription(const Credential* key) {
+  if (key == nullptr) return false;
+  const auto* variable = std::get_if<FromEnv>(std::get_if<PlainSource>(&key->from));
+  return key->login() != nullptr || key->name == claude_variable ||
+         (variable != nullptr && variable->variable == claude_variable);
+}
+
+const Route* route_of_placeholder(const Routes& routes, const Call& call) {
+  for (const std::string_view header : {"authorization", "x-api-key"}) {
+    for (const Placeholder& one : find_placeholders(call.request.headers.get(header).value_or(""),
+                                                    Escaping::header, call.workload.credentials)) {
+      for (const Route* route : routes) {
+        if (route->key && route->key.get() == one.credential) return route;
+      }
+    }
+  }
+  return nullptr;
+}
+
+void add_claude_beta(Headers& headers) {
+  std::vector<std::string> betas;
+  for (const auto [name, value] : headers) {
+    if (!iequals(name, "anthropic-beta")) continue;
+    if (list_has(value, claude_beta)) return;
+    betas.emplace_back(value);
+  }
+  betas.emplace_back(claude_beta);
+  headers.set("anthropic-beta", join(betas, ","));
+}
+
+// The one that the token was issued for. Only if it names none has the client a say.
+std::string chatgpt_account_of(std::string_view token, const Headers& asked) {
+  auto claims = login::claims_of(token).value_or(boost::json::object());
+  if (const auto* auth = claims["https://api.openai.com/auth"].if_object()) {
+    const login::Fields fields{*auth};
+    const std::string_view account = fields.text_of("chatgpt_account_id");
+    if (!account.empty() && is_field_value(account)) return std::string(account);
+  }
+  return std::string(asked.get(chatgpt_account).value_or(""));
+}
+
+}  // namespace
+
+void keep_chosen_account(Routes& routes, const Call& call) {
+  const Route* chosen = route_of_placeholder(routes, call);
+  if (chosen == nullptr) return;
+  std::erase_if(routes, [&](const Route* other) {
+    return other->provider == chosen->provider && other->key && other->key != chosen->key &&
+           (is_subscription(other->key.get()) || is_subscription(chosen->key.get()));
+  });
+}
+
+bool add_subscription(Request& head, const Route& route, std::string_view token, const Call& call) {
+  if (!is_subscription(route.key.get()) && !token.starts_with(claude_token_prefix)) return false;
+  head.headers.add("Authorization", fmt::format("Bearer {}", token));
+  if (route.provider == Provider::anthropic) {
+    add_claude_beta(head.headers);
+  } else if (!head.headers.has(chatgpt_account)) {
+    const std::string account = chatgpt_account_of(token, call.request.headers);
+    if (!account.empty()) head.headers.add(chatgpt_account, account);
+  }
+  return true;
+}
+
+}  // namespace postern::inference
