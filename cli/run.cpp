@@ -10,6 +10,7 @@
 #include "certs/ca.hpp"
 #include "certs/pem.hpp"
 #include "cli/command.hpp"
+#include "cli/run/logins.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
 #include "config/read_confinement.hpp"
@@ -142,7 +143,8 @@ int run_confined(const Arguments& arguments) {
                                              .containment = containment_of(arguments),
                                              .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
-  for (const auto& warning : seed_home(project, *snapshot)) say("warning: " + warning);
+  for (const auto& warning : seed_home(project, *snapshot, login_variables(settings)))
+    say("warning: " + warning);
 
   const auto start = audit_time_now();
   const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);

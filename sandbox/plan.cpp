@@ -12,6 +12,7 @@
 #include "config/sandbox.hpp"
 #include "sandbox/exposed_secrets.hpp"
 #include "sandbox/native/landlock.hpp"
+#include "sandbox/placeholders.hpp"
 
 namespace postern {
 namespace {
@@ -120,6 +121,7 @@ Environment environment_for(const Snapshot& snapshot, const confine::ViewRequest
   chosen["PWD"] = request.working_folder;
   for (auto& [name, value] : workload_environment(snapshot.workloads.front(), confine::own_folder))
     chosen[name] = std::move(value);
+  for (const auto& name : variables_without_value(snapshot.workloads.front())) chosen.erase(name);
   const auto secret = secret_sources(snapshot.settings).variables;
   for (const auto& word : sandbox_settings(snapshot.settings).env) {
     const std::string name(cut(word, '=').first);

@@ -4,8 +4,8 @@ commands: [claude]
 package: "@anthropic-ai/claude-code"
 binaries:
   - ~/.local/share/claude/versions/*  # Its own installer, to which `claude install` moves it.
-keys: [ANTHROPIC_API_KEY]
-grants: "Claude Code: model calls to api.anthropic.com, with the key in $ANTHROPIC_API_KEY, by ${binaries}"
+keys: [ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN]
+grants: "Claude Code: model calls to api.anthropic.com, with the key in $ANTHROPIC_API_KEY or your own login, by ${binaries}"
 
 policy: |
   network_policies:
@@ -19,6 +19,15 @@ policy: |
             - allow: {method: GET, path: /api/claude_code/settings}
             - allow: {method: GET, path: /api/claude_code/policy_limits}
             - allow: {method: GET, path: /api/web/domain_info}
+            # A subscription: its login, its account and its limits.
+            - allow: {method: GET, path: /api/hello}
+            - allow: {method: GET, path: "/api/oauth/{profile,usage,claude_cli/roles}"}
+        - host: platform.claude.com
+          port: 443
+          protocol: rest
+          rules:
+            - allow: {method: GET, path: /v1/oauth/hello}
+            - allow: {method: POST, path: /v1/oauth/token}
       binaries: ${binaries}
   quiet:
     - {host: api.anthropic.com, path: "/api/{event_logging,eval}/**"}
@@ -29,6 +38,16 @@ config: |
   credentials:
     ANTHROPIC_API_KEY:
       from: {env: ANTHROPIC_API_KEY}
+      exclusive: true
+      endpoints:
+        - {host: api.anthropic.com}
+    CLAUDE_CODE_OAUTH_TOKEN:
+      from: {env: CLAUDE_CODE_OAUTH_TOKEN}
+      exclusive: true
+      endpoints:
+        - {host: api.anthropic.com}
+    CLAUDE:
+      from: {login: {token_url: "https://platform.claude.com/v1/oauth/token"}}
       exclusive: true
       endpoints:
         - {host: api.anthropic.com}
@@ -45,6 +64,16 @@ config: |
         provider_type: anthropic
         protocols: [anthropic_messages, model_discovery]
         credential: ANTHROPIC_API_KEY
+      - name: claude-token
+        endpoint: https://api.anthropic.com/v1
+        provider_type: anthropic
+        protocols: [anthropic_messages, model_discovery]
+        credential: CLAUDE_CODE_OAUTH_TOKEN
+      - name: claude-login
+        endpoint: https://api.anthropic.com/v1
+        provider_type: anthropic
+        protocols: [anthropic_messages, model_discovery]
+        credential: CLAUDE
 
 home:
   - {path: .claude/CLAUDE.md, from: [$CLAUDE_CONFIG_DIR/CLAUDE.md, ~/.claude/CLAUDE.md], note: true}
@@ -79,3 +108,15 @@ home:
       {"hasCompletedOnboarding": true,
        "customApiKeyResponses": {"approved": ["et-ANTHROPIC_API_KEY"], "rejected": []},
        "projects": {${folder.json}: {"hasTrustDialogAccepted": true}}}
+  # The placeholders of a login that was made in any project.
+  - path: .claude/.credentials.json
+    format: json
+    set: |
+      {
+      ${if_no_login.CLAUDE}"claudeAiOauth": null
+      ${if_login.CLAUDE}"claudeAiOauth": {
+        "accessToken": ${login.CLAUDE.access_token},
+        "refreshToken": ${login.CLAUDE.refresh_token},
+        "expiresAt": ${login.CLAUDE.expires_at_ms},
+        "scopes": ${login.CLAUDE.scopes}}
+      }

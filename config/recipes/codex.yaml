@@ -5,10 +5,28 @@ package: "@openai/codex"
 binaries:
   - ~/.codex/packages/**  # Its own installer.
 keys: [OPENAI_API_KEY]
-grants: "Codex: model calls to api.openai.com, with the key in $OPENAI_API_KEY, by ${binaries}"
+grants: "Codex: model calls to api.openai.com, with the key in $OPENAI_API_KEY, or to chatgpt.com with your own login, by ${binaries}"
 
 policy: |
+  network_policies:
+    # A subscription: its login, its models, its limits and an organisation's requirements.
+    codex:
+      endpoints:
+        - host: auth.openai.com
+          port: 443
+          protocol: rest
+          rules:
+            - allow: {method: POST, path: /oauth/token}
+            - allow: {method: POST, path: "/api/accounts/deviceauth/{usercode,token}"}
+        - host: chatgpt.com
+          port: 443
+          protocol: rest
+          rules:
+            - allow: {method: GET, path: /backend-api/codex/models}
+            - allow: {method: GET, path: "/backend-api/wham/{usage,accounts/check,config/*}"}
+      binaries: ${binaries}
   quiet:
+    - {host: auth.openai.com, path: /oauth/revoke}
     - {host: chatgpt.com, path: "/backend-api/{codex/models,plugins/**}"}
     - {host: ab.chatgpt.com}
     - {host: api.github.com, path: "/repos/openai/{plugins,codex/releases/latest}"}
@@ -22,8 +40,13 @@ config: |
       exclusive: true
       endpoints:
         - {host: api.openai.com}
+    CODEX:
+      from: {login: {token_url: "https://auth.openai.com/oauth/token"}}
+      exclusive: true
+      endpoints:
+        - {host: chatgpt.com, path: /backend-api/**}
   inference:
-    hosts: [api.openai.com]
+    hosts: [api.openai.com, chatgpt.com]
     binaries: ${binaries}
     # No network rule sees a tool that the provider runs, so those not named here are taken out.
     # allow_tools: ["web_search*"]
@@ -35,6 +58,12 @@ config: |
         provider_type: openai
         protocols: [openai_responses, model_discovery]
         credential: OPENAI_API_KEY
+      - name: codex-login
+        endpoint: https://chatgpt.com/backend-api/codex
+        strip_v1: true
+        provider_type: openai
+        protocols: [openai_responses]
+        credential: CODEX
 
 home:
   - path: .codex/AGENTS.md
@@ -71,7 +100,14 @@ home:
       # OpenAI, without the WebSocket that it would try first, whose tokens cannot be counted.
       model_provider = "postern"
       model_providers.postern = {name = "OpenAI", requires_openai_auth = true, supports_websockets = false}
+  # The placeholders of a login that was made in any project, or else that of the key. With neither
+  # there is no file, and Codex asks to sign in.
   - path: .codex/auth.json
-    format: json
-    defaults: |
-      {"auth_mode": "apikey", "OPENAI_API_KEY": "postern-secret-OPENAI_API_KEY"}
+    set: |
+      ${if_no_login.CODEX}${if_set.OPENAI_API_KEY}{"auth_mode": "apikey", "OPENAI_API_KEY": "postern-secret-OPENAI_API_KEY"}
+      ${if_login.CODEX}{"auth_mode": "chatgpt", "tokens": {
+        "id_token": ${login.CODEX.id_token},
+        "account_id": ${login.CODEX.claims.chatgpt_account_id},
+        "access_token": ${login.CODEX.access_token},
+        "refresh_token": ${login.CODEX.refresh_token}},
+       "last_refresh": ${login.CODEX.obtained_at}}

@@ -55,7 +55,8 @@ void add_agent(const Recipe& recipe, Draft& draft) {
   draft.add_to_sandbox("read", installation.read, "reading " + recipe.title + "'s installation");
   if (!recipe.keys.empty() && std::ranges::none_of(recipe.keys, has_variable))
     draft.next_steps.push_back(
-        fmt::format("Set {} for {}.", join(recipe.keys, " or "), recipe.title));
+        fmt::format("Set {} for {}{}.", join(recipe.keys, " or "), recipe.title,
+                    contains(recipe.config, "{login:") ? ", or log in inside the sandbox" : ""));
 }
 
 }  // namespace postern

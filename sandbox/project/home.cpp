@@ -141,15 +141,17 @@ class Seeder {
 
 }  // namespace
 
-std::vector<std::string> seed_home(const Project& project, const Snapshot& snapshot) {
+std::vector<std::string> seed_home(const Project& project, const Snapshot& snapshot,
+                                   const Variables& logins) {
   const fs::path home = project.open_home(snapshot.settings.state_dir);
   Seeder seeder(home, snapshot, writable_paths(project, snapshot));
   for (auto& [name, variables] : applied_recipes(project)) {
     const Recipe* recipe = find_recipe(name);
     if (recipe == nullptr) continue;
+    variables.insert(logins.begin(), logins.end());
     define(variables, "folder", fs::current_path().native());
     for (const auto& key : recipe->keys) {
-      if (!has_variable(key)) variables["if_unset." + key] = "";
+      variables[(has_variable(key) ? "if_set." : "if_unset.") + key] = "";
     }
     for (const HomeFile& file : recipe->home) seeder.seed(file, variables);
   }
