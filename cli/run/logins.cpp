@@ -61,4 +61,17 @@ Variables login_variables(const Settings& settings) {
   return variables;
 }
 
+std::vector<std::string> new_logins(const Settings& settings, const Variables& before) {
+  const Variables now = login_variables(settings);
+  std::vector<std::string> sentences;
+  for (const auto& credential : settings.credentials) {
+    const std::string& name = credential->name;
+    if (before.contains("if_login." + name) || !now.contains("if_login." + name)) continue;
+    sentences.push_back(fmt::format(
+        "the login {0} is now stored, for all your projects. To forget it: postern logout {0}",
+        name));
+  }
+  return sentences;
+}
+
 }  // namespace postern

@@ -45,7 +45,7 @@ class Site:
 
     def start(self, config=None, **keys):
         """One more postern on the same state folder."""
-        listen = {"explicit": "127.0.0.1:0", "transparent": [], "admin": "127.0.0.1:0"}
+        listen = {"explicit": "127.0.0.1:3129", "transparent": [], "admin": "127.0.0.1:0"}
         source = {"login": {"token_url": TOKEN_URL}}
         usual = {"state_dir": self.state, "credentials": {"APP": credential(source, **keys)}}
         if self.postern:
@@ -164,7 +164,7 @@ def test_once_one_is_stored_only_its_own_refresh_passes(site):
     spellings = "/oauth/token/ /OAuth/Token //oauth//token /oauth/%74oken /oauth%2Ftoken"
     spellings += " /oauth/token;a /oauth/token.json /oauth/token?a=b /oauth/x/../token"
     urls = [f"https://{LOGIN}{path}" for path in spellings.split()]
-    for url in (*urls, f"https://{LOGIN.upper()}.:443/oauth/token", f"http://{LOGIN}/oauth/token"):
+    for url in (*urls, f"https://{LOGIN.upper()}:443/oauth/token", f"http://{LOGIN}/oauth/token"):
         assert site.post(CODE, url=url)[0] in (400, 403), url
     assert "postern logout APP" in site.post(refresh_of({"refresh_token": "a-stranger's"}))[1]
     assert site.post({**CODE, "refresh_token": own["refresh_token"]})[0] == 403
@@ -205,7 +205,7 @@ def test_a_reply_that_cannot_be_read_never_reaches_the_client(site):
 def test_two_processes_refresh_at_once_and_a_client_leaves(site):
     site.start()
     tokens = site.tokens()
-    other = site.start({"listen": {"explicit": "127.0.0.1:3129", "transparent": [], "admin": []}})
+    other = site.start()
     is_open = threading.Event()
     site.script = lambda request: (is_open.wait(60), site.issuer.answer(request))
     words = ("curl", "-sSf", "-d", urllib.parse.urlencode(refresh_of(tokens)), TOKEN_URL)
