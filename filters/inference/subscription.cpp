@@ -13,6 +13,7 @@ constexpr std::string_view claude_variable = "CLAUDE_CODE_OAUTH_TOKEN";
 constexpr std::string_view claude_token_prefix = "sk-ant-oat";
 constexpr std::string_view claude_beta = "oauth-2025-04-20";
 constexpr std::string_view chatgpt_account = "ChatGPT-Account-ID";
+constexpr std::string_view chatgpt_region = "x-openai-account-routing-override";
 
 bool is_subscription(const Credential* key) {
   if (key == nullptr) return false;
@@ -71,9 +72,13 @@ bool add_subscription(Request& head, const Route& route, std::string_view token,
   head.headers.add("Authorization", fmt::format("Bearer {}", token));
   if (route.provider == Provider::anthropic) {
     add_claude_beta(head.headers);
-  } else if (!head.headers.has(chatgpt_account)) {
-    const std::string account = chatgpt_account_of(token, call.request.headers);
-    if (!account.empty()) head.headers.add(chatgpt_account, account);
+    return true;
+  }
+  const Headers& asked = call.request.headers;
+  for (const auto& [name, value] :
+       {std::pair(chatgpt_account, chatgpt_account_of(token, asked)),
+        std::pair(chatgpt_region, std::string(asked.get(chatgpt_region).value_or("")))}) {
+    if (!value.empty() && !head.headers.has(name)) head.headers.add(name, value);
   }
   return true;
 }
