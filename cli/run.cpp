@@ -143,14 +143,15 @@ int run_confined(const Arguments& arguments) {
                                              .containment = containment_of(arguments),
                                              .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
-  for (const auto& warning : seed_home(project, *snapshot, login_variables(settings)))
-    say("warning: " + warning);
+  const Variables logins = login_variables(settings);
+  for (const auto& warning : seed_home(project, *snapshot, logins)) say("warning: " + warning);
 
   const auto start = audit_time_now();
   const int status = serve_sandbox(snapshot, plan, control_dir, proxy_log);
   for (const auto& file : confine::disarm_new_git_controls(plan.view.git_controls))
     say(fmt::format("warning: {} appeared, and could have made git run anything, so it was renamed",
                     file.string()));
+  for (const auto& sentence : new_logins(settings, logins)) say(sentence);
   std::fputs(summarise_refusals(*snapshot, start).c_str(), stderr);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);

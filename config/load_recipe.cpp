@@ -39,7 +39,8 @@ RecipeVariable read_variable(const Field& field) {
 
 HomeFile read_home_file(const Field& field) {
   using enum HomeFile::Format;
-  field.expect_keys({"path", "format", "from", "only", "without", "defaults", "set", "note"});
+  field.expect_keys(
+      {"path", "format", "from", "only", "without", "defaults", "set", "note", "remove_if_holds"});
   HomeFile file{
       .path = field["path"].required_text().value_or(""),
       .format = field["format"]
@@ -50,7 +51,8 @@ HomeFile read_home_file(const Field& field) {
       .without = read_texts(field["without"]),
       .defaults = field["defaults"].text().value_or(""),
       .set = field["set"].text().value_or(""),
-      .has_note = field["note"].boolean().value_or(false)};
+      .has_note = field["note"].boolean().value_or(false),
+      .remove_if_holds = field["remove_if_holds"].text().value_or("")};
   const auto is_name = [](std::string_view part) {
     return !part.empty() && part != "." && part != "..";
   };

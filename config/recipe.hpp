@@ -30,6 +30,7 @@ struct HomeFile {
   std::string defaults;              // Counts where nothing else is said.
   std::string set;                   // Wins over all else.
   bool has_note = false;
+  std::string remove_if_holds;  // Text that shows that the sandbox's file is out of date.
 };
 
 struct Recipe {

@@ -23,11 +23,11 @@ policy: |
           protocol: rest
           rules:
             - allow: {method: GET, path: /backend-api/codex/models}
-            - allow: {method: GET, path: "/backend-api/wham/{usage,accounts/check,config/*}"}
+            - allow: {method: GET, path: "/backend-api/wham/{usage,accounts/check,settings/user,rate-limit-reset-credits,config/*}"}
       binaries: ${binaries}
   quiet:
     - {host: auth.openai.com, path: /oauth/revoke}
-    - {host: chatgpt.com, path: "/backend-api/{codex/models,plugins/**}"}
+    - {host: chatgpt.com, path: "/backend-api/{codex/models,plugins/**,ps/**}"}
     - {host: ab.chatgpt.com}
     - {host: api.github.com, path: "/repos/openai/{plugins,codex/releases/latest}"}
     - {host: github.com, path: /openai/plugins.git/**}
@@ -96,18 +96,21 @@ home:
       # Its daemon is a copy of the program in the home, which no update would reach.
       features.daemon_auto_start = false
       features.plugins = false
+      features.apps = false
       features.api_key_model_discovery = false
       # OpenAI, without the WebSocket that it would try first, whose tokens cannot be counted.
       model_provider = "postern"
       model_providers.postern = {name = "OpenAI", requires_openai_auth = true, supports_websockets = false}
-  # The placeholders of a login that was made in any project, or else that of the key. With neither
-  # there is no file, and Codex asks to sign in.
+  # The key's placeholder, or else those of a login that was made in any project. With neither there
+  # is no file, and Codex asks to sign in.
   - path: .codex/auth.json
+    defaults: |
+      ${if_set.OPENAI_API_KEY}{"auth_mode": "apikey", "OPENAI_API_KEY": "postern-secret-OPENAI_API_KEY"}
     set: |
-      ${if_no_login.CODEX}${if_set.OPENAI_API_KEY}{"auth_mode": "apikey", "OPENAI_API_KEY": "postern-secret-OPENAI_API_KEY"}
-      ${if_login.CODEX}{"auth_mode": "chatgpt", "tokens": {
-        "id_token": ${login.CODEX.id_token},
-        "account_id": ${login.CODEX.claims.chatgpt_account_id},
-        "access_token": ${login.CODEX.access_token},
-        "refresh_token": ${login.CODEX.refresh_token}},
-       "last_refresh": ${login.CODEX.obtained_at}}
+      ${if_unset.OPENAI_API_KEY}${if_login.CODEX}{"auth_mode": "chatgpt", "tokens": {
+      ${if_unset.OPENAI_API_KEY}  "id_token": ${login.CODEX.id_token},
+      ${if_unset.OPENAI_API_KEY}  "account_id": ${login.CODEX.claims.chatgpt_account_id},
+      ${if_unset.OPENAI_API_KEY}  "access_token": ${login.CODEX.access_token},
+      ${if_unset.OPENAI_API_KEY}  "refresh_token": ${login.CODEX.refresh_token}},
+      ${if_unset.OPENAI_API_KEY} "last_refresh": ${login.CODEX.obtained_at}}
+    remove_if_holds: ${if_no_login.CODEX}postern-refresh-CODEX-

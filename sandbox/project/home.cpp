@@ -66,6 +66,9 @@ class Seeder {
     const std::string defaults = expand_lines(file.defaults, variables);
     const std::string set = expand_lines(file.set, variables);
     or_warn(file, "is not up to date", [&] {
+      if (const auto stale = expand(file.remove_if_holds, variables).value_or("");
+          !stale.empty() && contains(home_.read(file.path).value_or(""), stale))
+        home_.remove(file.path);
       if (file.format != Format::text) return seed_settings(file, defaults, set);
       std::map<std::string, UserFiles::File> copies;
       or_warn(file, "lacks your own", [&] { copies = user_.texts(file); });
