@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "filters/login/logins.hpp"
+#include "filters/credentials/logins.hpp"
 #include "filters/masking/masking.hpp"
 
 namespace postern {

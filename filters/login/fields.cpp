@@ -11,7 +11,8 @@ namespace postern::login {
 
 namespace json = boost::json;
 
-std::optional<Fields> Fields::parse(std::string_view text) {
+template <class Object>
+std::optional<BasicFields<Object>> BasicFields<Object>::parse(std::string_view text) {
   text = without_byte_order_mark(text);
   constexpr std::string_view blank = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(blank), text.size()));
@@ -31,21 +32,26 @@ std::optional<Fields> Fields::parse(std::string_view text) {
   return form;
 }
 
-std::string_view Fields::text_of(std::string_view name) const {
+template <class Object>
+std::string_view BasicFields<Object>::text_of(std::string_view name) const {
   const json::value* value = values.if_contains(name);
   return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : "";
 }
 
-std::string_view Fields::content_type() const {
+template <class Object>
+std::string_view BasicFields<Object>::content_type() const {
   return is_json ? "application/json" : "application/x-www-form-urlencoded";
 }
 
-std::string Fields::serialize() const {
+template <class Object>
+std::string BasicFields<Object>::serialize() const {
   if (is_json) return json::serialize(values);
   std::vector<std::string> pairs;
   for (const auto& member : values)
     pairs.push_back(percent_encode(member.key()) + "=" + percent_encode(text_of(member.key())));
   return join(pairs, "&");
 }
+
+template struct BasicFields<json::object>;
 
 }  // namespace postern::login

@@ -1,11 +1,12 @@
 // Keeps the tokens of a client's own OAuth login, and gives the client placeholders.
 #include <ctime>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "filters/credentials/binding.hpp"
-#include "filters/credentials/secrets.hpp"
+#include "filters/credentials/substitution.hpp"
 #include "filters/login/placeholders.hpp"
 #include "filters/login/token_call.hpp"
 #include "filters/login/token_request.hpp"
@@ -42,6 +43,16 @@ Result<std::string> body_of(Attempt& attempt) {
     if (!piece->has_bytes()) return text;
     text += piece->bytes;
   }
+}
+
+// Where the token URL lies among the login's own endpoints, the header is for the client's secret.
+void undo_injection(const Call& call, const Credential& credential, Attempt& attempt) {
+  if (!credential.inject) return;
+  const std::string& name = credential.inject->header;
+  const auto own = call.request.headers.get(name);
+  if (own && holds_placeholder(Header{name, *own})) return;
+  attempt.edit_head().headers.remove(name);
+  if (own) attempt.edit_head().headers.add(name, *own);
 }
 
 // A request to the token endpoint of these logins, of which there is usually one.
@@ -93,6 +104,7 @@ class TokenRequest final : public Filter {
     }
     call.info.add_to_list("credentials", credential.name);
     accept_only_decodable(attempt);
+    undo_injection(call, credential, attempt);
     auto body = body_of(attempt);
     if (!body) return body.error();
     const Fields client = client_fields_of(Fields::parse(*body).value_or(Fields()));

@@ -1,8 +1,8 @@
 // What a client gets in place of a login's tokens. Each has its token's shape, and no secret of it.
 #pragma once
 
+#include "filters/credentials/logins.hpp"
 #include "filters/login/fields.hpp"
-#include "filters/login/logins.hpp"
 
 namespace postern::login {
 

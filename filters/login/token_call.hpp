@@ -1,8 +1,8 @@
 // One call of a token endpoint, under its login's lock.
 #pragma once
 
+#include "filters/credentials/logins.hpp"
 #include "filters/filter.hpp"
-#include "filters/login/logins.hpp"
 
 namespace postern::login {
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <ctime>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"

@@ -1,8 +1,8 @@
 // Takes the tokens out of a token endpoint's reply.
 #pragma once
 
+#include "filters/credentials/logins.hpp"
 #include "filters/http/message.hpp"
-#include "filters/login/logins.hpp"
 
 namespace postern::login {
 

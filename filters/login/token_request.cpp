@@ -1,5 +1,7 @@
 #include "filters/login/token_request.hpp"
 
+#include <boost/json/value.hpp>
+
 #include "base/text.hpp"
 #include "filters/http/escape.hpp"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "filters/call.hpp"
+#include "filters/credentials/logins.hpp"
 #include "filters/login/fields.hpp"
-#include "filters/login/logins.hpp"
 
 namespace postern::login {
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <boost/json/value.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
-#include "filters/login/logins.hpp"
+#include "filters/credentials/logins.hpp"
 
 namespace postern {
 

@@ -8,10 +8,10 @@ import threading
 import urllib.parse
 
 import pytest
-from support.credentials import URL, credential, rest
+from support.credentials import URL, basic, credential, rest
 from support.logins import ACCOUNT, JSON, OPENAI_CLAIMS, Issuer, claims_of, fields_of
 from support.origin import Origin
-from support.policies import HOST, policy
+from support.policies import HOST, endpoint, policy
 
 from lab.namespace import wait_for
 from lab.network import OTHER_ORIGIN
@@ -221,6 +221,22 @@ def test_two_processes_refresh_at_once_and_a_client_leaves(site):
     assert [one.wait(60) for one in waiting] == [0, 0, 0]
     assert len(site.issuer.issued) == len(site.issuer.asked) == 5
     assert site.use(tokens["access_token"]) == 200 and other.stop() == 0
+
+
+def test_a_server_that_issues_its_own_tokens_gets_the_clients_secret(site):
+    site.start(inject=INJECT, endpoints=[{"host": LOGIN}])
+    site.post(refresh_of(site.tokens()), "--user", "agent:its-secret")
+    assert site.server.requests[-1].headers["Authorization"] == basic("agent:its-secret")
+    assert len(site.issuer.issued) == 2
+
+
+def test_the_token_server_is_never_reached_unread(site, serve):
+    config = {"credentials": {"APP": credential({"login": {"token_url": TOKEN_URL}})}}
+    postern = serve(policy(endpoint(LOGIN, tls="skip")), config=config)
+    trust = ("--cacert", site.lab.origin_ca.certificate)
+    site.lab.workload.run("curl", *trust, "-d", "a=b", TOKEN_URL)
+    assert postern.record(decision="deny")["reason"] == "credential_misuse"
+    assert site.server.requests == []
 
 
 def test_a_damaged_file_is_named_and_never_replaced(site):
