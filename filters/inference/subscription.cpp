@@ -1,5 +1,6 @@
 #include "filters/inference/subscription.hpp"
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -22,14 +23,11 @@ bool is_subscription(const Credential* key) {
          (variable != nullptr && variable->variable == claude_variable);
 }
 
-const Route* route_of_placeholder(const Routes& routes, const Call& call) {
+const Credential* presented_by(const Call& call) {
   for (const std::string_view header : {"authorization", "x-api-key"}) {
-    for (const Placeholder& one : find_placeholders(call.request.headers.get(header).value_or(""),
-                                                    Escaping::header, call.workload.credentials)) {
-      for (const Route* route : routes) {
-        if (route->key && route->key.get() == one.credential) return route;
-      }
-    }
+    const Placeholders found = find_placeholders(call.request.headers.get(header).value_or(""),
+                                                 Escaping::header, call.workload.credentials);
+    if (!found.empty()) return found.front().credential;
   }
   return nullptr;
 }
@@ -59,12 +57,18 @@ std::string chatgpt_account_of(std::string_view token, const Headers& asked) {
 }  // namespace
 
 void keep_chosen_account(Routes& routes, const Call& call) {
-  const Route* chosen = route_of_placeholder(routes, call);
-  if (chosen == nullptr) return;
-  std::erase_if(routes, [&](const Route* other) {
-    return other->provider == chosen->provider && other->key && other->key != chosen->key &&
-           (is_subscription(other->key.get()) || is_subscription(chosen->key.get()));
-  });
+  const Credential* presented = presented_by(call);
+  if (presented == nullptr) return;
+  const auto is_chosen = [&](const Route* route) {
+    return is_subscription(presented) ? route->key.get() == presented
+                                      : route->key && !is_subscription(route->key.get());
+  };
+  for (const Route* chosen : Routes(routes)) {
+    if (!is_chosen(chosen)) continue;
+    std::erase_if(routes, [&](const Route* other) {
+      return other->provider == chosen->provider && other->key && !is_chosen(other);
+    });
+  }
 }
 
 bool add_subscription(Request& head, const Route& route, std::string_view token, const Call& call) {
