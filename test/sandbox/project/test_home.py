@@ -95,7 +95,7 @@ def test_no_link_of_the_sandboxs_is_followed(box):
     init(box, "--agent", "claude", "--agent", "codex")
     box.output(
         f"""set -e; grep 'From the project' ~/.codex/AGENTS.md; ln -sf {private} AGENTS.md; cd
-        rm -r .claude .codex/config.toml .codex/auth.json; ln -s {private.parent} .claude
+        rm -r .claude .codex/config.toml; ln -s {private.parent} .claude
         ln -sf {private} .claude.json; mkfifo .codex/auth.json; mkdir -p .codex/config.toml/x"""
     )
     result = box.sh("cd; cat .claude.json .claude/settings.json .codex/config.toml .codex/*.md")

@@ -6,6 +6,7 @@ import shutil
 import yaml
 from support.projects import CALL_MODEL, SHELL, anthropic, fake_tools, init
 
+CLAUDE_ROUTES = ["anthropic", "claude-token", "claude-login"]
 PACKAGE = "node_modules/@anthropic-ai/claude-code"
 FIRST_RELEASE_CONFIG = """policy: policy.yaml
 
@@ -57,7 +58,7 @@ def test_run_again_it_adds_and_keeps_the_users_edits(box):
     assert "acme/a" in policy.read_text() and "acme/b" in policy.read_text()
     assert b"other_tools: refuse  # Mine.\r\n" in before[1]
     assert before[1].count(b"\n") == before[1].count(b"\r\n")
-    assert list(routes(config)) == ["anthropic", "openai"]
+    assert list(routes(config)) == [*CLAUDE_ROUTES, "openai", "codex-login"]
     assert box.run("postern", "check", "--config", config).stderr == ""
 
 
@@ -99,7 +100,7 @@ def test_bad_input(box):
     assert result.returncode == 0 and "Next: postern run -- claude" in result.stdout
     assert "codex is not on the PATH" in result.stderr and "init --agent codex" in result.stderr
     policy, config = init(box)
-    assert list(routes(config)) == ["anthropic"]
+    assert list(routes(config)) == CLAUDE_ROUTES
 
     fake_tools(box, "codex")
     before = policy.read_text()
