@@ -77,6 +77,7 @@ Command env_command();
 Command redirect_command();
 Command reload_command();
 Command log_command();
+Command logout_command();
 Command suggest_command();
 
 }  // namespace postern

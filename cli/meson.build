@@ -9,6 +9,7 @@ sources = files(
   'explain.cpp',
   'init.cpp',
   'log.cpp',
+  'logout.cpp',
   'project_scope.cpp',
   'redirect.cpp',
   'reload.cpp',

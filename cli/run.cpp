@@ -10,6 +10,7 @@
 #include "certs/ca.hpp"
 #include "certs/pem.hpp"
 #include "cli/command.hpp"
+#include "cli/run/logins.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/name.hpp"
 #include "cli/run/summary.hpp"
@@ -195,7 +196,8 @@ int run_confined(const Arguments& arguments) {
                                        .containment = containment_of(arguments),
                                        .system_roots = system_roots_file()});
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
-  for (const auto& warning : seed_home(project, *snapshot)) say("warning: " + warning);
+  const Variables logins = login_variables(settings);
+  for (const auto& warning : seed_home(project, *snapshot, logins)) say("warning: " + warning);
 
   RunSummary summary(*snapshot, project, plan);
   const confine::FileGuard guard(plan);
@@ -203,6 +205,7 @@ int run_confined(const Arguments& arguments) {
   const int status =
       serve_sandbox(snapshot, plan, guard, registration.control_dir(), proxy_log, seen);
   for (const auto& warning : guard.finish()) say("warning: " + warning);
+  for (const auto& sentence : new_logins(settings, logins)) say(sentence);
   summary.finish(status);
   give_hints(plan, seen, status);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {

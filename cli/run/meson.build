@@ -1,5 +1,6 @@
 sources += files(
   'history.cpp',
+  'logins.cpp',
   'logs.cpp',
   'name.cpp',
   'report.cpp',

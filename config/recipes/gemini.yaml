@@ -39,8 +39,12 @@ home:
     format: json
     from: ~/.gemini/settings.json
     only: [general, ui, model, modelConfigs, agents, context, tools, output, skills, hooks, hooksConfig]
+    # Pages are fetched from here, where the policy sees it. Without Google's own search tool,
+    # google_web_search would pass the model's guess off as what it found.
     defaults: |
-      {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+      {"security": {"auth": {"selectedType": "gemini-api-key"}},
+       "experimental": {"directWebFetch": true},
+       "tools": {"exclude": ["google_web_search"]}}
     set: |
       {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
        "privacy": {"usageStatisticsEnabled": false},

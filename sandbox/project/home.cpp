@@ -66,6 +66,9 @@ class Seeder {
     const std::string defaults = expand_lines(file.defaults, variables);
     const std::string set = expand_lines(file.set, variables);
     or_warn(file, "is not up to date", [&] {
+      if (const auto stale = expand(file.remove_if_holds, variables).value_or("");
+          !stale.empty() && contains(home_.read(file.path).value_or(""), stale))
+        home_.remove(file.path);
       if (file.format != Format::text) return seed_settings(file, defaults, set);
       std::map<std::string, UserFiles::File> copies;
       or_warn(file, "lacks your own", [&] { copies = user_.texts(file); });
@@ -141,15 +144,17 @@ class Seeder {
 
 }  // namespace
 
-std::vector<std::string> seed_home(const Project& project, const Snapshot& snapshot) {
+std::vector<std::string> seed_home(const Project& project, const Snapshot& snapshot,
+                                   const Variables& logins) {
   const fs::path home = project.open_home(snapshot.settings.state_dir);
   Seeder seeder(home, snapshot, writable_paths(project, snapshot));
   for (auto& [name, variables] : applied_recipes(project)) {
     const Recipe* recipe = find_recipe(name);
     if (recipe == nullptr) continue;
+    variables.insert(logins.begin(), logins.end());
     define(variables, "folder", fs::current_path().native());
     for (const auto& key : recipe->keys) {
-      if (!has_variable(key)) variables["if_unset." + key] = "";
+      variables[(has_variable(key) ? "if_set." : "if_unset.") + key] = "";
     }
     for (const HomeFile& file : recipe->home) seeder.seed(file, variables);
   }

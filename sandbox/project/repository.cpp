@@ -59,11 +59,11 @@ void define_ids(const std::string& ids, Variables& variables, Draft& draft) {
   define(variables, "id", id);
   define(variables, "node_id", node_id);
   const auto objects = object_ids_of(parse_unsigned(id).value_or(0), node_id);
-  variables["object_ids"] = objects.value_or("{I,PR}_*");
+  variables["object_ids"] = objects.value_or(std::string(node_id));
   if (objects) return;
   draft.problems.push_back(
-      fmt::format("The ids of {}/{} do not name their repository, so only the token's own scope "
-                  "keeps gh from the issues and pull requests of others.",
+      fmt::format("The ids of {}/{} do not name their repository, so gh's comments and edits "
+                  "by id are refused. A comment through `gh api` and the REST API is allowed.",
                   variables["owner"], variables["name"]));
 }
 

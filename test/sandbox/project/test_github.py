@@ -155,8 +155,8 @@ def test_older_and_unknown_forms_of_ids(box, github):
     assert "ids" not in init(box)
     assert may_comment(APP_ID) and not may_comment(OTHER_ID)
     github.node_id = "R_another-form"
-    assert "only the token's own scope" in init(box)
-    assert may_comment(OTHER_ID)
+    assert "comments and edits by id are refused" in init(box)
+    assert not may_comment(OTHER_ID)
 
 
 def test_a_repository_that_gh_cannot_see_is_completed_later(box, github):
