@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "cli/run/name.hpp"
+#include "cli/sandbox_name.hpp"
 #include "proxy/control/socket.hpp"
 
 namespace postern {

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "cli/run/history.hpp"
 #include "cli/run/report.hpp"
+#include "cli/run_history.hpp"
 #include "sandbox/project/runs/undo.hpp"
 
 namespace postern {

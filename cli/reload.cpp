@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/project_scope.hpp"
-#include "cli/run/name.hpp"
+#include "cli/sandbox_name.hpp"
 #include "proxy/control/socket.hpp"
 
 namespace postern {

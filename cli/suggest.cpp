@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "cli/audit_source.hpp"
 #include "cli/reload.hpp"
-#include "cli/run/name.hpp"
+#include "cli/sandbox_name.hpp"
 #include "config/edited_file.hpp"
 #include "config/read_credentials.hpp"
 

@@ -1,4 +1,4 @@
-#include "cli/run/history.hpp"
+#include "cli/run_history.hpp"
 
 #include <ranges>
 

@@ -1,4 +1,4 @@
-#include "cli/run/name.hpp"
+#include "cli/sandbox_name.hpp"
 
 #include <algorithm>
 
