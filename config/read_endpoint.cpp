@@ -15,9 +15,9 @@ constexpr std::array<std::string_view, 27> endpoint_keys{
     // The rest make no sense for `protocol: tcp`.
     "path", "enforcement", "access", "rules", "deny_rules", "allow_encoded_slash",
     "persisted_queries", "graphql_persisted_queries", "graphql_max_body_bytes", "json_rpc", "mcp",
-    "graphql_rules_per_field",
-    "git", "request_body_credential_rewrite", "websocket_credential_rewrite", "credential_binding",
-    "credential_signing", "signing_service", "signing_region", "follow_redirects"};
+    "graphql_rules_per_field", "git", "request_body_credential_rewrite",
+    "websocket_credential_rewrite", "credential_binding", "credential_signing", "signing_service",
+    "signing_region", "follow_redirects"};
 constexpr std::size_t tcp_key_count = 7;
 
 std::optional<Enforcement> read_enforcement(const Field& field) {

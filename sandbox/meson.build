@@ -1,13 +1,11 @@
 sources = files(
   'environment.cpp',
-  'exposed_secrets.cpp',
-  'hints.cpp',
   'placeholders.cpp',
-  'plan.cpp',
   'program.cpp',
 )
 subdir('firewall')
 subdir('native')
+subdir('plan')
 subdir('project')
 uses = [base, config]
 sandbox = declare_dependency(

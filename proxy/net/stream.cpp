@@ -68,7 +68,7 @@ Stream::Stream(AsyncFd socket) : socket_(std::move(socket)), sender_(keep_sendin
 
 Stream::~Stream() {
   if (unsent() > 0) abort();
-  // RFC 9112, section 9.8. Towards a client close_notify can end a body, so only finish() sends one.
+  // RFC 9112, section 9.8. To a client close_notify can end a body, so only finish() sends one.
   if (!tls_ || SSL_is_server(tls_.get()) != 0 || is_aborted_) return;
   is_finishing_ = true;
   send();

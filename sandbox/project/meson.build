@@ -4,6 +4,7 @@ sources += files(
   'answers.cpp',
   'binaries.cpp',
   'draft.cpp',
+  'exposed_secrets.cpp',
   'home.cpp',
   'home_folder.cpp',
   'index_page.cpp',

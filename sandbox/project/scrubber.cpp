@@ -8,7 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "sandbox/exposed_secrets.hpp"
+#include "sandbox/project/exposed_secrets.hpp"
 
 namespace postern {
 namespace {

@@ -45,7 +45,8 @@ CONFIG = {
     "credentials": {"KEY": {"from": {"env": "KEY"}, "endpoints": [{"host": HOSTS["rest"]}]}},
     "inference": {"routes": [route(models=["small", "large"])]},
 }
-PATHS = "/repos/a /repos/a/issues /repos/SECRET/x /repos/a/../../x /repos//a;b /repos/a%2Fb /".split()
+PATHS = "/repos/a /repos/a/issues /repos/SECRET/x /repos/a/../../x /repos//a;b /repos/a%2Fb /"
+PATHS = PATHS.split()
 QUERIES = ["", "", "?draft=true", "?draft=1", "?q=100%", "?_method=DELETE"]
 HANDSHAKE = {
     "connection": "Upgrade",
@@ -86,7 +87,8 @@ def call(method, params):
 
 def json_rpc(pick):
     def one():
-        return call(pick(["read", "read", "wipe", "sk-" + "a" * 20]), pick([[], ["sk-" + "b" * 20]]))
+        tool = pick(["read", "read", "wipe", "sk-" + "a" * 20])
+        return call(tool, pick([[], ["sk-" + "b" * 20]]))
 
     return posted("/", pick([one(), one(), [one(), one()], {}]))
 

@@ -1,6 +1,7 @@
 """A disk that is full, and a postern that is killed as it writes.
 
-test/proxy/telemetry/test_audit_log.py shows what is counted and refused while the log cannot be written.
+test/proxy/telemetry/test_audit_log.py shows what is counted and refused while the log cannot be
+written.
 """
 
 import contextlib

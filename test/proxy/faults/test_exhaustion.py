@@ -1,4 +1,7 @@
-"""One workload tries to use up what all of them share. See also test/proxy/server/test_operation.py."""
+"""One workload tries to use up what all of them share.
+
+See also test/proxy/server/test_operation.py.
+"""
 
 import json
 

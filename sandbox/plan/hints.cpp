@@ -1,4 +1,4 @@
-#include "sandbox/hints.hpp"
+#include "sandbox/plan/hints.hpp"
 
 #include <algorithm>
 #include <array>

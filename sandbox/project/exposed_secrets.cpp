@@ -1,4 +1,4 @@
-#include "sandbox/exposed_secrets.hpp"
+#include "sandbox/project/exposed_secrets.hpp"
 
 #include "config/credential.hpp"
 #include "sandbox/native/installation.hpp"

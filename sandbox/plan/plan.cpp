@@ -1,4 +1,4 @@
-#include "sandbox/plan.hpp"
+#include "sandbox/plan/plan.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,10 +11,10 @@
 #include "base/text.hpp"
 #include "config/inference.hpp"
 #include "config/sandbox.hpp"
-#include "sandbox/exposed_secrets.hpp"
 #include "sandbox/native/landlock.hpp"
 #include "sandbox/native/trust_stores.hpp"
 #include "sandbox/placeholders.hpp"
+#include "sandbox/project/exposed_secrets.hpp"
 
 namespace postern {
 namespace {

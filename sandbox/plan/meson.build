@@ -1,0 +1,4 @@
+sources += files(
+  'hints.cpp',
+  'plan.cpp',
+)
