@@ -119,6 +119,10 @@ class FilterFactory {
                                                const Destination* /*destination*/) const {
     return std::nullopt;
   }
+  // Adds to the record of a refused request whose body no filter has read. `body` is as much as
+  // had arrived, which may be nothing.
+  virtual void describe_refused(const Request& /*request*/, const BufferedBody& /*body*/,
+                                StreamInfo& /*info*/) const {}
   // A refusal that no filter has formatted, for a request whose head shows this protocol.
   virtual std::optional<Reply> format_error(const Request& /*request*/,
                                             const ErrorReport& /*error*/) const {

@@ -81,6 +81,7 @@ void AuditParser::add_line(std::string_view line) {
               text("method"),
               text("path"),
               text("operation"),
+              text("looks_like"),
               text("message"),
               text("model"),
               line,

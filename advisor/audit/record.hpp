@@ -11,7 +11,7 @@ namespace postern {
 // Views into the line. What it lacks is empty, or 0.
 struct AuditRecord {
   std::string_view time, workload, decision, reason, binary, host, protocol, method, path,
-      operation, message, model, line;
+      operation, looks_like, message, model, line;
   std::uint16_t port = 0;
   int status = 0;
   bool has_carried_bytes = false;

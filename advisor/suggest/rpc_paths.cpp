@@ -31,6 +31,7 @@ bool names_no_resource(std::string_view path) {
 }  // namespace
 
 bool may_be_rpc(const AuditRecord& record, std::string_view path) {
+  if (!record.looks_like.empty()) return true;
   if (path.ends_with('/')) path.remove_suffix(1);
   const auto last = path.substr(path.rfind('/') + 1);
   if (!iequals(record.method, "POST")) return list_has(protocol_words, last);

@@ -15,16 +15,26 @@ bool has_mcp_headers(const Headers& headers) {
   return headers.has("mcp-protocol-version") || headers.has("mcp-session-id");
 }
 
-Protocol guess_protocol(const Call& call) {
-  if (has_mcp_headers(call.request.headers)) return Protocol::mcp;
-  const auto document = json::Document::parse(call.body.bytes);
+Protocol guess_protocol(const Request& request, std::string_view body) {
+  if (has_mcp_headers(request.headers)) return Protocol::mcp;
+  const auto document = json::Document::parse(body);
   json::Value first = document ? document->root() : json::Value();
   if (!first.items().empty()) first = *first.items().begin();
   if (first["query"].is_string()) return Protocol::graphql;
   if (!first["jsonrpc"]) return Protocol::rest;
   const bool takes_events =
-      contains(call.request.headers.get("accept").value_or(""), "text/event-stream");
+      contains(request.headers.get("accept").value_or(""), "text/event-stream");
   return takes_events || first["params"]["protocolVersion"] ? Protocol::mcp : Protocol::json_rpc;
+}
+
+// Where only the start of a body may be there. It errs towards a protocol.
+Protocol suspect_protocol(const Request& request, const BufferedBody& body) {
+  const auto type = without_parameters(request.headers.get("content-type").value_or(""));
+  if (iequals(type, "application/graphql") || contains(body.bytes, R"("persistedQuery")"))
+    return Protocol::graphql;
+  if (body.is_whole || has_mcp_headers(request.headers)) return guess_protocol(request, body.bytes);
+  if (contains(body.bytes, R"("jsonrpc")")) return Protocol::json_rpc;
+  return contains(body.bytes, R"("query")") ? Protocol::graphql : Protocol::rest;
 }
 
 // Rules refuse nothing here, so a refusal means that the guess was wrong.
@@ -49,6 +59,13 @@ bool has_no_rule(const Call& call) {
 class Factory final : public FilterFactory {
   bool waives(const RefusedFlow& flow) const override { return flow.admission.workload->learn; }
 
+  // A REST rule for such a path would allow every operation, so `suggest` must know.
+  void describe_refused(const Request& request, const BufferedBody& body,
+                        StreamInfo& info) const override {
+    if (const Protocol suspect = suspect_protocol(request, body); suspect != Protocol::rest)
+      info.set_field("looks_like", std::string(name_of(suspect)));
+  }
+
   // Recognises MCP, JSON-RPC and GraphQL where no endpoint names them, so that their filters run.
   Step normalise(CallDraft draft) const override {
     const Call& call = draft.call;
@@ -59,7 +76,7 @@ class Factory final : public FilterFactory {
       if (!iequals(type, "application/json") || call.body.bytes.size() > limit) return Continue{};
       if (!call.body.is_whole) return NeedBody{limit + 1, "", true};
     }
-    const Endpoint& guess = default_endpoint(guess_protocol(call));
+    const Endpoint& guess = default_endpoint(guess_protocol(call.request, call.body.bytes));
     if (guess.protocol == Protocol::rest) return Continue{};
     const Selection before = std::exchange(draft.selection, {&guess, {&guess}});
     if (can_be_read(call)) {

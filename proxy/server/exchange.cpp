@@ -97,6 +97,7 @@ class Exchange final : ExchangeControl, RevocationWatch, AuditedFlow {
 
   Task<Ending> attempt(Attempt& attempt, std::optional<Ending::Then> retry);
   Task<Ending> send_and_relay(Attempt& attempt, Upstream& upstream);
+  Task<> describe_refused();
   Task<> send_error(Reply reply);
   void send(const Reply& reply);
   Record record_of(const StreamInfo& info) const;
@@ -183,9 +184,20 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
     driver_->refuse({Reason::internal_error, "postern has failed, and its log says why"});
   }
   // Once a head has gone, the channel's reset is the only way left to say so.
-  if (driver_->refusal() && status_ == 0)
+  if (driver_->refusal() && status_ == 0) {
+    co_await describe_refused();
     co_await send_error(driver_->format_error(*driver_->refusal()));
+  }
   has_ended_ = true;
+}
+
+Task<> Exchange::describe_refused() {
+  if (request_.method != "POST" || !buffered_.bytes.empty() ||
+      !is_denial(driver_->refusal()->reason))
+    co_return;
+  co_await body_.peek();
+  for (const FilterFactory* filter : all_filters())
+    filter->describe_refused(request_, buffered_, info_);
 }
 
 std::optional<Refusal> Exchange::check_revoked() {

@@ -6,6 +6,7 @@ namespace postern {
 namespace {
 
 constexpr std::size_t slice_bytes = std::size_t{64} << 10;
+constexpr std::chrono::milliseconds peek_timeout{100};
 
 }  // namespace
 
@@ -66,6 +67,14 @@ std::optional<Refusal> RequestBody::read_arrived() {
     if (!piece->has_bytes()) break;
   }
   return std::nullopt;
+}
+
+Task<> RequestBody::peek() {
+  const Deadline deadline = Clock::now() + peek_timeout;
+  while (!read_arrived() && body_.bytes.empty() && !body_.is_whole &&
+         !request_.headers.has("expect")) {
+    if (!co_await wait_until(deadline, &client_.arrival())) break;
+  }
 }
 
 Result<Piece> RequestBody::take() {

@@ -20,6 +20,8 @@ class RequestBody final : public Body {
   Task<std::optional<Refusal>> read(NeedBody need);
   // Reads what is here already, so that bad framing is refused before anything is dialled.
   std::optional<Refusal> read_arrived();
+  // The same, but it waits a moment for a client that sends its head and its body apart.
+  Task<> peek();
 
   Result<Piece> take() override;
   // Starts again from the first byte. False if too much has gone by to have been kept.

@@ -140,3 +140,24 @@ def test_one_workload_can_learn_alone(lab, serve):
     serve(NOTHING, config={"workloads": workloads})
     assert curl(lab, f"https://{HOST}/").status == 200
     assert curl(lab, "--interface", "10.77.0.3", f"https://{HOST}/").reason == "host_not_allowed"
+
+
+def test_a_refused_call_gets_no_rest_rule_whatever_its_address(lab, serve):
+    postern = serve(NOTHING)
+    bodies = {
+        "/shop/data": {"query": "mutation { deleteAll }"},
+        "/shop/large": {"query": "mutation { deleteAll }", "variables": {"a": "x" * 100_000}},
+        "/chain/main": [{"jsonrpc": "2.0", "id": 1, "method": "send"}],
+        "/shop/orders": {"item": 1},
+    }
+    for path, body in bodies.items():
+        curl(lab, f"https://{HOST}{path}", *JSON, "--data", json.dumps(body))
+    # This client sends its head and its body apart.
+    post = "import sys, urllib.request as r; r.urlopen(sys.argv[1], sys.argv[2].encode())"
+    lab.workload.run("python3", "-c", post, f"http://{HOST}/shop/late", '{"query": "{ a }"}')
+
+    seen = {path: postern.audit(path=path).get("looks_like") for path in [*bodies, "/shop/late"]}
+    assert list(seen.values()) == ["graphql", "graphql", "json-rpc", None, "graphql"]
+    suggested = command("suggest", "--policy", postern.policy, "--config", postern.config)
+    assert [path for path in seen if path in suggested.stdout] == ["/shop/orders"]
+    assert suggested.stderr.count("--learn") == 4
