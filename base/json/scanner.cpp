@@ -57,6 +57,7 @@ std::vector<Child> children_of(std::string_view text, char bracket) {
     const bool is_last = token.depth == 0;
     const bool is_separator = token.kind == Token::Kind::comma || token.kind == Token::Kind::colon;
     if (!is_last && !(is_separator && token.depth == 1)) continue;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a position
     const std::string_view part = between(start, token.text.data());
     start = text.data();
     if (token.kind != Token::Kind::colon && !part.empty()) children.push_back({key, part});

@@ -161,6 +161,7 @@ class Tree::Builder {
     for (auto next : object) {
       ondemand::field field;
       if (const auto error = std::move(next).get(field)) return error;
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a position
       const std::string_view to_value(field.key().raw() - 1, field.value().raw_json_token().data());
       if (const auto error = add_string(to_value.substr(0, to_value.rfind('"') + 1))) return error;
       if (const auto error = add(field.value(), depth + 1)) return error;
@@ -182,6 +183,7 @@ class Tree::Builder {
     Node& node = tree_.nodes_[push(Kind::string, quoted)];
     node.count = node.size - 2;
     node.has_escapes = quoted.find('\\') != std::string_view::npos;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends at its closing quote
     if (!node.has_escapes || unescape(quoted.data(), node)) return simdjson::SUCCESS;
     node.has_lone_surrogate = true;
     const std::string mended = with_lone_surrogates_replaced(quoted).append(padding, '\0');

@@ -93,6 +93,7 @@ class Zstd final : public Decoder {
 
  private:
   State step(std::string_view& input, std::span<char>& output) override {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows
     ZSTD_inBuffer in{input.data(), std::min(input.size(), wanted_), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_, &out, &in);

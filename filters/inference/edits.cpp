@@ -28,9 +28,9 @@ class Locator {
   }
 
  private:
-  std::size_t offset_of(const char* byte) const { return byte - text_.data(); }
+  std::size_t offset_of(std::string_view part) const { return part.data() - text_.data(); }
   std::size_t start_of(const json::Child& child) const {
-    return offset_of((child.key.empty() ? child.value : child.key).data());
+    return offset_of(child.key.empty() ? child.value : child.key);
   }
 
   // The first edit at or below the current path.
@@ -49,7 +49,7 @@ class Locator {
     const auto children = json::children_of(text_.substr(open), text_[open]);
     for (const json::Child& child : children) {
       const std::size_t at = start_of(child);
-      const std::size_t value = offset_of(child.value.data());
+      const std::size_t value = offset_of(child.value);
       const std::size_t end = value + child.value.size();
       const std::size_t next = &child == &children.back() ? end : start_of(*(&child + 1));
 

@@ -1,5 +1,7 @@
 #include "proxy/listeners/listeners.hpp"
 
+#include <algorithm>
+
 #include <fcntl.h>
 #include <fmt/core.h>
 

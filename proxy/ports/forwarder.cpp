@@ -1,5 +1,6 @@
 #include "proxy/ports/forwarder.hpp"
 
+#include <algorithm>
 #include <future>
 #include <map>
 #include <random>

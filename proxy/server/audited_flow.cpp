@@ -23,11 +23,14 @@ void AuditedFlow::record_open() {
   client_.worker.recorder.write(record_now(true));
 }
 
-Task<std::optional<Refusal>> AuditedFlow::record_first() {
+void AuditedFlow::write_first(AuditLog::OnWritten on_written) {
   unlink();
   has_open_record_ = true;
-  auto writing = await_callback<bool>(
-      [&](auto deliver) { client_.worker.recorder.write(record_now(true), std::move(deliver)); });
+  client_.worker.recorder.write(record_now(true), std::move(on_written));
+}
+
+Task<std::optional<Refusal>> AuditedFlow::record_first() {
+  auto writing = await_callback<bool>([&](auto deliver) { write_first(std::move(deliver)); });
   const auto is_written = co_await finish_by(Clock::now() + write_timeout, std::move(writing));
   co_return is_written.value_or(false) ? std::nullopt : std::optional(audit_unavailable());
 }

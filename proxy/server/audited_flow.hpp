@@ -21,6 +21,8 @@ class AuditedFlow : public RunningFlow {
   bool must_record_first() const { return client_.worker.server.settings.audit_required; }
   // Waits until the file has an `open` record. With a refusal, nothing may be dialled.
   Task<std::optional<Refusal>> record_first();
+  // The same record, for a caller that does its own waiting.
+  void write_first(AuditLog::OnWritten on_written);
   void record_end();
 
   Client& client_;

@@ -1,5 +1,7 @@
 #include "proxy/server/connection.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "proxy/http1/server.hpp"

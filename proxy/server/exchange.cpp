@@ -7,6 +7,7 @@
 #include "filters/driver.hpp"
 #include "filters/refusal_reply.hpp"
 #include "proxy/server/audited_flow.hpp"
+#include "proxy/server/recording_dispatcher.hpp"
 #include "proxy/server/relay.hpp"
 #include "proxy/server/request_body.hpp"
 
@@ -121,6 +122,8 @@ class Exchange final : ExchangeControl, RevocationWatch, AuditedFlow {
   BufferedBody buffered_;
   RequestBody body_;
   StreamInfo info_;
+  Services services_ = worker_.services;
+  std::unique_ptr<RecordingDispatcher> recording_dispatcher_;
   std::optional<Driver> driver_;  // Unless the request names no host.
   int status_ = 0;
   std::optional<std::uint64_t> response_length_;
@@ -173,8 +176,13 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
     co_return;
   }
 
+  if (must_record_first()) {
+    recording_dispatcher_ = std::make_unique<RecordingDispatcher>(
+        *services_.dispatcher, [this](auto on_written) { write_first(std::move(on_written)); });
+    services_.dispatcher = recording_dispatcher_.get();
+  }
   driver_.emplace(std::move(*admission),
-                  CallParts{request_, buffered_, info_, worker_.services, *this, id_});
+                  CallParts{request_, buffered_, info_, services_, *this, id_});
   if (!refusal) refusal = over_stream_limit_;
   if (refusal) driver_->refuse(*refusal);
   try {

@@ -6,6 +6,7 @@ sources += files(
   'dns_service.cpp',
   'exchange.cpp',
   'protocol_sniffer.cpp',
+  'recording_dispatcher.cpp',
   'relay.cpp',
   'request_body.cpp',
   'server.cpp',

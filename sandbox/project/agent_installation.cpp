@@ -75,7 +75,7 @@ std::optional<fs::path> named_in(const fs::path& script, const Recipe& recipe) {
     const fs::path from =
         base == "~" || contains(base, "HOME") ? user_home() : script.parent_path();
     std::error_code absent;
-    const fs::path file = fs::path(base.empty() ? rest : from.native() + rest).lexically_normal();
+    fs::path file = fs::path(base.empty() ? rest : from.native() + rest).lexically_normal();
     if (fs::is_regular_file(file, absent) && !fs::equivalent(file, script) &&
         (package_root(file, recipe) || fs::path(rest).stem() == recipe.commands.front()))
       return file;

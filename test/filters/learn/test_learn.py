@@ -156,7 +156,7 @@ def test_a_refused_call_gets_no_rest_rule_whatever_its_address(lab, serve):
     post = "import sys, urllib.request as r; r.urlopen(sys.argv[1], sys.argv[2].encode())"
     lab.workload.run("python3", "-c", post, f"http://{HOST}/shop/late", '{"query": "{ a }"}')
 
-    seen = {path: postern.audit(path=path).get("looks_like") for path in [*bodies, "/shop/late"]}
+    seen = {path: postern.record(path=path).get("looks_like") for path in [*bodies, "/shop/late"]}
     assert list(seen.values()) == ["graphql", "graphql", "json-rpc", None, "graphql"]
     suggested = command("suggest", "--policy", postern.policy, "--config", postern.config)
     assert [path for path in seen if path in suggested.stdout] == ["/shop/orders"]

@@ -319,3 +319,14 @@ def test_the_mcp_sdk_logs_in_and_a_client_with_no_token_shares_the_login(site):
     site.issuer.access_token = "expired"
     assert [site.curl(URL)[0] for _ in range(2)] == [200, 200]
     assert [one["client_id"] for one in site.issuer.asked[2:]] == ["made"]
+
+
+def test_audit_required_holds_a_token_call_until_it_is_recorded(site):
+    def answer(request):
+        seen.extend(site.postern.audit_log.read_text().splitlines())
+        site.issuer.answer(request)
+
+    seen, site.script = [], answer
+    site.start({"audit_required": True})
+    site.tokens()
+    assert [json.loads(line).get("path") for line in seen] == ["/oauth/token"]
