@@ -4,6 +4,7 @@
 #include <array>
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include <sys/stat.h>
 
 #include "base/text.hpp"
@@ -45,6 +46,20 @@ std::string hook_state(const fs::path& hook) {
   const fs::path target = fs::read_symlink(hook, no_link);
   if (!no_link) return "link " + target.string();
   return (is_executable(hook) ? "executable " : "file ") + read_plain(hook).value_or("");
+}
+
+// git-lfs writes these whenever it finds them missing. They start nothing but git-lfs, and are
+// empty for a moment.
+bool is_lfs_hook(const fs::path& hook) {
+  static const RE2 stock(
+      R"re((#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ )re"
+      R"re((echo >&2|printf >&2 "\\n%s\\n\\n") "(\\n|[\w ./'();,-])*"; exit 2; \}\n)re"
+      R"re(git lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n)?)re");
+  struct stat status{};
+  if (lstat(hook.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
+    return false;
+  const auto text = read_plain(hook);
+  return text && RE2::FullMatch(*text, stock);
 }
 
 }  // namespace
@@ -102,7 +117,8 @@ void GitDirGuard::check_hooks(bool only_executable) {
   for (const fs::path& hook : paths_in(dir_ / "hooks")) {
     // No hook's name has a dot in it.
     if (hook.has_extension() || is_real_folder(hook) || !guards(hook)) continue;
-    if ((!only_executable || is_executable(hook)) && hook_state(hook) != before(hook))
+    if ((!only_executable || is_executable(hook)) && hook_state(hook) != before(hook) &&
+        !is_lfs_hook(hook))
       scope_.set_aside(hook);
   }
 }

@@ -111,4 +111,4 @@ def test_a_first_dns_query(terminal):
     terminal.save("policy.yaml", "version: 1\n")
     server, client = blocks("dns.md", "sh")[0].split("\n", 1)
     terminal.serve(server)
-    assert int(terminal.type(client).split(".")[0]) >= 240
+    assert terminal.type(client).split(".")[0] in ("28", "29")

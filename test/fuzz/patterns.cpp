@@ -69,8 +69,9 @@ void check_host(std::string_view text) {
   if (const auto range = IpRange::parse(text))
     require(IpRange::parse(range->text()) == range, "a range survives printing");
 
-  std::string quoted;
-  quoted += json_string(text);
+  const std::string raw = json_string(text);
+  require(json::Document::parse(raw) && printable(raw) == raw, "JSON is safe on a terminal");
+  const std::string quoted = json_string(printable(text));
   const auto document = json::Document::parse(quoted);
   require(document && document->root().text() == printable(text), "text stays text in a log");
 }

@@ -13,7 +13,9 @@ PROGRAM = ROOT / "build" / "sanitized" / "test" / "unit" / "unit_tests"
 def suites():
     """From the source, since the program is built only once one of these is selected."""
     source = "".join(file.read_text() for file in ROOT.glob("test/**/*_test.cpp"))
-    return sorted(set(re.findall(r"^TEST(?:_F)?\((\w+),", source, re.MULTILINE)))
+    plain = re.findall(r"^TEST(?:_F)?\((\w+),", source, re.MULTILINE)
+    instances = re.findall(r"^INSTANTIATE_TEST_SUITE_P\((\w+), (\w+),", source, re.MULTILINE)
+    return sorted({*plain, *map("/".join, instances)})
 
 
 def test_every_suite_is_built_and_run():

@@ -14,7 +14,7 @@ namespace {
 constexpr auto well_known = std::to_array<std::string_view>(
     {// Managers of git's hooks.
      ".githooks", ".husky", ".lefthook", ".lefthook.yml", "lefthook.yml", "lefthook.yaml",
-     "lefthook-local.yml", ".pre-commit-config.yaml", ".gitmodules",
+     "lefthook-local.yml", ".pre-commit-config.yaml",
      // Shells, on entering the folder.
      ".envrc", ".autoenv", ".autoenv.zsh", "mise.toml", ".mise.toml", "mise.local.toml",
      ".mise.local.toml", ".rvmrc", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv",
@@ -54,10 +54,15 @@ bool is_git_configuration(std::string_view git_part) {
   return (name == "config" || name == "config.worktree") && !contains(git_part, "refs/");
 }
 
+// The guard has given it a name that git does not look for.
+bool is_set_aside(std::string_view hook) {
+  return name_of(parent_of(hook)) == "hooks" && contains(name_of(hook), ".refused-");
+}
+
 bool is_obeyed_by_git(std::string_view git_part) {
   if (git_part.starts_with("refs/") || git_part.starts_with("logs/")) return false;
   if (git_part == "hooks" || git_part.starts_with("hooks/") || contains(git_part, "/hooks/"))
-    return !git_part.ends_with(".sample");
+    return !git_part.ends_with(".sample") && !is_set_aside(git_part);
   return is_git_configuration(git_part) || name_of(git_part) == "commondir" ||
          git_part.ends_with("info/attributes") || name_of(git_part) == "git-rebase-todo";
 }
@@ -68,7 +73,8 @@ bool is_routine(std::string_view setting, const std::set<std::string>& old) {
       {"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
        "core.ignorecase", "core.symlinks", "core.autocrlf", "user.name", "user.email",
        "branch.remote", "branch.merge", "branch.rebase", "branch.description", "remote.fetch",
-       "pull.rebase", "pull.ff", "push.default", "submodule.active"});
+       "pull.rebase", "pull.ff", "push.default", "submodule.active",
+       "lfs.repositoryformatversion"});
   const auto [key, value] = cut(setting, '\n');
   // Without the name of the branch or remote.
   const auto plain = std::string(cut(key, '.').first) + "." + std::string(split(key, '.').back());
@@ -161,6 +167,10 @@ bool HostTriggers::are_touched_by(const FileChange& change) {
   if (part && is_git_configuration(*part) && entry.kind == Kind::file) {
     const Settings& old = settings_in(change.before);
     return std::ranges::any_of(settings_in(change.after), [&](const std::string& setting) {
+      if (const auto [key, value] = cut(setting, '\n'); key == "core.worktree") {
+        const fs::path worktree = (fs::path(parent_of(entry.path)) / value).lexically_normal();
+        if (is_under(worktree.native(), scope_.root)) return false;  // A submodule's.
+      }
       return !old.contains(setting) && !is_routine(setting, old);
     });
   }

@@ -143,6 +143,7 @@ def test_one_workload_can_learn_alone(lab, serve):
 
 
 def test_a_refused_call_gets_no_rest_rule_whatever_its_address(lab, serve):
+    Origin(lab)
     postern = serve(NOTHING)
     bodies = {
         "/shop/data": {"query": "mutation { deleteAll }"},

@@ -124,8 +124,20 @@ def test_the_host_and_two_sandboxes_each_keep_their_changes(repo):
     host(box, "git config alias.hi '!echo hello'")
     for sandbox in (first, second):
         assert ask(sandbox, until("test -L .git/config && git hi >/dev/null 2>&1")) == "yes"
-    assert end(second) == ""
+    # The alias is kept, and pointed out: the summary is of the files, whoever has changed them.
+    summary = "postern: warning: run {} changed what the host may run by itself: .git/config\n"
+    assert end(second) == summary.format(2)
     assert ask(first, until("git remote | grep -q fork")) == "yes"
     assert ask(first, "test -L .git/config && echo covered") == "covered"
-    assert end(first) == ""
+    assert end(first) == summary.format(1)
     assert host(box, "git hi; git remote; git config pull.ff") == "hello\nfork\nonly"
+
+
+def test_a_new_repository_keeps_the_hooks_of_git_lfs_and_no_imitation(repo):
+    box, hooks = repo, repo.project / "new/.git/hooks"
+    result = box.sh("""set -e; git init -q new; cd new; git lfs install --skip-repo; git lfs update
+        sed 's/This repository/$(id)/' .git/hooks/post-merge > ../odd; chmod +x ../odd
+        mv ../odd .git/hooks/post-merge; ln .git/hooks/post-commit ../other-name""")
+    assert result.returncode == 0 and result.stderr.count("was renamed") == 2, result.stderr
+    kept = {hook.name for hook in hooks.iterdir() if not hook.suffix}
+    assert kept == {"pre-push", "post-checkout"}

@@ -83,10 +83,10 @@ def test_diff_shows_changes_as_text(box):
 def test_changes_to_what_the_host_runs_are_pointed_out(box):
     host(box, REPOSITORY + """
         mkdir checks; echo true > checks/pre-push; echo true > lint
-        git config core.hooksPath checks; ln -s ../lint checks/pre-commit""")
+        git config core.hooksPath checks; ln -s ../lint checks/pre-commit; git init -q nested""")
     running = box.begin("echo; read go; mkdir src/.vscode; touch .envrc src/.vscode/tasks.json c")
     # Whatever the sandbox lets the command change, the report is of the files.
-    host(box, """echo false | tee lint > checks/pre-push; git init -q plain; git init -q nested
+    host(box, """echo false | tee lint > checks/pre-push; git init -q plain
         touch nested/.git/hooks/post-merge; git -C nested config core.fsmonitor ./x
         git remote add origin https://example.test/a; git config branch.main.remote origin""")
     errors = running.communicate("go\n", timeout=120)[1]
