@@ -1,5 +1,5 @@
 # For promtool. A sample is 15 seconds after the one before, so 40 of them are ten minutes.
-rule_files: [../../deploy/monitoring/rules.yml]
+rule_files: [../../../deploy/monitoring/rules.yml]
 evaluation_interval: 15s
 
 tests:
