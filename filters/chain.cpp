@@ -82,8 +82,8 @@ void Chain::apply(const Reroute& reroute) {
 }
 
 Step Chain::normalise() {
+  const CallDraft draft{call_, request_, call_.target, call_.selection};
   for (; normalised_ < admission_.filters.size(); ++normalised_) {
-    const CallDraft draft{call_, request_, call_.target, call_.selection};
     if (Step step = admission_.filters[normalised_]->normalise(draft); !continues(step))
       return step;
   }
@@ -100,7 +100,8 @@ Step Chain::authorize() {
       continue;
     }
     if (const auto* reroute = std::get_if<Reroute>(&answer)) apply(*reroute);
-    if (Step step = narrowed(std::move(answer)); !continues(step)) return step;
+    if (!continues(answer) && !std::holds_alternative<Reroute>(answer))
+      return narrowed(std::move(answer));
     ++authorized_;
   }
 }
@@ -108,9 +109,11 @@ Step Chain::authorize() {
 Step Chain::commit() {
   for (; committed_ < links_.size(); ++committed_) {
     CommitStep answer = links_[committed_].filter->commit(call_);
-    if (const auto* order = std::get_if<TryInOrder>(&answer))
+    if (const auto* order = std::get_if<TryInOrder>(&answer)) {
       order_.assign(order->indexes.begin(), order->indexes.end());
-    if (Step step = narrowed(std::move(answer)); !continues(step)) return step;
+    } else if (!continues(answer)) {
+      return narrowed(std::move(answer));
+    }
   }
   return Continue{};
 }

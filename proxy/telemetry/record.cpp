@@ -46,15 +46,25 @@ class Members {
   // Building a value for each record would cost more than the rest of its logging. Most texts need
   // no escape, and only the others go through the serializer.
   void append_text(std::string_view text) {
-    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-    // Not all_of(), so that the compiler can test many bytes at once.
-    if (std::ranges::count_if(text, is_plain) == std::ssize(text)) {
-      out_.append(1, '"').append(text).append(1, '"');
+    // No early exit, so that the compiler can test many bytes at once.
+    unsigned char needs_escape = 0;
+    for (const char c : text)
+      needs_escape |= static_cast<unsigned char>(c < ' ' || c > '~' || c == '"' || c == '\\');
+    if (needs_escape == 0) {
+      append_between("\"", text, "\"");
     } else {
       out_ += json_string(printable(text));
     }
   }
-  void begin(std::string_view name) { out_.append(",\"").append(name).append("\":"); }
+  void begin(std::string_view name) { append_between(",\"", name, "\":"); }
+  // The string grows once, not three times.
+  [[gnu::always_inline]] void append_between(std::string_view before, std::string_view text,
+                                             std::string_view after) {
+    const std::size_t start = out_.size();
+    out_.resize(start + before.size() + text.size() + after.size());
+    char* end = out_.data() + start;
+    for (const auto part : {before, text, after}) end += part.copy(end, part.size());
+  }
 
   std::string& out_;
 };
