@@ -214,13 +214,13 @@ class Factory final : public FilterFactory {
   std::unique_ptr<Filter> make(const Call& call) const override {
     if (call.route.credentials == UpstreamRoute::Credentials::of_route) return nullptr;
     GrantList issued_here = logins_issued_by(call);
+    const Grant* injected = injected_login(call);
+    if (issued_here.empty() && injected == nullptr) return nullptr;
     GrantList asked_for = issued_here;
     std::erase_if(asked_for, [&](const Grant* grant) {
       return !is_token_path(source_of(*grant), call.request.target);
     });
     if (!asked_for.empty()) return std::make_unique<TokenRequest>(std::move(asked_for));
-    const Grant* injected = injected_login(call);
-    if (issued_here.empty() && injected == nullptr) return nullptr;
     return std::make_unique<OtherRequest>(std::move(issued_here), injected);
   }
 

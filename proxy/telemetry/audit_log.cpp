@@ -24,7 +24,7 @@ constexpr std::chrono::seconds patience_at_exit{2};
 constexpr std::chrono::milliseconds retry_interval{250};
 // With the time that a write takes, this is what a kill can lose.
 constexpr std::chrono::milliseconds batch_age{20};
-constexpr std::size_t batch_bytes = std::size_t{64} << 10;
+constexpr std::size_t max_batch_bytes = std::size_t{224} << 10;
 constexpr std::size_t max_recent_bytes = std::size_t{2} << 20;
 
 Descriptor open_log(const std::string& path) {
@@ -55,6 +55,7 @@ struct AuditLog::State {
   const std::size_t max_queued_bytes;
   const bool is_required;
   std::shared_ptr<Metrics> metrics;
+  const std::size_t batch_bytes = std::min(max_batch_bytes, max_queued_bytes / 4);
   Counter dropped = metrics->counter(dropped_records);
   std::atomic<bool> is_failing = false;
   std::atomic<std::size_t> queued_bytes = 0;
@@ -72,6 +73,7 @@ struct AuditLog::State {
   std::size_t recent_bytes = 0;
   std::uint64_t batches = 0;
   bool is_overflowing = false;
+  bool is_asleep = false;  // Its wait has no timeout.
   bool should_reopen = false;
   bool is_closed = false;
 
@@ -109,8 +111,12 @@ struct AuditLog::State {
 
   void await_work(std::unique_lock<std::mutex>& lock) {
     const auto is_urgent = [&] { return !queue.empty() || should_reopen || is_closed; };
-    changed.wait(lock, [&] { return is_urgent() || !gathered.empty(); });
-    changed.wait_for(lock, batch_age, is_urgent);
+    // Under load it is not woken for a batch's first line, which would cost a worker its turn.
+    while (!changed.wait_for(lock, batch_age, is_urgent) && gathered.empty()) {
+      is_asleep = true;
+      changed.wait(lock, [&] { return is_urgent() || !gathered.empty(); });
+      is_asleep = false;
+    }
     if (queue.empty()) end_batch();
   }
 
@@ -191,9 +197,9 @@ AuditLog::~AuditLog() {
 void AuditLog::write(std::string_view lines, OnWritten on_written) {
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
-  if (state.gathered.empty()) state.changed.notify_all();
+  if (state.is_asleep && state.gathered.empty()) state.changed.notify_all();
   state.gathered += lines;
-  if (!on_written && state.gathered.size() < batch_bytes) return;
+  if (!on_written && state.gathered.size() < state.batch_bytes) return;
   auto batch = state.end_batch();
   if (!on_written) return;
   if (!batch) return on_written(false);
