@@ -24,7 +24,7 @@ constexpr std::chrono::seconds patience_at_exit{2};
 constexpr std::chrono::milliseconds retry_interval{250};
 // With the time that a write takes, this is what a kill can lose.
 constexpr std::chrono::milliseconds batch_age{20};
-constexpr std::size_t max_batch_bytes = std::size_t{224} << 10;
+constexpr std::size_t batch_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_recent_bytes = std::size_t{2} << 20;
 
 Descriptor open_log(const std::string& path) {
@@ -55,7 +55,6 @@ struct AuditLog::State {
   const std::size_t max_queued_bytes;
   const bool is_required;
   std::shared_ptr<Metrics> metrics;
-  const std::size_t batch_bytes = std::min(max_batch_bytes, max_queued_bytes / 4);
   Counter dropped = metrics->counter(dropped_records);
   std::atomic<bool> is_failing = false;
   std::atomic<std::size_t> queued_bytes = 0;
@@ -199,7 +198,7 @@ void AuditLog::write(std::string_view lines, OnWritten on_written) {
   const std::lock_guard lock(state.mutex);
   if (state.is_asleep && state.gathered.empty()) state.changed.notify_all();
   state.gathered += lines;
-  if (!on_written && state.gathered.size() < state.batch_bytes) return;
+  if (!on_written && state.gathered.size() < batch_bytes) return;
   auto batch = state.end_batch();
   if (!on_written) return;
   if (!batch) return on_written(false);
