@@ -33,18 +33,25 @@ home:
   - {path: .gemini/agents, from: ~/.gemini/agents}
   - {path: .gemini/hooks, from: ~/.gemini/hooks}
   - {path: .gemini/policies, from: ~/.gemini/policies}
+  # Without Google's own search tool, this one would pass the model's guess off as what it found.
+  # With web_search under allow_tools, a rule of the user's own can allow it again.
+  - path: .gemini/policies/postern.toml
+    format: toml
+    defaults: |
+      [[rule]]
+      toolName = "google_web_search"
+      decision = "deny"
+      priority = 0
   - {path: .gemini/commands, from: ~/.gemini/commands}
   - {path: .gemini/skills, from: ~/.gemini/skills}
   - path: .gemini/settings.json
     format: json
     from: ~/.gemini/settings.json
     only: [general, ui, model, modelConfigs, agents, context, tools, output, skills, hooks, hooksConfig]
-    # Pages are fetched from here, where the policy sees it. Without Google's own search tool,
-    # google_web_search would pass the model's guess off as what it found.
+    # Pages are fetched from here, where the policy sees it.
     defaults: |
       {"security": {"auth": {"selectedType": "gemini-api-key"}},
-       "experimental": {"directWebFetch": true},
-       "tools": {"exclude": ["google_web_search"]}}
+       "experimental": {"directWebFetch": true}}
     set: |
       {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
        "privacy": {"usageStatisticsEnabled": false},

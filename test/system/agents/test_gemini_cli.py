@@ -72,3 +72,34 @@ def test_gemini_cli_runs_a_command_and_edits_a_file(box, mode):
     calls = provider.requests
     assert all(call.headers["x-goog-api-key"] == KEY for call in calls)
     assert any(b"in haiku" in call.body and b"postern sandbox" in call.body for call in calls)
+
+
+def test_a_page_is_fetched_through_the_policy(box):
+    site = "docs.example.test"
+
+    def play(request, folder):
+        if request.path == "/guide":
+            return request.reply("The guide's own words")
+        body = request.read_body()
+        if ":streamGenerateContent" not in request.path:
+            return gemini.reply(request, [{"text": json.dumps(ROUTING)}])
+        fetch = {"name": "web_fetch", "args": {"url": f"https://{site}/guide"}}
+        is_done = "functionResponse" in json.loads(body)["contents"][-1]["parts"][0]
+        gemini.reply(request, [{"text": LAST_WORDS} if is_done else {"functionCall": fetch}])
+
+    provider = Provider(box, [gemini.HOST, site], play)
+    install_under_nvm(box)
+    box.write(box.home / ".gemini/policies/web.toml", POLICY.replace("replace", "web_fetch"))
+    box.env["GEMINI_API_KEY"] = KEY
+    box.must("postern", "init", "--agent", "gemini")
+
+    refused = box.run(*box.words(), "gemini", "-p", PROMPT)
+    assert site in refused.stderr
+    assert "/guide" not in [seen.target for seen in provider.requests]
+    box.must("postern", "suggest", "--apply")
+    allowed = box.run(*box.words(), "gemini", "-p", PROMPT)
+    assert "postern refused" not in allowed.stderr and "deprecated" not in allowed.stderr
+    last_call = provider.requests[-1].body
+    assert b"own words" in last_call
+    declared = json.loads(last_call)["tools"][0]["functionDeclarations"]
+    assert "google_web_search" not in [one["name"] for one in declared]
