@@ -1,5 +1,7 @@
 #include "config/dead_patterns.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "policy/target.hpp"
 
@@ -42,6 +44,15 @@ Language words_of(bool (*is_allowed)(char)) {
   return {next, [](unsigned state) { return state == 1; }};
 }
 
+// Most globs match their own text with a letter for each star, which spares the search.
+bool has_obvious_match(const Glob& glob, const Language& language) {
+  std::string text(glob.pattern());
+  std::ranges::replace(text, '*', 'a');
+  State state = 0;
+  for (const char c : text) state = state ? language.next(*state, c) : state;
+  return state && language.accepts(*state) && glob.matches(text);
+}
+
 WhyDead unless(bool can_match, std::string_view why) {
   return can_match ? WhyDead() : std::string(why);
 }
@@ -52,8 +63,8 @@ WhyDead why_no_path(const Glob& glob, bool ignores_case) {
   const std::string_view pattern = glob.pattern();
   if (contains(cut(pattern, '?').second, "="))
     return "a path holds no query; put the parameters under 'query'";
-  if (glob.intersects(canonical_paths(ignores_case, contains(lowercase(pattern), "credential"))))
-    return std::nullopt;
+  const Language paths = canonical_paths(ignores_case, contains(lowercase(pattern), "credential"));
+  if (has_obvious_match(glob, paths) || glob.intersects(paths)) return std::nullopt;
   if (pattern.find_first_of("/{") != 0 && !pattern.starts_with("**"))
     return "a path starts with '/', and '/**' is every path";
   if (contains(pattern, "//") || contains(pattern, "/."))
