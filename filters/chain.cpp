@@ -100,8 +100,7 @@ Step Chain::authorize() {
       continue;
     }
     if (const auto* reroute = std::get_if<Reroute>(&answer)) apply(*reroute);
-    if (!continues(answer) && !std::holds_alternative<Reroute>(answer))
-      return narrowed(std::move(answer));
+    if (Step step = narrowed(std::move(answer)); !continues(step)) return step;
     ++authorized_;
   }
 }
@@ -109,11 +108,9 @@ Step Chain::authorize() {
 Step Chain::commit() {
   for (; committed_ < links_.size(); ++committed_) {
     CommitStep answer = links_[committed_].filter->commit(call_);
-    if (const auto* order = std::get_if<TryInOrder>(&answer)) {
+    if (const auto* order = std::get_if<TryInOrder>(&answer))
       order_.assign(order->indexes.begin(), order->indexes.end());
-    } else if (!continues(answer)) {
-      return narrowed(std::move(answer));
-    }
+    if (Step step = narrowed(std::move(answer)); !continues(step)) return step;
   }
   return Continue{};
 }

@@ -51,20 +51,12 @@ class Members {
     for (const char c : text)
       needs_escape |= static_cast<unsigned char>(c < ' ' || c > '~' || c == '"' || c == '\\');
     if (needs_escape == 0) {
-      append_between("\"", text, "\"");
+      out_.append(1, '"').append(text).append(1, '"');
     } else {
       out_ += json_string(printable(text));
     }
   }
-  void begin(std::string_view name) { append_between(",\"", name, "\":"); }
-  // The string grows once, not three times.
-  [[gnu::always_inline]] void append_between(std::string_view before, std::string_view text,
-                                             std::string_view after) {
-    const std::size_t start = out_.size();
-    out_.resize(start + before.size() + text.size() + after.size());
-    char* end = out_.data() + start;
-    for (const auto part : {before, text, after}) end += part.copy(end, part.size());
-  }
+  void begin(std::string_view name) { out_.append(",\"").append(name).append("\":"); }
 
   std::string& out_;
 };
