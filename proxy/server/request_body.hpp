@@ -2,8 +2,8 @@
 #pragma once
 
 #include "filters/step.hpp"
+#include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/channel.hpp"
-#include "proxy/state/resource_limit.hpp"
 
 namespace postern {
 

@@ -3,9 +3,9 @@
 
 #include "proxy/dns/responder.hpp"
 #include "proxy/identity/identifier.hpp"
+#include "proxy/limits/rate_limiter.hpp"
+#include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/thread_pool.hpp"
-#include "proxy/state/rate_limiter.hpp"
-#include "proxy/state/resource_limit.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/health.hpp"
 #include "proxy/upstream/dialler.hpp"

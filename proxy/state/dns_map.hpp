@@ -12,8 +12,8 @@
 #include <string>
 
 #include "config/limits.hpp"
+#include "proxy/limits/rate_limiter.hpp"
 #include "proxy/state/persistent_counter.hpp"
-#include "proxy/state/rate_limiter.hpp"
 
 namespace postern {
 

@@ -5,9 +5,9 @@
 
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
+#include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/buffer.hpp"
 #include "proxy/net/task.hpp"
-#include "proxy/state/resource_limit.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {

@@ -1,13 +1,14 @@
-#include "proxy/state/resource_limit.hpp"
+#include "proxy/limits/resource_limit.hpp"
 
 namespace postern {
 
-ResourceLimit::Hold::~Hold() {
-  if (amount_ == 0) return;
+void ResourceLimit::Hold::shrink(std::size_t amount) {
+  if (amount == 0) return;
   const std::lock_guard lock(quota_->mutex_);
-  quota_->used_ -= amount_;
+  amount_ -= amount;
+  quota_->used_ -= amount;
   const auto share = quota_->by_source_.find(source_);
-  share->second -= amount_;
+  share->second -= amount;
   if (share->second == 0) quota_->by_source_.erase(share);
 }
 

@@ -20,10 +20,12 @@ class ResourceLimit {
     Hold(ResourceLimit& quota, const IpAddress& source) : quota_(&quota), source_(source) {}
     Hold(Hold&& other) noexcept
         : quota_(other.quota_), source_(other.source_), amount_(std::exchange(other.amount_, 0)) {}
-    ~Hold();
+    ~Hold() { shrink(amount_); }
 
     // False, with nothing taken, if that much is not left.
     bool grow(std::size_t amount);
+    void shrink(std::size_t amount);
+    std::size_t amount() const { return amount_; }
 
    private:
     ResourceLimit* quota_;

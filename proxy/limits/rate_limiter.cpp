@@ -1,4 +1,4 @@
-#include "proxy/state/rate_limiter.hpp"
+#include "proxy/limits/rate_limiter.hpp"
 
 namespace postern {
 namespace {

@@ -1,0 +1,4 @@
+sources += files(
+  'rate_limiter.cpp',
+  'resource_limit.cpp',
+)
