@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "filters/http/hop_by_hop.hpp"
+#include "filters/tunnel.hpp"
 #include "filters/upgrade/messages.hpp"
 
 namespace postern {
@@ -23,10 +24,6 @@ Request request_of(const Probe& probe, const Url& url) {
 
 bool is_message_method(std::string_view method) {
   return iequals(method, websocket_text_method) || iequals(method, websocket_binary_method);
-}
-
-Refusal undecided() {
-  return {Reason::no_rule_matched, "the decision waits for a service that only the server can ask"};
 }
 
 // The handshake that a message would have followed.
@@ -65,13 +62,6 @@ void authorize(const std::shared_ptr<const ConnectionAdmission>& admission, Requ
 
 }  // namespace
 
-std::unique_ptr<MemoryReservation> NoExchange::reserve_memory() {
-  struct Unlimited final : MemoryReservation {
-    bool resize(std::size_t /*bytes*/) override { return true; }
-  };
-  return std::make_unique<Unlimited>();
-}
-
 Result<Explanation, std::string> decide_offline(const std::shared_ptr<const Snapshot>& snapshot,
                                                 const Workload& workload, const Probe& probe) {
   const auto url = Url::parse(probe.url);
@@ -90,7 +80,7 @@ Result<Explanation, std::string> decide_offline(const std::shared_ptr<const Snap
       std::move(applicant), *explanation.authority, url->secure, &request);
   if (is_opaque(*admission)) {
     explanation.endpoints = admission->admission->endpoints;
-    explanation.info = authorize_tunnel(*admission);
+    explanation.info = authorize_tunnel(admission);
   } else {
     authorize(admission, request, probe, explanation);
   }

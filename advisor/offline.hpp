@@ -5,6 +5,7 @@
 #include <string>
 
 #include "filters/driver.hpp"
+#include "filters/no_exchange.hpp"
 
 namespace postern {
 
@@ -22,20 +23,6 @@ struct Explanation {
   std::optional<Authority> authority;
   std::vector<const Endpoint*> endpoints;  // Those that were admitted.
   Target target;
-};
-
-// Has no clock, no log and no limit on memory.
-class NoExchange : public ExchangeControl {
- public:
-  virtual ~NoExchange() = default;
-
-  std::chrono::steady_clock::time_point now() const override { return {}; }
-  void wake() override {}
-  std::function<void()> waker() override {
-    return [] {};
-  }
-  void report(const StreamInfo& /*info*/) override {}
-  std::unique_ptr<MemoryReservation> reserve_memory() override;
 };
 
 // The error says why `probe.url` is not a URL.

@@ -67,6 +67,7 @@ struct Route {
   std::string region;                     // For an AWS credential.
   std::optional<bool> strip_v1;           // None to go by the endpoint.
   std::vector<std::pair<std::string, std::string>> headers;
+  TaintSet tolerates;
 
   bool speaks(ModelApi api) const;
   // Whether `models` has this very name, and not just a glob that matches it.

@@ -44,8 +44,11 @@ struct UpstreamSettings {
   std::vector<SocketAddress> resolvers;  // Empty for the system's.
 };
 
+struct ApprovalSettings;
+struct Authorizer;
 struct InferenceSettings;
 struct SandboxSettings;
+struct StoreSettings;
 struct YamlDocument;
 
 struct Settings {
@@ -59,6 +62,15 @@ struct Settings {
   std::shared_ptr<const InferenceSettings> inference;  // Null if it is not configured.
   std::shared_ptr<const SandboxSettings> sandbox;      // The same.
   std::string project;                                 // Its folder, under `postern run`.
+  std::string run;                                     // Its id, under `postern run`.
+  std::string pod;                                     // These two, in a sidecar.
+  std::string pod_namespace;
+  std::string workload_name = "default";  // Of the only workload, where there is no `workloads`.
+  std::vector<std::filesystem::path> ceiling;
+  std::shared_ptr<const ApprovalSettings> approvals;  // Null for the defaults.
+  std::vector<std::shared_ptr<const Authorizer>> authorizers;
+  std::vector<std::shared_ptr<const Quota>> quotas;
+  std::shared_ptr<const StoreSettings> store;  // Null for the state folder.
   std::vector<std::string> networks;
   std::vector<WorkloadSettings> workloads;
   std::optional<OwnCa> ca;

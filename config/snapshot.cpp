@@ -14,7 +14,7 @@ namespace {
 std::vector<Workload> load_workloads(const Settings& settings, Diagnostics& diagnostics) {
   const auto top_level = load_policy(settings.policy, diagnostics);
   if (settings.workloads.empty())
-    return {{{.name = "default",
+    return {{{.name = settings.workload_name,
               .kind = Workload::Kind::only_one,
               .credentials = grant_all(settings),
               .learn = settings.learn},

@@ -14,6 +14,7 @@ class NetworkSubnets;
 
 struct Workload : WorkloadSettings {
   std::shared_ptr<const Policy> policy;
+  std::vector<std::shared_ptr<const Policy>> ceilings;  // Each must allow a request too.
 };
 
 struct Snapshot {
@@ -26,6 +27,9 @@ struct Snapshot {
   Workload strangers{{.name = "unknown", .kind = Workload::Kind::strangers},
                      std::make_shared<const Policy>()};
   std::shared_ptr<NetworkSubnets> networks;  // The same in every snapshot of one server.
+
+  // Those whose files this reload refused, and which keep their last good ones.
+  std::vector<std::string> stale_workloads;
 
   std::string policy_version;  // Equal wherever, and whenever, the same rules are in force.
 

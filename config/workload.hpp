@@ -13,7 +13,9 @@
 
 namespace postern {
 
+struct Budget;
 struct Credential;
+struct Quota;
 
 // A workload's credentials, by the names that it knows them by.
 using Grants = std::map<std::string, std::shared_ptr<const Credential>, std::less<>>;
@@ -34,6 +36,10 @@ struct WorkloadSettings {
   Grants credentials;
   bool learn = false;
   std::map<std::string, Source> routes;  // Their names, and where each was granted.
+  // These hold beside the top-level ones.
+  std::vector<std::filesystem::path> ceiling_files;
+  std::vector<std::shared_ptr<const Quota>> quotas;
+  std::shared_ptr<const Budget> budget;  // Null for that of `inference`.
 };
 
 }  // namespace postern

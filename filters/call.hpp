@@ -1,5 +1,5 @@
-// One request as filters see it. Every hook gets a `const Call&`, and so can write only its `info`.
-// The rest changes through the driver, at the points that are named here.
+// One request or tunnel as filters see it. Every hook gets a `const Call&`, and so can write only
+// its `info`. The rest changes through the driver, at the points that are named here.
 #pragma once
 
 #include <chrono>
@@ -14,6 +14,7 @@ namespace postern {
 
 class ConnectionAdmission;
 class FilterFactory;
+class MemoryReservation;
 class MessageGate;
 
 // Who asks for which host. It is the same for every request of a connection, until a reload.
@@ -27,13 +28,7 @@ struct Context {
   const FilterFactory* const served_by;  // Null unless a filter serves this host itself.
 };
 
-// Bytes that count against limits.max_buffered_bytes for as long as this lives.
-class MemoryReservation {
- public:
-  virtual ~MemoryReservation() = default;
-  // False if there is no room for that many.
-  virtual bool resize(std::size_t bytes) = 0;
-};
+enum class FlowKind : std::uint8_t { connection, tunnel, request, message };
 
 // What filters and the driver may ask of whoever runs them.
 class ExchangeControl {
@@ -64,6 +59,8 @@ struct Call : Context {
   ExchangeControl& exchange;
   MessageGate& messages;
   const std::uint64_t id;  // The audit record's.
+  // A request, or a tunnel. That has a CONNECT for its request, and no target or selection.
+  const FlowKind kind;
 
   // Settled by `normalise`, before any filter authorizes. A Rewrite has that begin again.
   const Request& request;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <fmt/core.h>
+
 namespace postern {
 namespace {
 
@@ -35,6 +37,7 @@ Chain::Chain(const ConnectionAdmission& admission, const CallParts& parts, Messa
             parts.exchange,
             messages,
             parts.id,
+            parts.kind,
             parts.request,
             {},
             {},
@@ -44,14 +47,15 @@ Chain::Chain(const ConnectionAdmission& admission, const CallParts& parts, Messa
 
 // False once every factory has been asked.
 bool Chain::add_next_filter() {
-  while (made_ < admission_.filters.size()) {
+  while (made_ < admission_.chain.size()) {
     const std::size_t index = made_++;
-    const FilterFactory& factory = *admission_.filters[index];
+    const FilterFactory& factory = *admission_.chain[index];
     if (const auto kept = std::ranges::find(rewriters_, index, &Link::factory);
         kept != rewriters_.end()) {
       links_.push_back({std::move(kept->filter), index, kept->stage});
       ++authorized_;
-    } else if (auto filter = factory.make(call_)) {
+    } else if (auto filter = call_.kind == FlowKind::tunnel ? factory.make_for_tunnel(call_)
+                                                            : factory.make(call_)) {
       links_.push_back({std::move(filter), index, factory.response_stage()});
       return true;
     }
@@ -81,11 +85,25 @@ void Chain::apply(const Reroute& reroute) {
   std::iota(order_.begin(), order_.end(), 0);
 }
 
+Step Chain::check_tunnel() {
+  if (std::exchange(normalised_, 1) != 0) return Continue{};
+  const Admission& admission = call_.admission;
+  call_.info.verdict = {Verdict::Kind::allowed, admission.endpoints.front()};
+  if (!admission.takes_any_bytes()) {
+    return malformed(
+        fmt::format("{} is inspected, and these bytes are not HTTP", admission.authority.text()));
+  }
+  for (const FilterFactory* filter : admission_.chain) {
+    if (auto refusal = filter->check_tunnel(call_)) return std::move(*refusal);
+  }
+  return Continue{};
+}
+
 Step Chain::normalise() {
+  if (call_.kind == FlowKind::tunnel) return check_tunnel();
   const CallDraft draft{call_, request_, call_.target, call_.selection};
-  for (; normalised_ < admission_.filters.size(); ++normalised_) {
-    if (Step step = admission_.filters[normalised_]->normalise(draft); !continues(step))
-      return step;
+  for (; normalised_ < admission_.chain.size(); ++normalised_) {
+    if (Step step = admission_.chain[normalised_]->normalise(draft); !continues(step)) return step;
   }
   return Continue{};
 }
@@ -163,7 +181,7 @@ bool Chain::close_gracefully(const Refusal& why) {
 
 MessageStep Chain::authorize_message(Message& message, MessageCursor& cursor) {
   if (!std::exchange(cursor.is_normalised, true)) {
-    for (const FilterFactory* factory : admission_.filters) {
+    for (const FilterFactory* factory : admission_.chain) {
       if (auto close = factory->normalise_message(call_, message)) return std::move(*close);
     }
   }

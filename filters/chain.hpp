@@ -14,6 +14,7 @@ struct CallParts {
   const Services& services;
   ExchangeControl& exchange;
   std::uint64_t id = 0;
+  FlowKind kind = FlowKind::request;
 };
 
 class Chain {
@@ -59,6 +60,7 @@ class Chain {
     ResponseStage stage;
   };
 
+  Step check_tunnel();
   bool add_next_filter();
   void apply(Rewrite rewrite);
   void apply(const Reroute& reroute);

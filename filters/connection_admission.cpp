@@ -38,10 +38,14 @@ ConnectionAdmission::ConnectionAdmission(Applicant applicant, const Authority& a
     : Applicant(std::move(applicant)),
       served_by(server_of(*this, authority, request)),
       destination{.authority = authority, .secure = secure, .workload = workload->name},
-      admission(admit_caller()) {
-  if (!admission || served_by != nullptr ||
-      snapshot->settings.upstream.hosts.contains(authority.host))
-    return;
+      admission(admit_caller()),
+      may_be_served_(server_of(*this, authority, nullptr) != nullptr) {
+  if (!admission) return;
+  const Context admitted = context();
+  for (const FilterFactory* filter : filters) {
+    if (filter->has_part(admitted)) chain.push_back(filter);
+  }
+  if (served_by != nullptr || snapshot->settings.upstream.hosts.contains(authority.host)) return;
   destination.addresses = admission->addresses;
   if (auto refusal = destination.addresses->check_unresolved(authority))
     admission = std::move(*refusal);
@@ -70,7 +74,7 @@ Result<Admission> ConnectionAdmission::admit_caller() {
 bool ConnectionAdmission::is_for(const Authority& authority, bool secure,
                                  const Request* request) const {
   return destination.secure == secure && destination.authority == authority &&
-         served_by == server_of(*this, authority, request);
+         (!may_be_served_ || served_by == server_of(*this, authority, request));
 }
 
 std::optional<Refusal> ConnectionAdmission::check_addresses_of(

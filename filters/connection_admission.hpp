@@ -24,7 +24,7 @@ class ConnectionAdmission : public Applicant {
   // Whether one that was made now, for these, would be the same.
   bool is_for(const Authority& authority, bool secure, const Request* request) const;
   bool is_current(const std::shared_ptr<const Snapshot>& latest) const {
-    return snapshot == latest && (state == nullptr || state->generation() == generation_);
+    return snapshot == latest && (state == nullptr || state->generation() == generation);
   }
   // Only with an `admission`.
   Context context() const {
@@ -33,17 +33,21 @@ class ConnectionAdmission : public Applicant {
   // Why a connection that was dialled under an older admission may not go on under this one.
   std::optional<Refusal> check_addresses_of(const ConnectionAdmission& older) const;
 
+  // Read before anything else of the workload's state, so that no change to that is missed.
+  const std::uint64_t generation = state == nullptr ? 0 : state->generation();
   const FilterFactory* served_by;
   Destination destination;
   // The policy does not give the caller this host. That can be lifted, so it is reviewed for each
   // flow, and `admission` then says how the host is read.
   std::optional<Refusal> denial;
   Result<Admission> admission;
+  // Those of `filters` that have a part under this admission.
+  boost::container::small_vector<const FilterFactory*, 16> chain;
 
  private:
   Result<Admission> admit_caller();
 
-  std::uint64_t generation_ = state == nullptr ? 0 : state->generation();
+  bool may_be_served_;
 };
 
 }  // namespace postern

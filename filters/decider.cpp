@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 namespace postern {
 namespace {
 
@@ -24,18 +22,6 @@ bool is_waived(const RefusedFlow& flow) {
   return is_audited(flow) ||
          std::ranges::any_of(flow.admission.filters,
                              [&](const FilterFactory* filter) { return filter->waives(flow); });
-}
-
-std::optional<Refusal> check_tunnel(const ConnectionAdmission& admitted) {
-  const Admission& admission = *admitted.admission;
-  if (admission.mode == Admission::Mode::inspected && !admission.relays_other_protocols) {
-    return malformed(
-        fmt::format("{} is inspected, and these bytes are not HTTP", admission.authority.text()));
-  }
-  for (const FilterFactory* filter : admitted.filters) {
-    if (auto refusal = filter->check_tunnel(admitted.context())) return refusal;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -78,20 +64,6 @@ std::optional<Refusal> Decider::admit() const {
 
 void Decider::allow() const {
   info_.decision_ = info_.refusal_ ? Decision::audit : Decision::allow;
-}
-
-StreamInfo authorize_tunnel(const ConnectionAdmission& admission) {
-  StreamInfo info;
-  info.protocol = "tcp";
-  const Decider decider(FlowKind::tunnel, &admission, info);
-  if (decider.admit()) return info;
-  info.verdict = {Verdict::Kind::allowed, admission.admission->endpoints.front()};
-  if (const auto refusal = check_tunnel(admission)) {
-    decider.refuse(*refusal);
-  } else {
-    decider.allow();
-  }
-  return info;
 }
 
 bool is_opaque(const ConnectionAdmission& admission) {

@@ -7,8 +7,6 @@
 
 namespace postern {
 
-enum class FlowKind : std::uint8_t { connection, tunnel, request, message };
-
 struct RefusedFlow {
   FlowKind kind;
   const ConnectionAdmission& admission;
@@ -42,8 +40,6 @@ class Decider {
   StreamInfo& info_;
 };
 
-// The decision on bytes that are relayed unread.
-StreamInfo authorize_tunnel(const ConnectionAdmission& admission);
 // Whether the caller is admitted to a host of which nothing is read, not even TLS.
 bool is_opaque(const ConnectionAdmission& admission);
 

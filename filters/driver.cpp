@@ -13,7 +13,8 @@ struct Driver::Reevaluation {
   Reevaluation(std::shared_ptr<const ConnectionAdmission> newer, const CallParts& running)
       : request(running.request),
         body(running.body),
-        driver(std::move(newer), {request, body, info, services, running.exchange, running.id}) {}
+        driver(std::move(newer),
+               {request, body, info, services, running.exchange, running.id, running.kind}) {}
 
   Request request;
   BufferedBody body;
@@ -30,7 +31,9 @@ Driver::PendingWait::PendingWait(Wait wait, ExchangeControl& exchange)
 }
 
 Driver::Driver(std::shared_ptr<const ConnectionAdmission> admission, const CallParts& parts)
-    : admission_(std::move(admission)), parts_(parts) {}
+    : admission_(std::move(admission)), parts_(parts) {
+  if (parts_.kind == FlowKind::tunnel) parts_.info.protocol = "tcp";
+}
 
 Driver::~Driver() = default;
 
@@ -69,7 +72,7 @@ Outcome Driver::conclude(std::optional<Step> step) {
   if (!step) return Undecided{};
   if (continues(*step)) return Allowed{};
   if (auto* reply = std::get_if<Reply>(&*step)) {
-    decider(FlowKind::request, parts_.info).allow();
+    decider(parts_.kind, parts_.info).allow();
     return std::move(*reply);
   }
   const auto* need = std::get_if<NeedBody>(&*step);
@@ -81,7 +84,8 @@ Outcome Driver::conclude(std::optional<Step> step) {
 // A grant is for a request, so that is read before the denial of its host is reviewed. Without a
 // grant, the reading leaves no trace.
 bool Driver::is_host_granted() {
-  if (!admission_->denial || !admission_->admission) return false;
+  if (!admission_->denial || !admission_->admission || parts_.kind == FlowKind::tunnel)
+    return false;
   Request as_sent = parts_.request;
   StreamInfo before = parts_.info;
   chain_.emplace(*admission_, parts_, static_cast<MessageGate&>(*this));
@@ -104,7 +108,7 @@ Outcome Driver::authorize() {
   }
   Outcome outcome = conclude(await<Step>([&] { return chain_->authorize(); }));
   if (std::holds_alternative<Allowed>(outcome)) {
-    decider(FlowKind::request, parts_.info).allow();
+    decider(parts_.kind, parts_.info).allow();
     phase_ = Phase::authorized;
     if (const auto& grant = parts_.info.grant(); grant && admission_->destination.addresses)
       granted_.emplace(admission_->destination).addresses = grant->addresses;
@@ -158,7 +162,7 @@ void Driver::on_failure(const Attempt& attempt, const Refusal& failure) {
 
 std::optional<Refusal> Driver::check_request_trailers(Headers& trailers) const {
   if (chain_->call().route.rebuilds_head) trailers = {};
-  for (const FilterFactory* filter : admission_->filters) {
+  for (const FilterFactory* filter : admission_->chain) {
     if (auto refusal = filter->check_request_trailers(trailers)) return refusal;
   }
   return std::nullopt;
@@ -168,7 +172,7 @@ void Driver::refuse(const Refusal& refusal) {
   if (refusal_) return;
   refusal_ = refusal;
   wait_.reset();
-  decider(FlowKind::request, parts_.info).refuse(refusal);
+  decider(parts_.kind, parts_.info).refuse(refusal);
 }
 
 Reply Driver::format_error(const Refusal& refusal) {
@@ -190,6 +194,7 @@ std::optional<Refusal> Driver::reauthorize(std::shared_ptr<const ConnectionAdmis
     chain_.reset();
     granted_.reset();
     parts_.info = {};
+    if (parts_.kind == FlowKind::tunnel) parts_.info.protocol = "tcp";
     admission_ = std::move(newer);
     phase_ = Phase::authorizing;
     return std::nullopt;
@@ -234,7 +239,7 @@ std::optional<Refusal> Driver::check_revoked() const {
 }
 
 bool Driver::are_read() const {
-  return std::ranges::any_of(admission_->filters, [&](const FilterFactory* filter) {
+  return std::ranges::any_of(admission_->chain, [&](const FilterFactory* filter) {
     return filter->reads_messages(*call());
   });
 }

@@ -1,5 +1,5 @@
-// Takes one request through the chain: for the server, the offline commands, a reload and the
-// fuzzer alike. It never blocks. While an outcome is Undecided, its owner supplies the body, or
+// Takes one request or tunnel through the chain: for the server, the offline commands, a reload and
+// the fuzzer alike. It never blocks. While an outcome is Undecided, its owner supplies the body, or
 // waits for a wake or the deadline, and then calls the same phase again.
 #pragma once
 

@@ -73,10 +73,16 @@ enum class ResponseStage : std::uint8_t {
 // The hooks that need no state. All of them are pure, and any thread may call them.
 class FilterFactory {
  public:
+  // Asked once for each admission. If not, no call under it has this factory normalise, make or
+  // check anything, and so it costs a request nothing.
+  virtual bool has_part(const Context& /*context*/) const { return true; }
   // Settles how the request is read. All factories do this before any makes a filter.
   virtual Step normalise(CallDraft /*draft*/) const { return Continue{}; }
   // Null if it has no part in this call. It is asked once the filters before it have authorized.
   virtual std::unique_ptr<Filter> make(const Call& /*call*/) const { return nullptr; }
+  // The same for a tunnel, which has no body to ask for. `prepare` gets what the client sends, and
+  // `on_response`, once the origin is connected, a made-up head and what the origin sends.
+  virtual std::unique_ptr<Filter> make_for_tunnel(const Call& /*call*/) const { return nullptr; }
   virtual ResponseStage response_stage() const { return ResponseStage::after_masking; }
 
   // Why a request's trailers may not be sent.
@@ -92,7 +98,8 @@ class FilterFactory {
   }
 
   // A filter may serve a host itself. Then its gate admits callers, in place of the workload's
-  // policy. `request` is null while only the connection is known.
+  // policy. `request` is null while only the connection is known, and the answer is then whether
+  // it may serve any.
   virtual std::shared_ptr<const Policy> gate(const Snapshot& /*snapshot*/) const { return nullptr; }
   virtual bool serves(const Snapshot& /*snapshot*/, const Authority& /*authority*/,
                       const Request* /*request*/) const {

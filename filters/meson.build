@@ -5,11 +5,13 @@ sources = files(
   'driver.cpp',
   'enforce.cpp',
   'future.cpp',
+  'no_exchange.cpp',
   'operation.cpp',
   'refusal_reply.cpp',
   'response_coding.cpp',
   'step.cpp',
   'stream_info.cpp',
+  'tunnel.cpp',
   'whole_body.cpp',
 )
 subdir('http')

@@ -28,6 +28,7 @@ boost::json::object refusal_members(const ErrorReport& error) {
   boost::json::object members{{"reason", name_of(error.refusal.reason)}};
   if (!error.policy.empty()) members["policy"] = error.policy;
   members["id"] = format_id(error.id);
+  if (!error.refusal.approval.empty()) members["approval"] = error.refusal.approval;
   return members;
 }
 
@@ -45,6 +46,8 @@ Reply refusal_reply(const Request& request, const ErrorReport& error) {
 
 Reply with_reason(Reply reply, const Refusal& refusal) {
   reply.head.headers.set("X-Postern-Reason", name_of(refusal.reason));
+  if (refusal.retry_after > 0)
+    reply.head.headers.set("Retry-After", std::to_string(refusal.retry_after));
   // apt, pip and Python's libraries show nothing but the phrase.
   if (reply.head.status >= 400) {
     reply.head.reason_phrase =

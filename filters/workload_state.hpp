@@ -9,11 +9,14 @@
 namespace postern {
 
 // Each is declared by the filter that uses it, and guards itself.
+class Approvals;
 class Budgets;
 class Cooldowns;
 class OwnBranches;
+class Quotas;
 class Redirects;
 class ResponseOwners;
+class Taints;
 
 // Any thread may use it. `authorize` only reads it.
 class WorkloadState {
@@ -24,6 +27,9 @@ class WorkloadState {
     Cooldowns* cooldowns = nullptr;
     OwnBranches* branches = nullptr;
     Redirects* redirects = nullptr;
+    Approvals* approvals = nullptr;
+    Quotas* quotas = nullptr;
+    Taints* taints = nullptr;
   };
 
   WorkloadState(std::string account_name, Parts its_parts, std::function<void()> on_narrowed)

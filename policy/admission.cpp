@@ -76,6 +76,10 @@ Admission::Mode mode_of(const std::vector<const Endpoint*>& endpoints) {
 
 }  // namespace
 
+bool Admission::has(Protocol protocol) const {
+  return std::ranges::count(endpoints, protocol, &Endpoint::protocol) > 0;
+}
+
 bool is_sha256(std::string_view text) {
   return text.size() == 64 && text.find_first_not_of("0123456789abcdefABCDEF") == text.npos;
 }

@@ -28,6 +28,10 @@ struct Admission {
   AddressRule addresses;
   // Bytes that are not HTTP are relayed, although requests are inspected.
   bool relays_other_protocols = false;
+
+  bool takes_any_bytes() const { return mode != Mode::inspected || relays_other_protocols; }
+  // Whether one of the endpoints has it.
+  bool has(Protocol protocol) const;
 };
 
 // 64 hexadecimal digits, in either case.

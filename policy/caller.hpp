@@ -27,6 +27,7 @@ struct Caller {
   bool meets_every_pin = false;  // For offline decisions, which have no file to read.
   int pid = 0;
   std::string container;
+  std::string container_name;
   IpAddress source;
 
   // For a sentence.

@@ -126,6 +126,7 @@ struct Endpoint {
   bool states_enforcement = false;  // It is written, here or on the entry.
   std::vector<Rule> allow;          // A preset is spelled out as rules.
   std::vector<Rule> deny;
+  std::vector<Rule> ask;  // They match as deny rules do, and a person may let each request through.
   std::vector<IpRange> allowed_ips;  // Sorted.
   bool allow_encoded_slash = false;
   bool follow_redirects = false;
@@ -147,12 +148,17 @@ struct Binary {
   std::string sha256;  // Lower-case hex; empty if the content is not pinned.
 };
 
+// Sorted, with each name once.
+using TaintSet = std::vector<std::string>;
+
 struct Entry {
   Source source;
   std::string key;
   std::size_t fingerprint = 0;  // Of what was written.
   std::vector<Endpoint> endpoints;
   std::vector<Binary> binaries;
+  TaintSet taints;     // What a response from here gives the workload.
+  TaintSet tolerates;  // It includes `taints`.
 };
 
 struct Redaction;

@@ -18,6 +18,7 @@ struct PolicyParts {
   std::vector<Middleware> middlewares;
   Confinement confinement;
   std::vector<std::shared_ptr<const QuietRule>> quiet;
+  TaintSet taints;  // Those that a workload has from its start.
 };
 
 class Policy {
@@ -30,6 +31,7 @@ class Policy {
   std::vector<const Middleware*> middlewares_for(std::string_view host) const;
   const Confinement& confinement() const { return parts_.confinement; }
   const auto& quiet() const { return parts_.quiet; }
+  const TaintSet& taints() const { return parts_.taints; }
   const HostIndex& index() const { return index_; }
   // The binary paths that are not globs, any of which may be a symbolic link.
   const std::vector<std::string>& binary_paths() const { return binary_paths_; }

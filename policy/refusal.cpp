@@ -26,6 +26,14 @@ Facts facts_of(Reason reason) {
     case Reason::inference_not_allowed: return {"inference_not_allowed", 403};
     case Reason::budget_exceeded: return {"budget_exceeded", 429};
     case Reason::audit_unavailable: return {"audit_unavailable", 503};
+    case Reason::approval_required: return {"approval_required", 403};
+    case Reason::approval_denied: return {"approval_denied", 403};
+    case Reason::authorizer_denied: return {"authorizer_denied", 403};
+    case Reason::authorizer_unavailable: return {"authorizer_unavailable", 503};
+    case Reason::tainted: return {"tainted", 403};
+    case Reason::above_ceiling: return {"above_ceiling", 403};
+    case Reason::rate_limited: return {"rate_limited", 429};
+    case Reason::store_unavailable: return {"store_unavailable", 503};
     case Reason::upstream_dns: return {"upstream_dns", 502};
     case Reason::upstream_connect: return {"upstream_connect", 502};
     case Reason::upstream_tls: return {"upstream_tls", 502};

@@ -28,6 +28,14 @@ enum class Reason : std::uint8_t {
   inference_not_allowed,
   budget_exceeded,
   audit_unavailable,
+  approval_required,
+  approval_denied,
+  authorizer_denied,
+  authorizer_unavailable,
+  tainted,
+  above_ceiling,
+  rate_limited,
+  store_unavailable,
   // Failures: it was allowed, and did not get through.
   upstream_dns,
   upstream_connect,
@@ -60,7 +68,9 @@ struct Refusal {
         message(std::move(error.message)) {}
 
   Reason reason = Reason::internal_error;
-  std::string message;  // For a person. It may quote the workload, but never a header or query.
+  std::string message;   // For a person. It may quote the workload, but never a header or query.
+  std::string approval;  // The question that a person can answer to lift it, if there is one.
+  std::uint32_t retry_after = 0;  // In seconds. 0 for no Retry-After.
 };
 
 template <class T, class Error = Refusal>

@@ -31,6 +31,8 @@ struct Verdict {
   Kind kind = Kind::no_rule;
   const Endpoint* endpoint = nullptr;
   const Rule* rule = nullptr;  // The one that decided, if one did.
+  // An ask rule that fits too. Whatever allows the request, a person must agree.
+  const Rule* ask = nullptr;
 
   bool passes() const { return kind == Kind::allowed; }
 };
@@ -39,22 +41,29 @@ struct Verdict {
 template <class Fits>
 Verdict judge(const Selection& selection, const Fits& fits) {
   Verdict verdict{.endpoint = selection.endpoint};
-  const auto denial = [&](const Endpoint& endpoint) -> const Rule* {
-    for (const Rule& rule : endpoint.deny) {
+  const Rule* ask = nullptr;
+  const auto first_of = [&](const Endpoint& endpoint,
+                            const std::vector<Rule>& rules) -> const Rule* {
+    for (const Rule& rule : rules) {
       if (!rule.why_dead.empty() || fits(endpoint, rule, Side::deny)) return &rule;
     }
     return nullptr;
   };
   for (const Endpoint* endpoint : selection.denying) {
-    if (const Rule* rule = denial(*endpoint)) return {Verdict::Kind::denied, endpoint, rule};
+    if (const Rule* rule = first_of(*endpoint, endpoint->deny))
+      return {Verdict::Kind::denied, endpoint, rule};
+    if (ask == nullptr) ask = first_of(*endpoint, endpoint->ask);
   }
   for (const Endpoint* endpoint : selection.covering) {
-    if (const Rule* rule = denial(*endpoint)) return {Verdict::Kind::denied, endpoint, rule};
+    if (const Rule* rule = first_of(*endpoint, endpoint->deny))
+      return {Verdict::Kind::denied, endpoint, rule};
+    if (ask == nullptr) ask = first_of(*endpoint, endpoint->ask);
     for (const Rule& rule : endpoint->allow) {
       if (verdict.passes()) break;
       if (fits(*endpoint, rule, Side::allow)) verdict = {Verdict::Kind::allowed, endpoint, &rule};
     }
   }
+  verdict.ask = ask;
   return verdict;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "filters/git/own_branches.hpp"
 #include "filters/git/report.hpp"
+#include "filters/http/memory_reservation.hpp"
 
 namespace postern::git {
 namespace {

@@ -104,6 +104,11 @@ class OverWebSocket : public Filter {
 };
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override {
+    return context.workload.learn || context.admission.has(Protocol::graphql) ||
+           context.admission.has(Protocol::websocket);
+  }
+
   std::unique_ptr<Filter> make(const Call& call) const override {
     const Endpoint* endpoint = call.selection.endpoint;
     if (endpoint == nullptr) return nullptr;

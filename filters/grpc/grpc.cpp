@@ -23,6 +23,8 @@ std::optional<Reply> grpc_reply(const Request& request, const Refusal& refusal) 
 }
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& /*context*/) const override { return false; }
+
   std::optional<Reply> format_error(const Request& request,
                                     const ErrorReport& error) const override {
     return grpc_reply(request, error.refusal);

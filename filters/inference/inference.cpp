@@ -408,6 +408,8 @@ std::optional<Reply> Inference::format_error(const Call& call, const Refusal& re
 }
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override { return context.served_by == this; }
+
   std::shared_ptr<const Policy> gate(const Snapshot& snapshot) const override {
     return snapshot.settings.inference ? snapshot.settings.inference->gate : nullptr;
   }
@@ -421,7 +423,6 @@ class Factory final : public FilterFactory {
   }
 
   std::unique_ptr<Filter> make(const Call& call) const override {
-    if (call.served_by != this) return nullptr;
     return std::make_unique<Inference>(*call.snapshot.settings.inference);
   }
 

@@ -59,6 +59,10 @@ class JsonRpc : public Filter {
 };
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override {
+    return context.workload.learn || context.admission.has(Protocol::json_rpc);
+  }
+
   std::unique_ptr<Filter> make(const Call& call) const override {
     const Endpoint* endpoint = call.selection.endpoint;
     if (endpoint == nullptr || endpoint->protocol != Protocol::json_rpc) return nullptr;

@@ -57,6 +57,8 @@ bool has_no_rule(const Call& call) {
 }
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override { return context.workload.learn; }
+
   bool waives(const RefusedFlow& flow) const override { return flow.admission.workload->learn; }
 
   // A REST rule for such a path would allow every operation, so `suggest` must know.

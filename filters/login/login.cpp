@@ -211,6 +211,11 @@ const Grant* injected_login(const Call& call) {
 }
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override {
+    return std::ranges::any_of(context.workload.credentials,
+                               [](const Grant& grant) { return grant.second->login() != nullptr; });
+  }
+
   std::unique_ptr<Filter> make(const Call& call) const override {
     if (call.route.credentials == UpstreamRoute::Credentials::of_route) return nullptr;
     GrantList issued_here = logins_issued_by(call);

@@ -101,8 +101,12 @@ void ask_for_readable_response(Attempt& attempt) {
 }
 
 class Factory final : public FilterFactory {
-  std::unique_ptr<Filter> make(const Call& call) const override {
-    return call.snapshot.settings.credentials.empty() ? nullptr : std::make_unique<Masking>();
+  bool has_part(const Context& context) const override {
+    return !context.snapshot.settings.credentials.empty();
+  }
+
+  std::unique_ptr<Filter> make(const Call& /*call*/) const override {
+    return std::make_unique<Masking>();
   }
 
   ResponseStage response_stage() const override { return ResponseStage::masking; }

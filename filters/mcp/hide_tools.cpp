@@ -5,6 +5,7 @@
 
 #include "filters/http/decoder.hpp"
 #include "filters/http/event_reader.hpp"
+#include "filters/http/memory_reservation.hpp"
 #include "filters/mcp/rules.hpp"
 #include "filters/mcp/tool_list.hpp"
 #include "filters/response_coding.hpp"

@@ -202,6 +202,10 @@ class Mcp : public Filter {
 };
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override {
+    return context.workload.learn || context.admission.has(Protocol::mcp);
+  }
+
   std::unique_ptr<Filter> make(const Call& call) const override {
     const Endpoint* endpoint = call.selection.endpoint;
     if (endpoint == nullptr || endpoint->protocol != Protocol::mcp) return nullptr;

@@ -69,14 +69,15 @@ class Redact : public Filter {
 };
 
 class Factory final : public FilterFactory {
-  std::unique_ptr<Filter> make(const Call& call) const override {
-    if (call.admission.middlewares.empty()) return nullptr;
+  bool has_part(const Context& context) const override {
+    return !context.admission.middlewares.empty();
+  }
+
+  std::unique_ptr<Filter> make(const Call& /*call*/) const override {
     return std::make_unique<Redact>();
   }
 
-  bool reads_messages(const Call& call) const override {
-    return !call.admission.middlewares.empty();
-  }
+  bool reads_messages(const Call& /*call*/) const override { return true; }
 
   std::optional<Refusal> check_tunnel(const Context& context) const override {
     for (const Middleware* stage : context.admission.middlewares) {

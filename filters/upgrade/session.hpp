@@ -5,6 +5,7 @@
 #include <string>
 
 #include "filters/filter.hpp"
+#include "filters/http/memory_reservation.hpp"
 
 namespace postern::websocket {
 

@@ -59,6 +59,10 @@ class WebSocket : public Filter {
 };
 
 class Factory final : public FilterFactory {
+  bool has_part(const Context& context) const override {
+    return context.admission.has(Protocol::websocket);
+  }
+
   std::unique_ptr<Filter> make(const Call& call) const override {
     return selects_websocket(call) ? std::make_unique<WebSocket>() : nullptr;
   }

@@ -1,46 +1,66 @@
 #include "proxy/control/commands.hpp"
 
+#include <algorithm>
+
+#include <sys/socket.h>
+
 #include "base/text.hpp"
-#include "proxy/net/stream.hpp"
 
 namespace postern {
 namespace {
 
 constexpr std::chrono::seconds timeout{60};
-constexpr std::size_t max_question_bytes = 64;
+constexpr std::size_t max_line_bytes = std::size_t{64} << 10;
 
-Task<> reload(Stream& stream, Reloader& reloader) {
+Task<> reload(const ControlContext& context, const ControlRequest& request) {
   const auto report = co_await await_callback<ReloadReport>(
-      [&](auto deliver) { reloader.request(std::move(deliver)); });
-  stream.write(report.is_applied ? "ok\n" : "no\n");
-  for (const auto& line : report.lines) stream.write(printable(line) + "\n");
+      [&](auto deliver) { context.reloader.request(std::move(deliver)); });
+  request.stream.write(report.is_applied ? "ok\n" : "no\n");
+  for (const auto& line : report.lines) request.stream.write(printable(line) + "\n");
 }
 
-Task<> send_records(Stream& stream, AuditLog& audit_log, bool follow) {
+template <bool Follows>
+Task<> send_records(const ControlContext& context, const ControlRequest& request) {
+  Stream& stream = request.stream;
   stream.write("ok\n");
   std::uint64_t cursor = 0;
   do {
-    if (!stream.is_congested()) stream.write(audit_log.recent(cursor));
-  } while (follow && co_await stream.fill_by(Clock::now() + tick) == Stream::Read::none_yet);
+    if (!stream.is_congested()) stream.write(context.audit_log.recent(cursor));
+  } while (Follows && co_await stream.fill_by(Clock::now() + tick) == Stream::Read::none_yet);
 }
+
+struct ControlCommand {
+  std::string_view word;
+  Task<> (*run)(const ControlContext& context, const ControlRequest& request);
+};
+
+constexpr auto commands = std::to_array<ControlCommand>({
+    {"follow", send_records<true>},
+    {"log", send_records<false>},
+    {"reload", reload},
+});
 
 }  // namespace
 
-Task<> serve_control(Descriptor socket, Reloader& reloader, AuditLog& audit_log) {
+Task<> serve_control(Descriptor socket, const ControlContext& context) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) co_return;
   Stream stream{AsyncFd(std::move(socket))};
   const Deadline deadline = Clock::now() + timeout;
   while (!contains(stream.input(), "\n")) {
-    if (stream.input().size() > max_question_bytes ||
+    if (stream.input().size() > max_line_bytes ||
         co_await stream.fill_by(deadline) != Stream::Read::more)
       co_return;
   }
-  const std::string word(cut(stream.input(), '\n').first);
-  if (word == "reload") {
-    co_await reload(stream, reloader);
-  } else if (word == "log" || word == "follow") {
-    co_await send_records(stream, audit_log, word == "follow");
-  } else {
+  const std::string line(cut(stream.input(), '\n').first);
+  stream.consume(line.size() + 1);
+  const auto command = std::ranges::find(commands, cut(line, ' ').first, &ControlCommand::word);
+  if (command == commands.end()) {
     stream.write("no\nthis server does not know that command\n");
+  } else {
+    const ControlRequest request{stream, std::string(cut(line, ' ').second), peer.uid};
+    co_await command->run(context, request);
   }
   co_await stream.flush(timeout);
 }

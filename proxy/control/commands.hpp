@@ -1,12 +1,30 @@
-// What the server does for a client of the control socket: `reload`, `log` and `follow`.
+// What the server does for a client of the control socket.
 #pragma once
 
+#include <sys/types.h>
+
 #include "proxy/control/reloader.hpp"
-#include "proxy/net/task.hpp"
+#include "proxy/net/stream.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 
 namespace postern {
 
-Task<> serve_control(Descriptor socket, Reloader& reloader, AuditLog& audit_log);
+class WorkloadStates;
+
+// What commands work on. They run on the first worker's thread.
+struct ControlContext {
+  Reloader& reloader;
+  AuditLog& audit_log;
+  WorkloadStates& workloads;
+  std::function<std::shared_ptr<const Snapshot>()> snapshot;  // The one that is in force.
+};
+
+struct ControlRequest {
+  Stream& stream;        // For the answer.
+  std::string argument;  // What followed the command's word and a space.
+  uid_t user;
+};
+
+Task<> serve_control(Descriptor socket, const ControlContext& context);
 
 }  // namespace postern

@@ -1,5 +1,6 @@
-// control.sock in the state folder, which only its owner can open. A client sends one word and a
-// line end. The answer is a line with "ok" or "no", then lines of text until the connection ends.
+// control.sock in the state folder, which only its owner can open. A client sends one line: a
+// command's word, and perhaps a space and its argument. The answer is a line with "ok" or "no",
+// then lines of text until the connection ends.
 #pragma once
 
 #include <filesystem>

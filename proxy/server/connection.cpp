@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "filters/tunnel.hpp"
 #include "proxy/http1/server.hpp"
 #include "proxy/http2/server.hpp"
 #include "proxy/net/socket.hpp"
@@ -37,7 +38,8 @@ class Connection {
   Task<std::optional<DetectedProtocol>> sniff_protocol(const ConnectionTarget& target);
   Task<bool> end_tls(ConnectionTarget& target);
   Task<DetectedProtocol> await_protocol(Deadline deadline);
-  Task<std::unique_ptr<Stream>> await_greeting(const ConnectionAdmission& admission);
+  Task<bool> await_greeting(Tunnel& ahead);
+  Task<> tunnel(const ConnectionTarget& target);
   Task<Result<ClientHello>> await_hello(Deadline deadline);
   ConnectionTarget target_of(const SocketAddress& original, const SocketAddress& local);
   std::string host_at(const IpAddress& dialled);
@@ -83,7 +85,7 @@ Task<> Connection::serve(ConnectionTarget target) {
     record_unused(target,
                   co_await serve_http2(stream_, limits_, worker_.drain, handler_for(target)));
   } else if (!stream_.input().empty()) {
-    co_await tunnel(client_, target, stream_);
+    co_await tunnel(target);
   } else {
     record_unused(target);
   }
@@ -92,23 +94,31 @@ Task<> Connection::serve(ConnectionTarget target) {
 // The client's protocol. Nothing if that did not matter, and its bytes have been relayed unread.
 Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const ConnectionTarget& target) {
   const auto admission = client_.admission_for(target);
-  std::unique_ptr<Stream> origin;
-  if (target.refusal || !is_opaque(*admission)) {
-    const bool takes_any_bytes =
-        !target.refusal && authorize_tunnel(*admission).decision() != Decision::deny;
-    const Duration timeout =
-        target.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
-    const DetectedProtocol protocol =
-        co_await await_protocol(Clock::now() + (takes_any_bytes ? sniff_timeout : timeout));
-    if (!takes_any_bytes || !stream_.input().empty()) co_return protocol;
-    if (stream_.fill() == Stream::Read::none_yet) {
-      const Deadline deadline = Clock::now() + limits_.client_idle_timeout;
-      origin = (co_await finish_by(deadline, await_greeting(*admission))).value_or(nullptr);
-    }
-    if (!origin) co_return co_await await_protocol(Clock::now() + sniff_timeout);
+  if (!target.refusal && is_opaque(*admission)) {
+    co_await tunnel(target);
+    co_return std::nullopt;
   }
-  co_await tunnel(client_, target, stream_, std::move(origin));
-  co_return std::nullopt;
+  const bool takes_any_bytes = !target.refusal && admission->admission &&
+                               admission->admission->takes_any_bytes() &&
+                               authorize_tunnel(admission).decision() != Decision::deny;
+  const Duration timeout = target.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
+  const DetectedProtocol protocol =
+      co_await await_protocol(Clock::now() + (takes_any_bytes ? sniff_timeout : timeout));
+  if (!takes_any_bytes || !stream_.input().empty()) co_return protocol;
+  if (stream_.fill() == Stream::Read::none_yet) {
+    const auto ahead = std::make_unique<Tunnel>(client_, target, stream_);
+    const Deadline deadline = Clock::now() + limits_.client_idle_timeout;
+    if ((co_await finish_by(deadline, await_greeting(*ahead))).value_or(false)) {
+      co_await ahead->run();
+      co_return std::nullopt;
+    }
+  }
+  co_return co_await await_protocol(Clock::now() + sniff_timeout);
+}
+
+Task<> Connection::tunnel(const ConnectionTarget& target) {
+  Tunnel one(client_, target, stream_);
+  co_await one.run();
 }
 
 // False if the connection is over: it has failed, or been relayed unread.
@@ -118,7 +128,7 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
   if (hello) target = target.named(hello->server_name);
   if (!hello && !target.refusal) target.refusal = hello.error();
   if (!target.refusal && is_opaque(*client_.admission_for(target))) {
-    co_await tunnel(client_, target, stream_);
+    co_await tunnel(target);
     co_return false;
   }
 
@@ -158,23 +168,22 @@ Task<DetectedProtocol> Connection::await_protocol(Deadline deadline) {
   co_return detect_protocol(stream_.input());
 }
 
-// The origin, if it speaks before the client does.
-Task<std::unique_ptr<Stream>> Connection::await_greeting(const ConnectionAdmission& admission) {
+// Whether the origin speaks before the client does.
+Task<bool> Connection::await_greeting(Tunnel& ahead) {
   Signal dialled;
-  auto dialling = dial_ahead(client_, admission);
+  auto dialling = ahead.dial_ahead();
   dialling.start(dialled);
-  std::unique_ptr<Stream> origin;
-  while (stream_.fill() == Stream::Read::none_yet && !worker_.drain.has_begun) {
-    if (dialling.done()) {
-      if (auto result = std::exchange(dialling, {}).result()) origin = std::move(*result);
-    }
-    const auto read = origin ? origin->fill() : Stream::Read::none_yet;
-    if (origin && !origin->input().empty()) co_return std::move(origin);
-    if (read != Stream::Read::none_yet) origin.reset();
-    co_await wait_until(never, &stream_.readable(), origin ? &origin->readable() : &dialled,
-                        &worker_.drain.begun);
+  Stream* origin = nullptr;
+  while (stream_.fill() == Stream::Read::none_yet && stream_.input().empty() &&
+         !worker_.drain.has_begun) {
+    if (dialling.done()) origin = std::exchange(dialling, {}).result();
+    const auto read = origin != nullptr ? origin->fill() : Stream::Read::none_yet;
+    if (origin != nullptr && !origin->input().empty()) co_return true;
+    if (read != Stream::Read::none_yet) origin = nullptr;
+    co_await wait_until(never, &stream_.readable(),
+                        origin != nullptr ? &origin->readable() : &dialled, &worker_.drain.begun);
   }
-  co_return nullptr;
+  co_return false;
 }
 
 Task<Result<ClientHello>> Connection::await_hello(Deadline deadline) {

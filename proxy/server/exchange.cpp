@@ -4,11 +4,8 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "filters/driver.hpp"
 #include "filters/refusal_reply.hpp"
-#include "proxy/server/audited_flow.hpp"
-#include "proxy/server/recording_dispatcher.hpp"
-#include "proxy/server/relay.hpp"
+#include "proxy/server/driven_flow.hpp"
 #include "proxy/server/request_body.hpp"
 
 namespace postern {
@@ -49,30 +46,10 @@ Result<std::shared_ptr<const ConnectionAdmission>> find_admission(Client& client
   return client.admission_for(*named, url ? url->secure : target.secure, &request);
 }
 
-class BufferReservation final : public MemoryReservation {
- public:
-  BufferReservation(ResourceLimit& limit, const IpAddress& source)
-      : limit_(limit), source_(source) {}
-
-  bool resize(std::size_t bytes) override {
-    held_.reset();
-    return bytes == 0 || held_.emplace(limit_, source_).grow(bytes);
-  }
-
- private:
-  ResourceLimit& limit_;
-  IpAddress source_;
-  std::optional<ResourceLimit::Hold> held_;
-};
-
-bool is_allowed(const Outcome& outcome) { return std::holds_alternative<Allowed>(outcome); }
-
-class Exchange final : ExchangeControl, RevocationWatch, AuditedFlow {
+class Exchange final : DrivenFlow {
  public:
   Exchange(Client& client, Downstream& downstream, Request& request)
-      : RevocationWatch(client.worker.rules_changed),
-        AuditedFlow(client),
-        worker_(client.worker),
+      : DrivenFlow(client),
         downstream_(downstream),
         request_(request),
         buffered_{.is_whole = !request.has_body},
@@ -105,31 +82,16 @@ class Exchange final : ExchangeControl, RevocationWatch, AuditedFlow {
   Record describe() const override;
 
   std::optional<Refusal> check_revoked() override;
-  Deadline filter_deadline() const override { return driver_->deadline(); }
-
-  Deadline now() const override { return Clock::now(); }
-  void wake() override { woken.notify(); }
-  std::function<void()> waker() override;
   void report(const StreamInfo& info) override { client_.record(record_of(info)); }
-  std::unique_ptr<MemoryReservation> reserve_memory() override {
-    return std::make_unique<BufferReservation>(worker_.server.buffered_bytes, client_.source);
-  }
 
-  Worker& worker_;
   Downstream& downstream_;
   Request& request_;
   std::optional<Refusal> over_stream_limit_ = client_.begin_request();
   BufferedBody buffered_;
   RequestBody body_;
-  StreamInfo info_;
-  Services services_ = worker_.services;
-  std::unique_ptr<RecordingDispatcher> recording_dispatcher_;
-  std::optional<Driver> driver_;  // Unless the request names no host.
   int status_ = 0;
   std::optional<std::uint64_t> response_length_;
-  Traffic traffic_;
   bool has_ended_ = false;
-  std::shared_ptr<Signal*> woken_while_alive_;
 };
 
 Exchange::~Exchange() {
@@ -139,20 +101,11 @@ Exchange::~Exchange() {
   if (driver_) driver_->finish();
   client_.end_request();
   record_end();
-}
-
-std::function<void()> Exchange::waker() {
-  if (!woken_while_alive_) woken_while_alive_ = std::make_shared<Signal*>(&woken);
-  return [&loop = Loop::current(), weak = std::weak_ptr(woken_while_alive_)] {
-    loop.post([weak] {
-      if (const auto signal = weak.lock()) (*signal)->notify();
-    });
-  };
+  driver_.reset();
 }
 
 Record Exchange::record_of(const StreamInfo& info) const {
-  Record record = client_.new_record(info, driver_ ? &driver_->admission() : nullptr);
-  if (driver_) record.policy_version = driver_->latest_admission().snapshot->policy_version;
+  Record record = new_record(info);
   record.method = info.method.empty() ? request_.method : info.method;
   record.path = info_.path.empty() ? path_in(request_.target) : info_.path;
   record.duration = Clock::now() - began;
@@ -176,13 +129,7 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
     co_return;
   }
 
-  if (must_record_first()) {
-    recording_dispatcher_ = std::make_unique<RecordingDispatcher>(
-        *services_.dispatcher, [this](auto on_written) { write_first(std::move(on_written)); });
-    services_.dispatcher = recording_dispatcher_.get();
-  }
-  driver_.emplace(std::move(*admission),
-                  CallParts{request_, buffered_, info_, services_, *this, id_});
+  start_driver(std::move(*admission), request_, buffered_, FlowKind::request);
   if (!refusal) refusal = over_stream_limit_;
   if (refusal) driver_->refuse(*refusal);
   try {
@@ -210,10 +157,7 @@ Task<> Exchange::describe_refused() {
 
 std::optional<Refusal> Exchange::check_revoked() {
   if (next_check != never) return Clock::now() < next_check ? std::nullopt : driver_->refusal();
-  const ConnectionAdmission& latest = driver_->latest_admission();
-  if (latest.is_current(worker_.snapshot)) return std::nullopt;
-  auto refusal = driver_->reauthorize(
-      client_.admission_for(latest.destination.authority, latest.destination.secure, &request_));
+  auto refusal = reauthorize(&request_);
   if (!refusal || status_ == 0 || !driver_->close_gracefully(*refusal)) return refusal;
   next_check = Clock::now() + close_timeout;
   return std::nullopt;

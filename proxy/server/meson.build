@@ -4,6 +4,7 @@ sources += files(
   'client.cpp',
   'connection.cpp',
   'dns_service.cpp',
+  'driven_flow.cpp',
   'exchange.cpp',
   'protocol_sniffer.cpp',
   'recording_dispatcher.cpp',

@@ -120,6 +120,7 @@ class Server::State {
   ServerContext context_;
   Counter accepted_ = context_.metrics->counter(accepted_connections, {{"result", "accepted"}});
   Counter rejected_ = context_.metrics->counter(accepted_connections, {{"result", "rejected"}});
+  std::shared_ptr<const Snapshot> snapshot_ = context_.first_snapshot;  // On the first loop.
   std::size_t turn_ = 0;
   std::size_t other_workers_ = 0;
   Signal worker_ended_;
@@ -155,6 +156,7 @@ void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
   // Nothing below can fail.
   context_.secrets->commit(secrets);
   commit();
+  workers_.front().loop().post([this, snapshot] { snapshot_ = snapshot; });
   std::vector<std::future<void>> swaps;
   for (auto& thread : workers_) {
     const auto swapped = std::make_shared<std::promise<void>>();
@@ -200,9 +202,11 @@ Task<> Server::State::accept_control(Acceptor& acceptor) {
                             error.what()));
     co_return;
   }
+  const ControlContext control{*reloader_, context_.audit_log, *context_.workloads,
+                               [this] { return snapshot_; }};
   TaskGroup clients;
   co_await acceptor.run(std::move(listener), [&](Descriptor socket, SocketAddress /*peer*/) {
-    clients.spawn(serve_control(std::move(socket), *reloader_, context_.audit_log));
+    clients.spawn(serve_control(std::move(socket), control));
   });
 }
 

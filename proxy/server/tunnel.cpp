@@ -1,24 +1,27 @@
 #include "proxy/server/tunnel.hpp"
 
 #include "filters/refusal_reply.hpp"
+#include "filters/tunnel.hpp"
 #include "proxy/http1/writer.hpp"
-#include "proxy/server/audited_flow.hpp"
+#include "proxy/net/raw_channel.hpp"
 #include "proxy/server/protocol_sniffer.hpp"
-#include "proxy/server/relay.hpp"
 
 namespace postern {
 namespace {
+
+// While a filter waits, so much is read in order to notice that the client has left.
+constexpr std::size_t max_early_bytes = std::size_t{16} << 10;
 
 // A tunnel to one name must not be used to ask a shared front end for another. The origin may speak
 // first, so the client's hello is checked on its way through.
 class ServerNameGuard final : public Body {
  public:
-  ServerNameGuard(Body& source, const ConnectionTarget& target)
+  ServerNameGuard(Stream& source, const ConnectionTarget& target)
       : source_(source), target_(target) {}
 
   Result<Piece> take() override {
     while (is_holding_) {
-      auto piece = source_.take();
+      auto piece = take_raw(source_, Peer::client);
       if (!piece || !piece->has_bytes()) return piece;
       held_ += piece->bytes;
       // Other protocols can begin with the byte that TLS does, but not with its version too.
@@ -33,126 +36,115 @@ class ServerNameGuard final : public Body {
       return Piece::of(held_);
     }
     held_ = std::string();
-    return source_.take();
+    return take_raw(source_, Peer::client);
   }
 
  private:
-  Body& source_;
+  Stream& source_;
   const ConnectionTarget& target_;
   std::string held_;
   bool is_holding_ = true;
 };
 
-class Tunnel final : RevocationWatch, AuditedFlow {
- public:
-  Tunnel(Client& client, const ConnectionTarget& target)
-      : RevocationWatch(client.worker.rules_changed),
-        AuditedFlow(client),
-        target_(target),
-        first_admission_(client.admission_for(target)),
-        admission_(first_admission_),
-        info_(authorize_tunnel(*admission_)) {
-    if (auto refusal = client.refusal_of(target)) decider().refuse(*refusal);
-  }
-  Tunnel(const Tunnel&) = delete;
-  Tunnel& operator=(const Tunnel&) = delete;
-  ~Tunnel() {
-    if (client_.worker.stop) decider().refuse(*client_.worker.stop);
-    record_end();
-  }
-
-  Task<> run(Stream& stream, std::unique_ptr<Stream> origin) {
-    if (info_.decision() == Decision::deny) co_return refuse(stream, *info_.refusal());
-    if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
-      decider().refuse(*refusal);
-      co_return refuse(stream, *refusal);
-    }
-    RawChannel inside(stream, Peer::client);
-    if (!origin) {
-      auto dialled =
-          co_await client_.worker.pool.dialler().dial(admission_->destination, Alpn::nothing);
-      if (!dialled) co_return decider().refuse(dialled.error());
-      origin = std::move(*dialled);
-    }
-    if (auto refusal = check_revoked()) co_return decider().refuse(*refusal);
-    RawChannel outside(*origin, Peer::origin);
-    ServerNameGuard guard(inside, target_);
-    Relay relay(inside, outside, client_.worker.limits, traffic_, *this);
-    if (auto failure = co_await relay.tunnel(guard, outside)) decider().refuse(*failure);
-  }
-
- private:
-  Decider decider() { return {FlowKind::tunnel, admission_.get(), info_}; }
-
-  Record describe() const override {
-    Record record = client_.new_record(info_, first_admission_.get());
-    record.policy_version = admission_->snapshot->policy_version;
-    record.traffic = traffic_;
-    return record;
-  }
-
-  std::optional<Refusal> check_revoked() override {
-    if (admission_->is_current(client_.worker.snapshot)) return std::nullopt;
-    const auto older = std::exchange(admission_, client_.admission_for(target_));
-    info_ = authorize_tunnel(*admission_);
-    return info_.decision() == Decision::deny ? info_.refusal()
-                                              : admission_->check_addresses_of(*older);
-  }
-
-  // Whatever the client speaks, its user is best served by text that says why.
-  void refuse(Stream& stream, const Refusal& refusal) const {
-    const Reply reply = refusal_reply({}, {refusal, info_.policy(), id_});
-    stream.write(write_response_head(reply.head, Framing::length, "close") + reply.body);
-  }
-
-  const ConnectionTarget& target_;
-  std::shared_ptr<const ConnectionAdmission> first_admission_;
-  std::shared_ptr<const ConnectionAdmission> admission_;
-  StreamInfo info_;
-  Traffic traffic_;
-};
-
-// A connection that is made only to hear whether the origin speaks first.
-class Probe final : AuditedFlow {
- public:
-  Probe(Client& client, const ConnectionAdmission& admission)
-      : AuditedFlow(client), admission_(admission), info_(authorize_tunnel(admission)) {
-    unlink();
-  }
-  Probe(const Probe&) = delete;
-  Probe& operator=(const Probe&) = delete;
-  ~Probe() {
-    if (must_record_first()) record_end();
-  }
-
-  Task<Result<std::unique_ptr<Stream>>> dial() {
-    if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt) {
-      decider().refuse(*refusal);
-      co_return std::move(*refusal);
-    }
-    co_return co_await client_.worker.pool.dialler().dial(admission_.destination, Alpn::nothing);
-  }
-
- private:
-  Decider decider() { return {FlowKind::tunnel, &admission_, info_}; }
-  Record describe() const override { return client_.new_record(info_, &admission_); }
-
-  const ConnectionAdmission& admission_;
-  StreamInfo info_;
-};
-
 }  // namespace
 
-Task<Result<std::unique_ptr<Stream>>> dial_ahead(Client& client,
-                                                 const ConnectionAdmission& admission) {
-  Probe probe(client, admission);
-  co_return co_await probe.dial();
+Tunnel::Tunnel(Client& client, const ConnectionTarget& target, Stream& stream)
+    : DrivenFlow(client),
+      stream_(stream),
+      request_(tunnel_request(target.authority.value_or(Authority{}))),
+      upload_(std::make_unique<ServerNameGuard>(stream, target)) {
+  start_driver(client.admission_for(target), request_, no_body_, FlowKind::tunnel);
+  if (auto refusal = client.refusal_of(target)) driver_->refuse(*refusal);
 }
 
-Task<> tunnel(Client& client, const ConnectionTarget& target, Stream& stream,
-              std::unique_ptr<Stream> origin) {
-  Tunnel one(client, target);
-  co_await one.run(stream, std::move(origin));
+Tunnel::~Tunnel() {
+  if (worker_.stop) driver_->refuse(*worker_.stop);
+  attempt_.reset();
+  driver_->finish();
+  if (!is_probe_ || must_record_first()) record_end();
+  driver_.reset();
+}
+
+Record Tunnel::describe() const {
+  Record record = new_record(info_);
+  record.traffic = traffic_;
+  return record;
+}
+
+Task<bool> Tunnel::settle(std::function<Outcome()> ask) {
+  Outcome outcome = ask();
+  while (std::holds_alternative<Undecided>(outcome)) {
+    auto read = Stream::Read::more;
+    while (read == Stream::Read::more && stream_.input().size() < max_early_bytes)
+      read = stream_.fill();
+    if (read == Stream::Read::broken || (read == Stream::Read::closed && stream_.input().empty())) {
+      driver_->refuse(lost(Peer::client));
+    } else {
+      co_await wait_until(driver_->deadline(), &woken, &rules_changed, &stream_.readable());
+    }
+    check_revoked();
+    outcome = ask();
+  }
+  if (std::holds_alternative<Reply>(outcome))
+    driver_->refuse(malformed("postern answers for this host itself, and only over HTTP"));
+  co_return is_allowed(outcome);
+}
+
+Task<> Tunnel::open() {
+  if (!co_await settle([this] { return driver_->commit(); })) co_return;
+  attempt_.emplace(driver_->make_attempt(*upload_, 0));
+  if (!co_await settle([this] { return driver_->prepare(*attempt_); })) co_return;
+  if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt)
+    co_return driver_->refuse(*refusal);
+  auto dialled = co_await worker_.pool.dialler().dial(attempt_->destination(), Alpn::nothing);
+  if (!dialled) co_return driver_->refuse(dialled.error());
+  origin_ = std::move(*dialled);
+}
+
+Task<Stream*> Tunnel::dial_ahead() {
+  is_probe_ = true;
+  unlink();
+  co_await open();
+  co_return origin_.get();
+}
+
+Task<> Tunnel::run() {
+  if (!std::exchange(is_probe_, false)) {
+    co_await open();
+  } else if (!must_record_first()) {
+    worker_.recorder.track(*this);
+  }
+  if (origin_) {
+    co_await relay();
+  } else if (is_denial(driver_->refusal()->reason)) {
+    send_refusal();
+  } else {
+    stream_.abort();
+  }
+}
+
+Task<> Tunnel::relay() {
+  RawChannel inside(stream_, Peer::client);
+  RawChannel outside(*origin_, Peer::origin);
+  BodyPipe download(outside);
+  Response connected;
+  const auto respond = [&]() -> Outcome {
+    const ResponseOutcome outcome = driver_->on_response(*attempt_, connected, download);
+    if (std::holds_alternative<Allowed>(outcome)) return Allowed{};
+    if (std::holds_alternative<Undecided>(outcome)) return Undecided{};
+    driver_->refuse(lost(Peer::origin));
+    return *driver_->refusal();
+  };
+  if (check_revoked() || !co_await settle(respond) || check_revoked()) co_return;
+  Relay relay(inside, outside, worker_.limits, traffic_, *this);
+  if (auto failure = co_await relay.tunnel(attempt_->body().output(), download.output()))
+    driver_->refuse(*failure);
+}
+
+// Whatever the client speaks, its user is best served by text that says why.
+void Tunnel::send_refusal() {
+  const Reply reply = refusal_reply({}, {*driver_->refusal(), info_.policy(), id_});
+  stream_.write(write_response_head(reply.head, Framing::length, "close") + reply.body);
 }
 
 }  // namespace postern

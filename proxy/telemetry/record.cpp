@@ -105,6 +105,15 @@ void append_audit_line(std::string& out, const ReloadRecord& record,
   out += "}\n";
 }
 
+void append_audit_line(std::string& out, const EventRecord& record, system_clock::time_point time) {
+  begin_line(out, time);
+  Members members(out);
+  members.text("event", record.event);
+  members.text("workload", record.workload);
+  for (const AuditField& field : record.fields) add_field(members, field);
+  out += "}\n";
+}
+
 void append_audit_line(std::string& out, const Record& record, system_clock::time_point time) {
   const StreamInfo& info = record.info;
   begin_line(out, time);
@@ -114,6 +123,7 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
   members.text("workload", record.workload);
   if (!record.is_open) members.text("decision", name_of(info.decision()));
   if (info.refusal()) members.text("reason", name_of(info.refusal()->reason));
+  if (info.refusal()) members.text("approval", info.refusal()->approval);
   members.text("policy", info.policy());
   members.text("policy_version", record.policy_version);
   members.text("binary", record.caller->binary);

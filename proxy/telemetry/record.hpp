@@ -34,8 +34,17 @@ struct ReloadRecord {
   const std::vector<std::string>& details;
 };
 
+// Something that has happened to a workload, such as a person's answer.
+struct EventRecord {
+  std::string_view event;
+  std::string_view workload;
+  std::vector<AuditField> fields;
+};
+
 // One JSON object, and a line end. `time` is when the record ended.
 void append_audit_line(std::string& out, const ReloadRecord& record,
+                       std::chrono::system_clock::time_point time);
+void append_audit_line(std::string& out, const EventRecord& record,
                        std::chrono::system_clock::time_point time);
 void append_audit_line(std::string& out, const Record& record,
                        std::chrono::system_clock::time_point time);

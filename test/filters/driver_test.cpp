@@ -8,6 +8,7 @@
 #include "advisor/offline.hpp"
 #include "config/load_policy.hpp"
 #include "filters/enforce.hpp"
+#include "filters/tunnel.hpp"
 
 namespace postern {
 namespace {
@@ -327,7 +328,7 @@ TEST_F(Flow, HasADenialOfItsHostOrOfItsRequestWaivedAtOnePoint) {
     start(admission);
     EXPECT_EQ(got(driver->commit()), Got::allowed);
     EXPECT_EQ(info.decision(), Decision::audit);
-    EXPECT_EQ(authorize_tunnel(*admission).decision(),
+    EXPECT_EQ(authorize_tunnel(admission).decision(),
               is_of_host ? Decision::audit : Decision::allow);
   }
 }
@@ -342,7 +343,7 @@ TEST_F(Flow, IsAllowedByAGrantAtPublicAddressesOnly) {
     EXPECT_FALSE(info.refusal());
     EXPECT_EQ(driver->make_attempt(no_body, 0).destination().addresses, AddressRule{});
   }
-  EXPECT_EQ(authorize_tunnel(*admit("other.test")).decision(), Decision::deny);
+  EXPECT_EQ(authorize_tunnel(admit("other.test")).decision(), Decision::deny);
 }
 
 TEST_F(Flow, ThatTheRulesAllowTakesNoGrant) {
