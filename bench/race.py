@@ -28,14 +28,16 @@ class Event:
     unit: str
     at_most: float  # Times the better of nginx and HAProxy.
     load: load.Load | None
+    identity: str | None = None
 
 
 EVENTS = {
     "http1": Event("HTTP/1.1, 32 connections", "µs a request", 0.8, load.HTTP1),
     "http2": Event("HTTP/2, 4 x 16 streams", "µs a request", 0.9, load.HTTP2),
-    "connect": Event("A new TLS connection each", "µs a connection", 1.0, load.CONNECTIONS),
+    "connect": Event("A new TLS connection each", "µs a connection", 0.9, load.CONNECTIONS),
+    "proc": Event("The same, identity by /proc", "µs a connection", 1.15, load.CONNECTIONS, "proc"),
     "download": Event("8 MiB downloads", "µs a MiB", 0.95, load.DOWNLOADS),
-    "idle": Event("2,000 idle connections", "KiB a connection", 1.5, None),
+    "idle": Event("2,000 idle connections", "KiB a connection", 1.0, None),
 }
 
 
@@ -81,7 +83,11 @@ def run(event: Event, only_rivals: bool, rounds: int) -> dict[str, float]:
     """In a lab of its own, so that no process has memory left over from another event."""
     with new_lab() as lab:
         load.start_origin(lab, contestants.ORIGIN_GUARD)
-        field = [contestants.postern(lab), contestants.nginx(lab)]
+        if event.identity is None:
+            field = [contestants.postern(lab)]
+        else:
+            field = [contestants.postern(lab, identity=event.identity)]
+        field += [contestants.nginx(lab)]
         field += [contestants.haproxy(lab, "http/1.1"), contestants.haproxy(lab, "h2")]
         if event.load is not None and not only_rivals:
             field += [contestants.squid(lab)] if is_real_root() else []

@@ -69,7 +69,7 @@ def postern(
         **more,
     }
     prefix = PROXY_CORE if workers == 1 else ()
-    flags = _identity_flags(lab)
+    flags = () if "identity" in more else _identity_flags(lab)
     served = Postern(lab, policy, *flags, config=config, env=SECRETS, prefix=prefix)
     return Contestant("postern", served.process.pid, port)
 

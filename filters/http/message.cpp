@@ -7,6 +7,9 @@
 namespace postern {
 namespace {
 
+constexpr std::size_t usual_fields = 12;
+constexpr std::size_t usual_bytes = 384;
+
 template <std::size_t Size>
 bool is_among(std::string_view name, const std::array<std::string_view, Size>& names) {
   return std::any_of(names.begin(), names.end(),
@@ -41,6 +44,7 @@ Headers::Span Headers::store(std::string_view text) {
 }
 
 void Headers::add(std::string_view name, std::string_view value) {
+  if (fields_.capacity() == 0) reserve(usual_fields, usual_bytes);
   fields_.push_back({store(name), store(value)});
 }
 

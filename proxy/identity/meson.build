@@ -7,6 +7,7 @@ sources += files(
   'netlink.cpp',
   'proc_identifier.cpp',
   'proc_readiness.cpp',
+  'process_table.cpp',
   'procfs.cpp',
   'reports.cpp',
 )

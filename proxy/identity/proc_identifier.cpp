@@ -9,11 +9,14 @@
 #include "proxy/identity/inspector.hpp"
 #include "proxy/identity/netlink.hpp"
 #include "proxy/identity/proc_readiness.hpp"
+#include "proxy/identity/process_table.hpp"
 #include "proxy/identity/procfs.hpp"
 #include "proxy/net/loop_thread.hpp"
 
 namespace postern {
 namespace {
+
+constexpr std::chrono::seconds tables_lifetime{1};
 
 struct Question {
   Flow flow;
@@ -36,34 +39,54 @@ void find_sockets(SocketTable& table, Question& question) {
   }
 }
 
-// A table for each other network namespace that may be entered. They are not kept, because an open
-// table would keep a removed container's namespace alive.
-std::vector<SocketTable> other_tables(const std::vector<int>& processes) {
-  const std::string own = "/proc/thread-self/ns/net";
-  const Descriptor home(open(own.c_str(), O_RDONLY | O_CLOEXEC));
-  std::set<std::string> seen{"", read_link(own)};
-  std::vector<SocketTable> tables;
-  // Leaving is safe only for a thread that may come back.
-  if (!home || setns(home.get(), CLONE_NEWNET) != 0) return tables;
-  for (const int pid : processes) {
-    const auto path = fmt::format("/proc/{}/ns/net", pid);
-    if (!seen.insert(read_link(path)).second) continue;
-    const Descriptor other(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (other && setns(other.get(), CLONE_NEWNET) == 0) tables.emplace_back();
+// A table for each other network namespace that may be entered.
+class OtherTables {
+ public:
+  std::map<std::string, SocketTable>& update(const ProcessTable& processes) {
+    auto networks = processes.networks();
+    networks.erase(own_network_);
+    std::erase_if(tables_, [&](const auto& one) { return !networks.contains(one.first); });
+    for (const auto& [name, members] : networks) {
+      for (auto pid = members.begin(); pid != members.end() && !tables_.contains(name); ++pid)
+        open_table(name, *pid);
+    }
+    return tables_;
   }
-  setns(home.get(), CLONE_NEWNET);
-  return tables;
-}
+  // An open table would keep a removed container's namespace alive.
+  void close() { tables_.clear(); }
 
-ProcessInfo owner_of(const Question& question, std::map<std::uint32_t, std::set<int>>& holders) {
+ private:
+  void open_table(const std::string& name, int pid) {
+    const Descriptor other(open(fmt::format("/proc/{}/ns/net", pid).c_str(), O_RDONLY | O_CLOEXEC));
+    // Leaving is safe only for a thread that may come back.
+    if (read_link(fmt::format("/proc/self/fd/{}", other.get())) != name ||
+        setns(home_.get(), CLONE_NEWNET) != 0 || setns(other.get(), CLONE_NEWNET) != 0)
+      return;
+    tables_.try_emplace(name);
+    setns(home_.get(), CLONE_NEWNET);
+  }
+
+  static constexpr const char* own = "/proc/thread-self/ns/net";
+  Descriptor home_{open(own, O_RDONLY | O_CLOEXEC)};
+  std::string own_network_ = read_link(own);
+  std::map<std::string, SocketTable> tables_;
+};
+
+// What has been read of each holder, for one batch of questions.
+using Descriptions = std::map<int, std::optional<ProcessInfo>>;
+
+ProcessInfo owner_of(const Question& question, const ProcessTable& processes,
+                     Descriptions& descriptions) {
   if (question.sockets.empty())
     return unknown("its socket is closed, or in a network namespace that postern may not enter");
   std::optional<ProcessInfo> owner;
   for (const std::uint32_t socket : question.sockets) {
-    if (holders[socket].empty())
-      return unknown("no process that postern may inspect holds its socket");
-    for (const int pid : holders[socket]) {
-      auto holder = describe_process(pid);
+    const std::set<int> holders = processes.holders_of(socket);
+    if (holders.empty()) return unknown("no process that postern may inspect holds its socket");
+    for (const int pid : holders) {
+      const auto [place, is_new] = descriptions.try_emplace(pid);
+      if (is_new) place->second = describe_process(pid);
+      const auto& holder = place->second;
       if (!holder) return unknown("a process that held its socket has ended");
       if (!owner) owner = holder;
       const std::string& first = owner->executables.front().path;
@@ -105,46 +128,55 @@ class ProcIdentifier final : public Identifier {
   // One walk through /proc serves all the connections that came during the last.
   Task<> keep_answering() {
     while (true) {
+      if (questions_.empty() && !co_await wait_until(Clock::now() + tables_lifetime, &asked_))
+        other_tables_.close();
       while (questions_.empty()) co_await asked_;
       std::vector<Question> questions = std::exchange(questions_, {});
       try {
-        answer(questions);
+        answer(questions, ProcessTable::Reread::those_that_ran);
+        if (!questions.empty()) answer(questions, ProcessTable::Reread::everything);
       } catch (const std::exception& error) {
-        for (const Question& question : questions) question.deliver(unknown(error.what()));
+        for (const Question& question : questions) {
+          if (question.deliver) question.deliver(unknown(error.what()));
+        }
       }
     }
   }
 
-  void answer(std::vector<Question>& questions) {
-    std::vector<int> processes = list_processes();
-    std::erase(processes, getpid());
-    std::optional<std::vector<SocketTable>> others;
-    std::set<std::uint32_t> sockets;
+  void locate(Question& question, std::map<std::string, SocketTable>*& others) {
+    const Flow& flow = question.flow;
+    const auto tracked =
+        flow.original == flow.local ? flow.peer : conntrack_.true_source(flow.peer, flow.local);
+    question.source = tracked.value_or(flow.peer);
+    question.is_source_certain = tracked.has_value();
+    question.sockets.clear();
+    find_sockets(own_table_, question);
+    // An address of our own, such as loopback's, means something else in another namespace.
+    if (!question.sockets.empty() || has_one_network_) return;
+    if (others == nullptr) others = &other_tables_.update(processes_);
+    for (auto& [name, table] : *others) find_sockets(table, question);
+  }
+
+  // Leaves in `questions` those whose caller a closer look may find.
+  void answer(std::vector<Question>& questions, ProcessTable::Reread which) {
+    processes_.refresh(which);
+    std::map<std::string, SocketTable>* others = nullptr;
+    Descriptions descriptions;
     for (Question& question : questions) {
-      const Flow& flow = question.flow;
-      const auto tracked =
-          flow.original == flow.local ? flow.peer : conntrack_.true_source(flow.peer, flow.local);
-      question.source = tracked.value_or(flow.peer);
-      question.is_source_certain = tracked.has_value();
-      find_sockets(own_table_, question);
-      // An address of our own, such as loopback's, means something else in another namespace.
-      if (question.sockets.empty() && !has_one_network_) {
-        if (!others) others = other_tables(processes);
-        for (SocketTable& table : *others) find_sockets(table, question);
-      }
-      sockets.insert(question.sockets.begin(), question.sockets.end());
-    }
-    auto holders = find_holders(processes, sockets);
-    for (const Question& question : questions) {
-      ProcessInfo process = owner_of(question, holders);
+      locate(question, others);
+      ProcessInfo process = owner_of(question, processes_, descriptions);
+      if (process.executables.empty() && which != ProcessTable::Reread::everything) continue;
       if (!process.executables.empty()) readiness_.confirm();
-      question.deliver(std::move(process));
+      std::exchange(question.deliver, nullptr)(std::move(process));
     }
+    std::erase_if(questions, [](const Question& question) { return !question.deliver; });
   }
 
   bool has_one_network_;
   Conntrack conntrack_;
   SocketTable own_table_;
+  OtherTables other_tables_;
+  ProcessTable processes_;
   ProcReadiness readiness_;
   Inspector inspector_;
   std::vector<Question> questions_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <ctime>
 #include <fstream>
 #include <memory>
 
@@ -99,24 +100,28 @@ std::vector<int> list_processes() {
   return pids;
 }
 
-std::map<std::uint32_t, std::set<int>> find_holders(const std::vector<int>& processes,
-                                                    const std::set<std::uint32_t>& inodes) {
+std::vector<std::uint32_t> sockets_of(int pid) {
   constexpr std::string_view prefix = "socket:[";
-  std::map<std::uint32_t, std::set<int>> holders;
-  for (const int pid : processes) {
-    for_each_number(fmt::format("/proc/{}/fd", pid), [&](int folder, const char* name,
-                                                         std::uint64_t /*number*/) {
-      std::array<char, 32> buffer{};
-      const std::string_view target(
-          buffer.data(),
-          std::max<ssize_t>(readlinkat(folder, name, buffer.data(), buffer.size()), 0));
-      if (!target.starts_with(prefix)) return;
-      const auto inode = static_cast<std::uint32_t>(
-          parse_unsigned(cut(target.substr(prefix.size()), ']').first).value_or(0));
-      if (inodes.contains(inode)) holders[inode].insert(pid);
-    });
-  }
-  return holders;
+  std::vector<std::uint32_t> inodes;
+  for_each_number(
+      fmt::format("/proc/{}/fd", pid), [&](int folder, const char* name, std::uint64_t /*number*/) {
+        std::array<char, 32> buffer{};
+        const std::string_view target(
+            buffer.data(),
+            std::max<ssize_t>(readlinkat(folder, name, buffer.data(), buffer.size()), 0));
+        if (!target.starts_with(prefix)) return;
+        if (const auto inode = parse_unsigned(cut(target.substr(prefix.size()), ']').first))
+          inodes.push_back(static_cast<std::uint32_t>(*inode));
+      });
+  return inodes;
+}
+
+std::optional<std::chrono::nanoseconds> cpu_time_of(int pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nullopt;
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 std::optional<ProcessInfo> describe_process(int pid) {

@@ -1,9 +1,8 @@
 // What /proc says about processes. A process may end at any moment, and then reads as absent.
 #pragma once
 
-#include <map>
+#include <chrono>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -19,9 +18,10 @@ std::string without_root(std::string path, const std::string& root);
 
 std::vector<int> list_processes();
 
-// For each of these socket inodes, the processes that hold it.
-std::map<std::uint32_t, std::set<int>> find_holders(const std::vector<int>& processes,
-                                                    const std::set<std::uint32_t>& inodes);
+// The inodes of those that it holds.
+std::vector<std::uint32_t> sockets_of(int pid);
+// Of all its threads.
+std::optional<std::chrono::nanoseconds> cpu_time_of(int pid);
 
 // The running image and its ancestors, as the process's own root shows them, and its container.
 std::optional<ProcessInfo> describe_process(int pid);

@@ -1,5 +1,8 @@
 #include "proxy/server/client.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -12,10 +15,13 @@ constexpr std::size_t max_own_pools = 64;
 
 // RFC 4559, and the other schemes of Windows' integrated authentication.
 bool authenticates_connection(const Request& head) {
+  static constexpr auto schemes = std::to_array<std::string_view>(
+      {"NTLM", "Negotiate", "Kerberos", "Nego2", "PKU2U", "CredSSP"});
   for (const auto [name, value] : head.headers) {
-    if (iequals(name, "authorization") &&
-        list_has("NTLM, Negotiate, Kerberos, Nego2, PKU2U, CredSSP",
-                 value.substr(0, value.find_first_of(" \t"))))
+    if (!iequals(name, "authorization")) continue;
+    const auto end = std::ranges::find_if(value, [](char c) { return c == ' ' || c == '\t'; });
+    const std::string_view scheme(value.begin(), end);
+    if (std::ranges::any_of(schemes, [&](std::string_view one) { return iequals(one, scheme); }))
       return true;
   }
   return false;
