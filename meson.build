@@ -29,16 +29,35 @@ root = declare_dependency(
   dependencies: [dependency('boost', version: '>=1.81'), dependency('fmt'), dependency('threads')],
 )
 
-# Each folder is a library that may include those before it. tools/check_includes.py has the arrows.
-subdir('base')
-subdir('policy')
-subdir('certs')
-subdir('config')
-subdir('filters')
-subdir('advisor')
-subdir('sandbox')
-subdir('proxy')
-subdir('cli')
+# Each layer is a library that may include those before it. tools/check_includes.py has the arrows.
+fs = import('fs')
+foreach layer : ['base', 'policy', 'certs', 'config', 'filters', 'advisor', 'sandbox', 'proxy', 'cli']
+  # A layer sets `sources` and `uses`, which its users get too, and may add to these.
+  needs = []
+  generated = []
+  objects = []
+  subdir(layer)
+
+  # A folder's files are compiled as one unit, since they include the same headers and those take
+  # most of the time. So the names in their anonymous namespaces must differ.
+  includes = {}
+  foreach source : sources
+    folder = fs.parent(source)
+    includes += {folder: includes.get(folder, '') + '#include "@0@"\n'.format(folder / fs.name(source))}
+  endforeach
+  units = []
+  foreach folder, lines : includes
+    units += configure_file(
+      input: 'tools/unit.cpp.in',
+      output: folder.underscorify() + '.unit.cpp',
+      configuration: {'includes': lines},
+    )
+  endforeach
+  set_variable(layer, declare_dependency(
+    link_with: static_library(layer, units, generated, objects: objects, dependencies: uses + needs),
+    dependencies: uses,
+  ))
+endforeach
 
 sanitizer_options = get_option('b_sanitize') == 'none' ? [] : static_library('sanitizer_options',
   'test/sanitizer_options.cpp',

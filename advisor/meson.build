@@ -7,7 +7,3 @@ sources = files(
 subdir('audit')
 subdir('suggest')
 uses = [filters]
-advisor = declare_dependency(
-  link_with: static_library('advisor', sources, dependencies: uses),
-  dependencies: uses,
-)

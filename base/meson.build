@@ -6,7 +6,4 @@ sources = files(
 )
 subdir('json')
 uses = [root]
-base = declare_dependency(
-  link_with: static_library('base', sources, dependencies: uses + [dependency('simdjson'), dependency('spdlog'), dependency('libcrypto')]),
-  dependencies: uses,
-)
+needs = [dependency('simdjson'), dependency('spdlog'), dependency('libcrypto')]

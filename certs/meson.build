@@ -6,7 +6,3 @@ sources = files(
   'tls.cpp',
 )
 uses = [base, dependency('openssl', version: '>=3.0')]
-certs = declare_dependency(
-  link_with: static_library('certs', sources, dependencies: uses),
-  dependencies: uses,
-)

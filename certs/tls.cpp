@@ -11,7 +11,7 @@
 namespace postern {
 namespace {
 
-constexpr std::string_view failure = "cannot set up TLS";
+constexpr std::string_view setup_failure = "cannot set up TLS";
 constexpr long resumable_sessions = 1024;
 constexpr std::string_view both_versions = "\x02h2\x08http/1.1";
 constexpr std::string_view only_http1 = both_versions.substr(3);
@@ -28,7 +28,7 @@ std::string_view versions_in(Alpn offer) {
 
 Owned<SSL_CTX> new_context(const SSL_METHOD* method) {
   Owned<SSL_CTX> context(SSL_CTX_new(method));
-  require_openssl(context != nullptr, failure);
+  require_openssl(context != nullptr, setup_failure);
   if (SSL_CTX_get_min_proto_version(context.get()) < TLS1_2_VERSION) {
     SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   }
@@ -62,7 +62,7 @@ TlsServer::TlsServer(const CertificateAuthority& ca)
   for (const auto& link : ca.chain()) {
     const bool is_root = (X509_get_extension_flags(link.get()) & EXFLAG_SS) != 0;
     if (is_root || X509_up_ref(link.get()) != 1) continue;
-    require_openssl(SSL_CTX_add_extra_chain_cert(context_.get(), link.get()) == 1, failure);
+    require_openssl(SSL_CTX_add_extra_chain_cert(context_.get(), link.get()) == 1, setup_failure);
   }
 }
 
@@ -70,7 +70,7 @@ Owned<SSL> TlsServer::new_session(X509& leaf, Alpn offer) const {
   Owned<SSL> session(SSL_new(context_.get()));
   require_openssl(
       session && SSL_use_cert_and_key(session.get(), &leaf, &ca_.leaf_key(), nullptr, 1) == 1,
-      failure);
+      setup_failure);
   SSL_set_app_data(session.get(), versions_in(offer).data());
   SSL_set_accept_state(session.get());
   return session;
@@ -89,14 +89,14 @@ TlsClient::TlsClient(std::span<const std::filesystem::path> extra_roots)
   for (const auto& file : extra_roots) {
     for (const auto& root : read_certificates(file)) {
       require_openssl(X509_STORE_add_cert(SSL_CTX_get_cert_store(context_.get()), root.get()) == 1,
-                      failure);
+                      setup_failure);
     }
   }
 }
 
 void TlsClient::load_system_roots() const {
   std::call_once(has_system_roots_, [this] {
-    require_openssl(SSL_CTX_set_default_verify_paths(context_.get()) == 1, failure);
+    require_openssl(SSL_CTX_set_default_verify_paths(context_.get()) == 1, setup_failure);
   });
 }
 
@@ -106,17 +106,17 @@ Owned<SSL> TlsClient::new_session(const std::string& host, Alpn offer) const {
   const std::string_view versions = versions_in(offer);
   require_openssl(session && SSL_set_alpn_protos(session.get(), bytes_of(versions),
                                                  static_cast<unsigned>(versions.size())) == 0,
-                  failure);
+                  setup_failure);
   // RFC 6066, section 3: an address is never sent as the server's name.
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
     require_openssl(SSL_set1_host(session.get(), host.c_str()) == 1 &&
                         SSL_set_tlsext_host_name(session.get(), host.c_str()) == 1,
-                    failure);
+                    setup_failure);
     // OpenSSL's wildcards do not match an underscore, as other clients' do. It does match a
     // wildcard with its own text.
     if (host.find('_') != std::string::npos && std::ranges::count(host, '.') >= 2) {
       const std::string wildcard = "*" + host.substr(host.find('.'));
-      require_openssl(SSL_add1_host(session.get(), wildcard.c_str()) == 1, failure);
+      require_openssl(SSL_add1_host(session.get(), wildcard.c_str()) == 1, setup_failure);
     }
   }
   ERR_clear_error();

@@ -24,7 +24,4 @@ sources = files(
 )
 subdir('run')
 uses = [proxy, sandbox, advisor]
-cli = declare_dependency(
-  link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),
-  dependencies: uses,
-)
+needs = [dependency('simdjson')]

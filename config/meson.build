@@ -32,7 +32,4 @@ sources = files(
 )
 subdir('recipes')
 uses = [policy]
-config = declare_dependency(
-  link_with: static_library('config', sources, dependencies: uses + [dependency('yaml-cpp'), dependency('re2')]),
-  dependencies: uses,
-)
+needs = [dependency('yaml-cpp'), dependency('re2')]

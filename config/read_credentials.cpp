@@ -13,7 +13,7 @@ namespace {
 
 bool is_plain_name(std::string_view name) { return !name.empty() && is_alnum_or(name, "-_"); }
 
-void check_name(const Field& field) {
+void check_credential_name(const Field& field) {
   if (is_plain_name(field.key()) && field.key().size() <= Credential::max_name_length) return;
   field.error(fmt::format("a credential's name has up to {} letters, digits, '_' and '-'",
                           Credential::max_name_length));
@@ -136,7 +136,7 @@ Places read_places(const Field& field) {
 }
 
 Credential read_credential(const Field& field) {
-  check_name(field);
+  check_credential_name(field);
   Credential credential{.source = field.source(), .name = std::string(field.key())};
   credential.is_listed = true;
   if (!field.is_map()) {
@@ -209,7 +209,7 @@ std::shared_ptr<const Credential> read_credential_name(const Field& field, const
 Grants read_grants(const Field& field, const Grants& listed) {
   Grants grants;
   for (const auto& item : field.is_map() ? field.members() : field.one_or_more()) {
-    if (field.is_map()) check_name(item);
+    if (field.is_map()) check_credential_name(item);
     if (const auto credential = read_credential_name(item, listed))
       grants.emplace(field.is_map() ? item.key() : credential->name, credential);
   }

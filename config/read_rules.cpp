@@ -21,12 +21,13 @@ const Keys graphql_keys{"operation_type", "operation_name", "fields", "nested_fi
 // Generated files write `query: {}` for a key that they do not use.
 bool is_set(const Field& field) { return field.is_map() ? !field.members().empty() : bool(field); }
 
-bool has_any(const Field& rule, Keys keys) {
-  return std::any_of(keys.begin(), keys.end(), [&](auto key) { return is_set(rule[key]); });
+bool has_any(const Field& rule, Keys wanted_keys) {
+  return std::any_of(wanted_keys.begin(), wanted_keys.end(),
+                     [&](auto key) { return is_set(rule[key]); });
 }
 
-void forbid(const Field& rule, Keys keys, std::string_view why) {
-  for (const auto key : keys) {
+void forbid(const Field& rule, Keys wanted_keys, std::string_view why) {
+  for (const auto key : wanted_keys) {
     if (const Field field = rule[key]; is_set(field)) field.error(why);
   }
 }

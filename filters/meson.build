@@ -49,10 +49,9 @@ registry = static_library('registry', 'registry.cpp',
 
 uses = [policy, config]
 uses += [dependency('zlib'), dependency('libzstd'), dependency('libbrotlidec')]
-filters = declare_dependency(
-  link_with: static_library('filters', sources,
-    objects: registry.extract_all_objects(recursive: false),
-    dependencies: uses + [dependency('simdjson'), dependency('libcrypto'),
-      dependency('boost', modules: ['json'], static: true)]),
-  dependencies: uses,
-)
+needs = [
+  dependency('simdjson'),
+  dependency('libcrypto'),
+  dependency('boost', modules: ['json'], static: true),
+]
+objects = registry.extract_all_objects(recursive: false)

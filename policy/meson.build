@@ -19,7 +19,3 @@ sources = files(
   'verdict.cpp',
 )
 uses = [base]
-policy = declare_dependency(
-  link_with: static_library('policy', sources, dependencies: uses),
-  dependencies: uses,
-)

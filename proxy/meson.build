@@ -15,14 +15,11 @@ subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
 uses = [certs, filters, sandbox]
-proxy = declare_dependency(
-  link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
-    dependency('ldns'),
-    dependency('libbpf'),
-    dependency('libcares'),
-    dependency('libmnl'),
-    dependency('libnghttp2'),
-    dependency('prometheus-cpp-core'),
-  ]),
-  dependencies: uses,
-)
+needs = [
+  dependency('ldns'),
+  dependency('libbpf'),
+  dependency('libcares'),
+  dependency('libmnl'),
+  dependency('libnghttp2'),
+  dependency('prometheus-cpp-core'),
+]

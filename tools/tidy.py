@@ -1,4 +1,4 @@
-"""clang-tidy, on the files whose content or includes it has not passed before."""
+"""clang-tidy, on the units whose content or includes it has not passed before."""
 
 import functools
 import hashlib
@@ -15,7 +15,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "poster
 
 @functools.cache
 def with_includes(name: str) -> frozenset[str]:
-    """The file, and every header of ours that it reaches."""
+    """The file, and every file of ours that it reaches."""
     included = re.findall(r'^#include "(.+)"', Path(name).read_text(), re.MULTILINE)
     return frozenset([name]).union(*(with_includes(one) for one in included if Path(one).exists()))
 
@@ -34,7 +34,7 @@ def check(build: Path, names: list[str]) -> bool:
     commands = {}
     for entry in entries:
         # Without tools/compile.sh and its precompiled header. That saves clang-tidy little, and
-        # would hide a missing #include from every check.
+        # would hide a missing #include of the standard library from every check.
         words = shlex.split(entry["command"])
         entry["command"] = shlex.join(words[words[0].endswith("/compile.sh") :])
         commands[os.path.relpath(Path(entry["directory"], entry["file"]))] = entry["command"]
@@ -44,10 +44,14 @@ def check(build: Path, names: list[str]) -> bool:
     version = subprocess.check_output(["dpkg-query", "--show", "clang-tidy-19"])
     CACHE.mkdir(parents=True, exist_ok=True)
 
+    # A folder's files are checked as they are compiled, in one unit.
+    sources = {name for name in names if name.endswith(".cpp")}
+    units = [name for name in commands if name in sources or name.endswith(".unit.cpp")]
+    unlisted = sources.difference(*map(with_includes, units))
+    for name in sorted(unlisted):
+        print(f"{name}: no meson.build lists it")
+
     def passes(name: str) -> bool:
-        if name not in commands:
-            print(f"{name}: no meson.build lists it")
-            return False
         stamp = stamp_of(name, commands[name], version)
         if not stamp.exists():
             command = ["clang-tidy-19", "--quiet", "-p", str(database), name]
@@ -59,4 +63,4 @@ def check(build: Path, names: list[str]) -> bool:
         return True
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(passes, [name for name in names if name.endswith(".cpp")])))
+        return all(list(pool.map(passes, units))) and not unlisted

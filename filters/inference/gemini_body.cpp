@@ -10,9 +10,9 @@
 namespace postern::inference {
 namespace {
 
-constexpr std::size_t max_removals = 256;
+constexpr std::size_t max_gemini_removals = 256;
 constexpr std::size_t max_model_resources = 1024;
-constexpr std::size_t max_name_bytes = 100;
+constexpr std::size_t max_key_bytes = 100;
 constexpr std::string_view model_prefix = "models/";
 constexpr std::string_view uploaded_files =
     "https://generativelanguage.googleapis.com/v1beta/files/";
@@ -79,7 +79,7 @@ json::Value either(json::Value object, std::string_view key) {
   return object[key] ? object[key] : object[snake_case(key)];
 }
 
-std::optional<std::uint64_t> output_limit(json::Value body) {
+std::optional<std::uint64_t> gemini_output_limit(json::Value body) {
   const json::Value config = either(body, "generationConfig");
   const std::int64_t tokens = either(config, "maxOutputTokens").integer().value_or(0);
   const std::int64_t candidates = either(config, "candidateCount").integer().value_or(1);
@@ -156,7 +156,7 @@ class Reader {
   }
 
   bool in_declaration(std::string_view key) {
-    const std::string_view name = key.empty() ? "unknown" : key.substr(0, max_name_bytes);
+    const std::string_view name = key.empty() ? "unknown" : key.substr(0, max_key_bytes);
     auto refusal = judge_declaration(name, rules_);
     if (!refusal || !rules_.removes_others) {
       refuse(std::move(refusal));
@@ -175,7 +175,7 @@ class Reader {
 
   void remove() {
     verdict_.removals.changes[path_] = std::nullopt;
-    if (verdict_.removals.changes.size() > max_removals)
+    if (verdict_.removals.changes.size() > max_gemini_removals)
       refuse(Refusal{Reason::inference_not_allowed, "the call has too many tools to remove"});
   }
 
@@ -192,7 +192,7 @@ class Reader {
 }  // namespace
 
 void read_gemini_body(json::Value body, const ToolRules& rules, Prompt& prompt) {
-  prompt.max_output_tokens = output_limit(body);
+  prompt.max_output_tokens = gemini_output_limit(body);
   Reader(rules, prompt).in_request(body);
 }
 

@@ -11,14 +11,14 @@ using boost::json::object;
 
 boost::json::array one(const object& item) { return boost::json::array(1, item); }
 
-constexpr const char* text = "This is postern's mock backend.";
+constexpr const char* mock_text = "This is postern's mock backend.";
 
 object gemini_answer_to(const Operation& operation) {
   if (!operation.spends_tokens) return {{"totalTokens", 0}};
   const object embedding{{"values", {0, 0, 0}}};
   if (operation.path_after_name == ":embedContent") return {{"embedding", embedding}};
   if (operation.embeds()) return {{"embeddings", one(embedding)}};
-  const object content{{"role", "model"}, {"parts", one({{"text", text}})}};
+  const object content{{"role", "model"}, {"parts", one({{"text", mock_text}})}};
   return {{"candidates", one({{"index", 0}, {"finishReason", "STOP"}, {"content", content}})}};
 }
 
@@ -28,15 +28,15 @@ object answer_to(const Operation& operation) {
   if (!operation.spends_tokens) return {{"input_tokens", 0}};
   switch (operation.api) {
     case ModelApi::openai_chat_completions: {
-      const object message{{"role", "assistant"}, {"content", text}};
+      const object message{{"role", "assistant"}, {"content", mock_text}};
       return {{"object", "chat.completion"},
               {"choices", one({{"index", 0}, {"finish_reason", "stop"}, {"message", message}})}};
     }
     case ModelApi::openai_completions:
       return {{"object", "text_completion"},
-              {"choices", one({{"index", 0}, {"finish_reason", "stop"}, {"text", text}})}};
+              {"choices", one({{"index", 0}, {"finish_reason", "stop"}, {"text", mock_text}})}};
     case ModelApi::openai_responses: {
-      const auto content = one({{"type", "output_text"}, {"text", text}});
+      const auto content = one({{"type", "output_text"}, {"text", mock_text}});
       return {{"object", "response"},
               {"status", "completed"},
               {"output", one({{"type", "message"}, {"role", "assistant"}, {"content", content}})}};
@@ -48,7 +48,7 @@ object answer_to(const Operation& operation) {
       return {{"type", "message"},
               {"role", "assistant"},
               {"stop_reason", "end_turn"},
-              {"content", one({{"type", "text"}, {"text", text}})},
+              {"content", one({{"type", "text"}, {"text", mock_text}})},
               {"usage", {{"input_tokens", 0}, {"output_tokens", 0}}}};
   }
 }

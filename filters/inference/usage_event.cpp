@@ -7,7 +7,7 @@
 namespace postern::inference {
 namespace {
 
-constexpr std::size_t max_event_bytes = std::size_t{32} << 10;
+constexpr std::size_t max_usage_event_bytes = std::size_t{32} << 10;
 
 bool is_usage(const Event& event) {
   if (!contains(event.data, "prompt_tokens")) return false;
@@ -38,7 +38,7 @@ class WithoutUsage final : public Body {
   }
 
   Body& source_;
-  EventReader events_{max_event_bytes};
+  EventReader events_{max_usage_event_bytes};
   std::string kept_;
   bool is_ended_ = false;
 };

@@ -9,7 +9,7 @@
 namespace postern {
 namespace {
 
-constexpr std::chrono::seconds timeout{60};
+constexpr std::chrono::seconds client_timeout{60};
 constexpr std::size_t max_line_bytes = std::size_t{64} << 10;
 
 Task<> reload(const ControlContext& context, const ControlRequest& request) {
@@ -47,7 +47,7 @@ Task<> serve_control(Descriptor socket, const ControlContext& context) {
   socklen_t size = sizeof peer;
   if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) co_return;
   Stream stream{AsyncFd(std::move(socket))};
-  const Deadline deadline = Clock::now() + timeout;
+  const Deadline deadline = Clock::now() + client_timeout;
   while (!contains(stream.input(), "\n")) {
     if (stream.input().size() > max_line_bytes ||
         co_await stream.fill_by(deadline) != Stream::Read::more)
@@ -62,7 +62,7 @@ Task<> serve_control(Descriptor socket, const ControlContext& context) {
     const ControlRequest request{stream, std::string(cut(line, ' ').second), peer.uid};
     co_await command->run(context, request);
   }
-  co_await stream.flush(timeout);
+  co_await stream.flush(client_timeout);
 }
 
 }  // namespace postern

@@ -16,7 +16,7 @@ constexpr Metric last_reload{"postern_last_reload_successful",
                              "0 while the files on disk are not the ones in force."};
 constexpr std::chrono::milliseconds look_interval{100};  // And up to one tick more.
 // How many looks a request waits for a writer to finish.
-constexpr int timeout = 20;
+constexpr int max_looks = 20;
 
 auto digests_of_certificate_files(const Settings& settings) {
   auto files = settings.upstream.ca;
@@ -69,7 +69,7 @@ Task<> Reloader::run() {
     const bool has_changed = watcher_.has_settled_change() && snapshot_->settings.watch;
     if (waiting_.empty() && !has_changed) continue;
     const auto unfinished = watcher_.unfinished();
-    if (unfinished && (waiting_.empty() || ++looks < timeout)) continue;
+    if (unfinished && (waiting_.empty() || ++looks < max_looks)) continue;
     looks = 0;
     const auto before = snapshot_;
     const auto report =

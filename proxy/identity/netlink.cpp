@@ -15,7 +15,7 @@
 namespace postern {
 namespace {
 
-struct Question {
+struct NetlinkRequest {
   alignas(nlmsghdr) std::array<char, 256> bytes{};
   nlmsghdr* header = mnl_nlmsg_put_header(bytes.data());
 
@@ -101,7 +101,7 @@ Conntrack::Conntrack(int made) : netlink_(NETLINK_NETFILTER, made) {}
 std::optional<SocketAddress> Conntrack::true_source(const SocketAddress& peer,
                                                     const SocketAddress& local) {
   const int family = peer.ip.is_v4() ? AF_INET : AF_INET6;
-  Question question;
+  NetlinkRequest question;
   question.begin<nfgenmsg>(NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, 0).nfgen_family =
       static_cast<std::uint8_t>(family);
   put_reply_tuple(question.header, local, peer);
@@ -125,7 +125,7 @@ SocketTable::SocketTable(int made) : netlink_(NETLINK_SOCK_DIAG, made) {}
 
 std::optional<std::uint32_t> SocketTable::find(const SocketAddress& source,
                                                const SocketAddress& destination) {
-  Question question;
+  NetlinkRequest question;
   auto& wanted = question.begin<inet_diag_req_v2>(SOCK_DIAG_BY_FAMILY, 0);
   wanted.sdiag_family = source.ip.is_v4() ? AF_INET : AF_INET6;
   wanted.sdiag_protocol = IPPROTO_TCP;
@@ -148,7 +148,7 @@ std::vector<std::uint32_t> SocketTable::find_all(const IpAddress& source,
   std::vector<std::uint32_t> inodes;
   // An IPv6 socket can hold an IPv4 connection.
   for (const int family : {AF_INET, AF_INET6}) {
-    Question question;
+    NetlinkRequest question;
     auto& wanted = question.begin<inet_diag_req_v2>(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP);
     wanted.sdiag_family = static_cast<std::uint8_t>(family);
     wanted.sdiag_protocol = IPPROTO_TCP;

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using std::chrono::milliseconds;
 
-constexpr std::int64_t version = 1;
+constexpr std::int64_t budget_file_version = 1;
 
 [[noreturn]] void reject(const fs::path& file, std::string_view why) {
   throw std::runtime_error(
@@ -74,8 +74,9 @@ BudgetAccounts read_budget_file(const fs::path& file) {
   const auto document = json::Document::parse(*text, "it");
   if (!document) reject(file, document.error().message);
   const json::Value root = document->root();
-  if (root["version"].integer() != version)
-    reject(file, fmt::format("it is not of version {}, the one that this postern reads", version));
+  if (root["version"].integer() != budget_file_version)
+    reject(file, fmt::format("it is not of version {}, the one that this postern reads",
+                             budget_file_version));
   if (!root["workloads"].is_object()) reject(file, "it has no 'workloads'");
 
   BudgetAccounts accounts;
@@ -87,7 +88,8 @@ BudgetAccounts read_budget_file(const fs::path& file) {
 std::string format_budget_file(const BudgetAccounts& accounts) {
   boost::json::object workloads;
   for (const auto& [name, account] : accounts) workloads[name] = object_of(account);
-  return json::serialize(boost::json::object{{"version", version}, {"workloads", workloads}}) +
+  return json::serialize(
+             boost::json::object{{"version", budget_file_version}, {"workloads", workloads}}) +
          "\n";
 }
 

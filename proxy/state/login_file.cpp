@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int version = 1;
+constexpr int login_file_version = 1;
 constexpr std::string_view folder_name = "logins";
 constexpr std::array secrets{std::pair("access_token", &Login::access_token),
                              std::pair("refresh_token", &Login::refresh_token),
@@ -72,7 +72,7 @@ Result<std::shared_ptr<const Login>> LoginFile::read() const {
     const std::int64_t* value = fields.values[key].if_int64();
     return value == nullptr ? 0 : *value;
   };
-  if (number("version") != version || flaw_in_secret(fields.text_of("access_token")))
+  if (number("version") != login_file_version || flaw_in_secret(fields.text_of("access_token")))
     return fault("is damaged, or from a newer postern");
   Login login{.scope = std::string(fields.text_of("scope")),
               .serial = static_cast<std::uint64_t>(number("serial")),
@@ -96,7 +96,7 @@ Descriptor LoginFile::open_lock() const {
 }
 
 void LoginFile::write(const Login& login) const {
-  login::Fields fields{{{"version", version},
+  login::Fields fields{{{"version", login_file_version},
                         {"serial", login.serial},
                         {"scope", login.scope},
                         {"obtained_at", login.obtained_at},

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int version = 1;
+constexpr int token_file_version = 1;
 
 }  // namespace
 
@@ -51,7 +51,7 @@ Result<Secret> RefreshTokenFile::read(const Secret& configured) const {
   const auto document = json::Document::parse(content.reveal());
   const json::Value root = document ? document->root() : json::Value();
   const std::string_view token = root["refresh_token"].text();
-  if (root["version"].integer() != version || flaw_in_secret(token)) {
+  if (root["version"].integer() != token_file_version || flaw_in_secret(token)) {
     return fault("is damaged, or from a newer postern; remove it to use the configured token");
   }
   if (root["configured_sha256"].text() != sigv4::sha256_hex(configured.reveal())) return Secret();
@@ -60,7 +60,7 @@ Result<Secret> RefreshTokenFile::read(const Secret& configured) const {
 
 void RefreshTokenFile::write(const Secret& configured, const Secret& token) const {
   const Secret content(json::serialize(
-      boost::json::object{{"version", version},
+      boost::json::object{{"version", token_file_version},
                           {"configured_sha256", sigv4::sha256_hex(configured.reveal())},
                           {"refresh_token", token.reveal()}}));
   remove_drafts_of(path_);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::array configs{"config", "config.worktree"};
 constexpr std::array todo_lists{"rebase-merge/git-rebase-todo", "sequencer/todo"};
-constexpr auto attributes = "info/attributes";
+constexpr auto attributes_file = "info/attributes";
 constexpr auto rebase_strategy = "rebase-merge/strategy";
 constexpr auto pick_options = "sequencer/opts";
 
@@ -70,7 +70,7 @@ GitDirGuard::GitDirGuard(fs::path git_dir, bool is_old, std::vector<fs::path> gr
   if (!is_old) return;
   for (const char* name : configs) remember(dir_ / name);
   for (const char* name : todo_lists) remember(dir_ / name);
-  for (const char* name : {"commondir", attributes, rebase_strategy, pick_options})
+  for (const char* name : {"commondir", attributes_file, rebase_strategy, pick_options})
     remember(dir_ / name);
   for (const fs::path& hook : paths_in(dir_ / "hooks")) {
     if (!hook.has_extension()) before_[hook] = hook_state(hook);
@@ -109,7 +109,7 @@ void GitDirGuard::check() {
     if (has_changed(dir_ / name)) disarm_git_config(dir_ / name, before(dir_ / name), scope_);
   }
   check_hooks(true);
-  comment_out(dir_ / attributes, names_driver);
+  comment_out(dir_ / attributes_file, names_driver);
 }
 
 void GitDirGuard::check_hooks(bool only_executable) {

@@ -30,7 +30,7 @@ void close_inherited_except(int kept) {
   must(close_range(kept + 1, ~0U, 0), "close descriptors");
 }
 
-[[noreturn]] void execute(const Plan& plan) {
+[[noreturn]] void execute_command(const Plan& plan) {
   std::vector<std::string> words = plan.words;
   std::vector<std::string> variables;
   variables.reserve(plan.environment.size());
@@ -119,7 +119,7 @@ Channel send_sockets(const Channel& postern) {
       must_open(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC), "open the mount namespace")};
   postern.send(Word::ready, "", mounts);
   postern.expect(Word::go);
-  execute(plan);
+  execute_command(plan);
 }
 
 }  // namespace

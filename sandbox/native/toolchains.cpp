@@ -10,7 +10,7 @@
 namespace postern::confine {
 namespace {
 
-std::vector<std::string_view> words_of(std::string_view list) { return split(list, ' '); }
+std::vector<std::string_view> listed_in(std::string_view list) { return split(list, ' '); }
 
 std::string variable(std::string_view name) {
   const char* value = secure_getenv(std::string(name).c_str());
@@ -42,10 +42,10 @@ class Finder {
   Toolchains find() && {
     const std::string path = variable("PATH");
     for (const auto folder : split(path, ':')) add_path_folder(folder);
-    for (const auto name : words_of(layouts::installation_variables)) {
+    for (const auto name : listed_in(layouts::installation_variables)) {
       if (pass_on(name)) add_path_folder(fs::path(variable(name)) / "bin");
     }
-    for (const auto name : words_of(layouts::version_variables)) pass_on(name);
+    for (const auto name : listed_in(layouts::version_variables)) pass_on(name);
     for (char** entry = environ; *entry != nullptr; ++entry) {
       const auto name = cut(*entry, '=').first;
       if (name.starts_with("ASDF_") && name.ends_with("_VERSION")) pass_on(name);
@@ -112,7 +112,7 @@ class Finder {
       if (is_token_name(entry.path().filename().native()) && !is_program(entry))
         tokens.push_back(entry);
     }
-    for (const auto name : words_of(layouts::nested_tokens)) {
+    for (const auto name : listed_in(layouts::nested_tokens)) {
       if (is_there(folder / name)) tokens.push_back(folder / name);
     }
     return tokens;
@@ -121,7 +121,7 @@ class Finder {
   void add_parts(const fs::path& root, std::string_view parts) {
     found_.partial.insert(root);
     const auto roots_tokens = tokens_in(root);
-    for (const auto pattern : words_of(parts)) {
+    for (const auto pattern : listed_in(parts)) {
       for (const auto& part : matching(root, pattern)) {
         const auto parent = follow(part.parent_path());
         if (!parent || !is_within(*parent, root)) continue;
@@ -215,7 +215,7 @@ class Finder {
         !find_program(std::string(manager.program)))
       return;
     add_parts(*root, manager.parts);
-    for (const auto name : words_of(manager.empty_folders)) {
+    for (const auto name : listed_in(manager.empty_folders)) {
       if (!name.empty()) found_.partial.insert(*root / name);
     }
     if (!manager.variable.empty())
@@ -243,7 +243,7 @@ Toolchains find_toolchains(const fs::path& home, const std::vector<fs::path>& un
 }
 
 bool is_token_name(std::string_view name) {
-  static const auto names = words_of(layouts::token_names);
+  static const auto names = listed_in(layouts::token_names);
   return name.starts_with(".env.") || std::ranges::count(names, name) > 0;
 }
 

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 namespace json = boost::json;
 using Format = HomeFile::Format;
 
-constexpr int record_version = 1;
+constexpr int home_record_version = 1;
 constexpr std::string_view block_start = "<!-- postern writes this part anew at each run. -->\n";
 constexpr std::string_view block_end = "<!-- End of postern's part. -->\n";
 
@@ -34,7 +34,7 @@ fs::path record_file(const fs::path& home) { return home.parent_path() / "seeded
 json::object read_record(const fs::path& home) {
   try {
     auto record = parse_settings(read_whole(record_file(home)).value_or(""), Format::json);
-    if (record["version"] == record_version && record["taken"].is_object())
+    if (record["version"] == home_record_version && record["taken"].is_object())
       return record["taken"].get_object();
   } catch (const std::runtime_error&) {
     // Without it, the home only keeps some settings for longer.
@@ -159,7 +159,7 @@ std::vector<std::string> seed_home(const Project& project, const Snapshot& snaps
     for (const HomeFile& file : recipe->home) seeder.seed(file, variables);
   }
   const std::string record =
-      write_settings({{"version", record_version}, {"taken", seeder.taken}}, Format::json);
+      write_settings({{"version", home_record_version}, {"taken", seeder.taken}}, Format::json);
   if (read_whole(record_file(home)) != record)
     write_atomically(record_file(home), record, fs::perms(0600));
   return std::move(seeder.warnings);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t max_items = 20;
 
-constexpr std::string_view text = R"(# You are in a postern sandbox
+constexpr std::string_view note_template = R"(# You are in a postern sandbox
 
 - You can write: {}. Your home and /tmp are private. Most other files are read-only or absent.
 {}{}
@@ -56,7 +56,7 @@ std::string note_for_agent(const Snapshot& snapshot,
   }
   std::vector<std::string> ports;
   for (const auto port : sandbox.host_ports) ports.push_back(fmt::format("localhost:{}", port));
-  return fmt::format(text, listed(writable),
+  return fmt::format(note_template, listed(writable),
                      line("You can also read", sandbox.read) + line("Hidden", sandbox.hide),
                      line("Some requests to these hosts are allowed", hosts) +
                          line("These lead to the user's machine", ports));

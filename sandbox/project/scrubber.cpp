@@ -20,14 +20,14 @@ constexpr const char* secret_words =
     "(?:api|access|private|secret)[-_]?key)";
 
 // Text that is not UTF-8 is searched too.
-const RE2::Options bytes(RE2::Latin1);
+const RE2::Options as_bytes(RE2::Latin1);
 
 // A word after a secret's name is taken for one if it has a digit. Code has other words there.
 void remove_named_values(std::string& text) {
   static const RE2 named(
       std::string("(?i)(?:") + secret_words +
           R"(["']?[ \t]*[=:][ \t]*["']?|bearer |basic |token |-(?:key|secret|password) )([\w+/=.~-]{12,}))",
-      bytes);
+      as_bytes);
   re2::StringPiece rest(text);
   std::string result;
   std::size_t done = 0;
@@ -78,8 +78,8 @@ std::string Scrubber::scrub(std::string text) const {
       R"(\b(?:sk-[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|npm_[A-Za-z0-9]{30,}|)"
       R"(xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)|)"
       R"((?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*-----))",
-      bytes);
-  static const RE2 in_url(R"((://[^\s/:@]+:)[^\s/@${]+@)", bytes);
+      as_bytes);
+  static const RE2 in_url(R"((://[^\s/:@]+:)[^\s/@${]+@)", as_bytes);
   for (const auto& secret : known_) boost::replace_all(text, secret, removed);
   // A program has such shapes by chance, and would break.
   if (text.starts_with("\177ELF")) return text;

@@ -11,7 +11,7 @@ hook_object = custom_target('hook.o',
     '-c', '@INPUT@', '-o', '@OUTPUT@',
   ],
 )
-embedded_hook = custom_target('hook_object.cpp',
+generated += custom_target('hook_object.cpp',
   input: hook_object,
   output: 'hook_object.cpp',
   command: [find_program('python3'), files('../../../tools/embed.py'), '@INPUT@', '@OUTPUT@'],

@@ -9,18 +9,20 @@ namespace postern::checkpoint {
 namespace {
 
 constexpr int max_attempts = 3;
-constexpr std::int64_t second = 1'000'000'000;
+constexpr std::int64_t nanoseconds_a_second = 1'000'000'000;
 
 // The clock that files get their times from.
 std::int64_t file_time_now() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return now.tv_sec * second + now.tv_nsec;
+  return now.tv_sec * nanoseconds_a_second + now.tv_nsec;
 }
 
 // Whether it could be written again without a change to its ctime. Some file systems round that.
 bool is_racy(const Entry& entry, std::int64_t start) {
-  return entry.ctime + (entry.ctime % (second / 100) == 0 ? 2 * second : 0) >= start;
+  return entry.ctime +
+             (entry.ctime % (nanoseconds_a_second / 100) == 0 ? 2 * nanoseconds_a_second : 0) >=
+         start;
 }
 
 // False if a file went away or shrank meanwhile.
