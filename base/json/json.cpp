@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view replacement_character = "\uFFFD";
 
-const Node& node_at(Position position) { return (*position.tree)[position.index]; }
+Node node_at(Position position) { return (*position.tree)[position.index]; }
 
 std::unique_ptr<Tree>& spare_tree() {
   thread_local std::unique_ptr<Tree> tree;
@@ -55,7 +55,8 @@ bool could_mean(std::string_view written, std::string_view key) {
          (written.empty() || written.front() == '\0' || written.starts_with(replacement_character));
 }
 
-Value::Value(Position position) : position_(position), kind_(node_at(position).kind) {}
+Value::Value(Position position)
+    : position_(position), kind_(position.tree->kind_at(position.index)) {}
 
 bool Value::is_integer() const {
   return is_number() && source().find_first_of(".eE") == std::string_view::npos;
@@ -97,13 +98,13 @@ std::size_t Value::offset() const { return *this ? node_at(position_).start : 0;
 Range<Value> Value::items() const {
   if (!is_array()) return {};
   const auto [tree, index] = position_;
-  return {{tree, index + 1}, {tree, tree->after(index)}};
+  return {{tree, tree->first_in(index)}, {tree, tree->end_of(index)}};
 }
 
 Range<Member> Value::members() const {
   if (!is_object()) return {};
   const auto [tree, index] = position_;
-  return {{tree, index + 1}, {tree, tree->after(index)}};
+  return {{tree, tree->first_in(index)}, {tree, tree->end_of(index)}};
 }
 
 std::optional<ParseError> Value::find_into(std::span<const std::string_view> keys,
@@ -139,7 +140,7 @@ template <class Item>
 Item Range<Item>::item_at(Position position) {
   if constexpr (std::is_same_v<Item, Member>) {
     return {position.tree->text(node_at(position)),
-            Value(Position{position.tree, position.index + 1})};
+            Value(Position{position.tree, position.tree->after(position.index)})};
   } else {
     return Value(position);
   }
@@ -147,8 +148,8 @@ Item Range<Item>::item_at(Position position) {
 
 template <class Item>
 Position Range<Item>::after(Position position) {
-  const std::uint32_t keys = std::is_same_v<Item, Member> ? 1 : 0;
-  return {position.tree, position.tree->after(position.index + keys)};
+  const auto [tree, index] = position;
+  return {tree, tree->after(std::is_same_v<Item, Member> ? tree->after(index) : index)};
 }
 
 template class Range<Value>;
@@ -168,7 +169,7 @@ Parsed<Document> Document::parse(std::string_view text, std::string_view what) {
   } catch (const std::bad_alloc&) {
     return ParseError{fmt::format("there is no memory to read {}", what), true};
   }
-  parsed.root_ = Value(Position{parsed.tree_.get(), 0});
+  parsed.root_ = Value(Position{parsed.tree_.get(), parsed.tree_->root()});
   return parsed;
 }
 

@@ -47,8 +47,15 @@ Token Scanner::take_string(std::string_view& bytes) {
 }
 
 std::vector<Child> children_of(std::string_view text, char bracket) {
-  if (!text.starts_with(bracket)) return {};
   std::vector<Child> children;
+  if (!for_each_child(text, bracket, [&](const Child& child) { children.push_back(child); }))
+    children.clear();
+  return children;
+}
+
+bool for_each_child(std::string_view text, char bracket,
+                    const std::function<void(const Child&)>& visit) {
+  if (!text.starts_with(bracket)) return false;
   Scanner scanner;
   scanner.next(text);
   std::string_view key;
@@ -60,11 +67,11 @@ std::vector<Child> children_of(std::string_view text, char bracket) {
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a position
     const std::string_view part = between(start, token.text.data());
     start = text.data();
-    if (token.kind != Token::Kind::colon && !part.empty()) children.push_back({key, part});
+    if (token.kind != Token::Kind::colon && !part.empty()) visit({key, part});
     key = token.kind == Token::Kind::colon ? part : std::string_view();
-    if (is_last) return children;
+    if (is_last) return true;
   }
-  return {};
+  return false;
 }
 
 }  // namespace postern::json

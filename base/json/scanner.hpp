@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -43,5 +44,8 @@ struct Child {
 
 // None unless `text` starts with `bracket`, which is `[` or `{`, and closes it.
 std::vector<Child> children_of(std::string_view text, char bracket);
+// The same one by one, for a container of any size. False if it is not closed.
+bool for_each_child(std::string_view text, char bracket,
+                    const std::function<void(const Child&)>& visit);
 
 }  // namespace postern::json

@@ -1,6 +1,6 @@
 #include "base/json/tree.hpp"
 
-#include <charconv>
+#include <algorithm>
 #include <cstring>
 #include <new>
 
@@ -15,59 +15,9 @@ namespace ondemand = simdjson::ondemand;
 using simdjson::error_code;
 
 constexpr std::size_t padding = simdjson::SIMDJSON_PADDING;
-constexpr std::size_t escape_bytes = 6;  // As in \u00e9.
-
-bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
 std::string_view without_final_space(std::string_view text) {
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-// RFC 8259, section 6, which sets no limit to range or precision.
-bool is_number(std::string_view text) {
-  std::size_t at = 0;
-  const auto skips = [&](char one, char other) {
-    const bool is_there = at < text.size() && (text[at] == one || text[at] == other);
-    at += is_there ? 1 : 0;
-    return is_there;
-  };
-  const auto skips_digits = [&] {
-    const std::size_t first = at;
-    while (at < text.size() && is_digit(text[at])) ++at;
-    return at > first;
-  };
-  skips('-', '-');
-  if (!skips('0', '0') && !skips_digits()) return false;
-  if (skips('.', '.') && !skips_digits()) return false;
-  if (skips('e', 'E')) {
-    skips('+', '-');
-    if (!skips_digits()) return false;
-  }
-  return at == text.size();
-}
-
-enum class Surrogate : std::uint8_t { none, high, low };
-
-Surrogate surrogate_at(std::string_view text, std::size_t at) {
-  const std::string_view escape = text.substr(at, escape_bytes);
-  if (escape.size() < escape_bytes || !escape.starts_with("\\u")) return Surrogate::none;
-  unsigned unit = 0;
-  std::from_chars(escape.data() + 2, escape.data() + escape_bytes, unit, 16);
-  if (unit < 0xd800 || unit > 0xdfff) return Surrogate::none;
-  return unit < 0xdc00 ? Surrogate::high : Surrogate::low;
-}
-
-std::string with_lone_surrogates_replaced(std::string_view written) {
-  std::string text(written);
-  for (auto at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
-    const Surrogate half = surrogate_at(text, at);
-    if (half == Surrogate::high && surrogate_at(text, at + escape_bytes) == Surrogate::low) {
-      at += escape_bytes;
-    } else if (half != Surrogate::none) {
-      text.replace(at, escape_bytes, "\\ufffd");
-    }
-  }
   return text;
 }
 
@@ -83,15 +33,15 @@ std::size_t most_nodes_in(std::string_view text) {
 std::string_view fault_of(error_code error) {
   switch (error) {
     case simdjson::MEMALLOC: throw std::bad_alloc();
-    case simdjson::UTF8_ERROR: return "it is not UTF-8";
-    case simdjson::DEPTH_ERROR: return "it nests more than 1024 deep";
-    case simdjson::NUMBER_ERROR: return "a number is malformed";
-    case simdjson::STRING_ERROR: return "a string has a bad escape";
-    case simdjson::UNESCAPED_CHARS: return "a string holds a raw control character";
-    case simdjson::UNCLOSED_STRING: return "a string is not closed";
-    case simdjson::N_ATOM_ERROR: return "it holds a bare word other than true, false and null";
-    case simdjson::CAPACITY: return "it is over 4 GiB long";
-    default: return "a comma, colon or bracket is missing or out of place";
+    case simdjson::UTF8_ERROR: return fault::encoding;
+    case simdjson::DEPTH_ERROR: return fault::depth;
+    case simdjson::NUMBER_ERROR: return fault::number;
+    case simdjson::STRING_ERROR: return fault::escape;
+    case simdjson::UNESCAPED_CHARS: return fault::control;
+    case simdjson::UNCLOSED_STRING: return fault::unclosed;
+    case simdjson::N_ATOM_ERROR: return fault::word;
+    case simdjson::CAPACITY: return fault::length;
+    default: return fault::structure;
   }
 }
 
@@ -104,7 +54,7 @@ class Tree::Builder {
 
   error_code build(std::size_t size) {
     // The brackets are a level, and On-Demand counts one more inside the deepest value.
-    constexpr std::size_t parser_depth = max_depth + 4;
+    constexpr std::size_t parser_depth = max_nesting + 4;
     if (parser_.capacity() < size + 2) {
       if (const auto error = parser_.allocate(size + 2, parser_depth)) return error;
     }
@@ -123,7 +73,7 @@ class Tree::Builder {
 
  private:
   error_code add(ondemand::value& value, std::size_t depth) {
-    if (depth > max_depth) return simdjson::DEPTH_ERROR;
+    if (depth > max_nesting) return simdjson::DEPTH_ERROR;
     const std::string_view token = without_final_space(value.raw_json_token());
     if (token.empty()) return simdjson::TAPE_ERROR;
     switch (token.front()) {
@@ -183,20 +133,9 @@ class Tree::Builder {
     Node& node = tree_.nodes_[push(Kind::string, quoted)];
     node.count = node.size - 2;
     node.has_escapes = quoted.find('\\') != std::string_view::npos;
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends at its closing quote
-    if (!node.has_escapes || unescape(quoted.data(), node)) return simdjson::SUCCESS;
-    node.has_lone_surrogate = true;
-    const std::string mended = with_lone_surrogates_replaced(quoted).append(padding, '\0');
-    return unescape(mended.data(), node) ? simdjson::SUCCESS : simdjson::STRING_ERROR;
-  }
-
-  bool unescape(const char* quoted, Node& node) {
-    auto* place = reinterpret_cast<std::uint8_t*>(&tree_.unescaped_[node.start + 2]);
-    const ondemand::raw_json_string raw(reinterpret_cast<const std::uint8_t*>(quoted + 1));
-    std::string_view text;
-    if (parser_.unescape(raw, place).get(text) != simdjson::SUCCESS) return false;
-    node.count = static_cast<std::uint32_t>(text.size());
-    return true;
+    const bool is_valid =
+        !node.has_escapes || unescape(quoted, &tree_.unescaped_[node.start + 2], node);
+    return is_valid ? simdjson::SUCCESS : simdjson::STRING_ERROR;
   }
 
   std::size_t push(Kind kind, std::string_view source) {
@@ -221,7 +160,7 @@ class Tree::Builder {
   const char* end_ = nullptr;  // Of the last token that was read.
 };
 
-std::optional<std::string_view> Tree::parse(std::string_view text) {
+std::optional<std::string_view> Tree::parse(std::string_view text, std::size_t sparse_above) {
   if (text.starts_with(byte_order_mark)) return "it starts with a byte order mark";
   if (without_final_space(text).empty()) return "it is empty";
   nodes_.clear();
@@ -231,12 +170,16 @@ std::optional<std::string_view> Tree::parse(std::string_view text) {
     unescaped_ = std::make_unique_for_overwrite<char[]>(text.size() + 2 + padding);
     capacity_ = text.size();
   }
-  nodes_.reserve(most_nodes_in(text));
   text_[0] = '[';
   text.copy(&text_[1], text.size());
   text_[text.size() + 1] = ']';
   std::memset(&text_[text.size() + 2], 0, padding);
 
+  sparse_.reset();
+  if (text.size() > sparse_above)
+    return sparse_.emplace().build({&text_[1], text.size()}, &unescaped_[1]);
+
+  nodes_.reserve(most_nodes_in(text));
   thread_local ondemand::parser reused;
   ondemand::parser for_once;
   const auto error =

@@ -1,5 +1,6 @@
 // The values of a JSON text in one flat array, as simdjson's On-Demand parser finds them. Numbers
-// are kept as text, so every text in RFC 8259's grammar has a tree.
+// are kept as text, so every text in RFC 8259's grammar has a tree. A long text gets a
+// SparseIndex instead.
 #pragma once
 
 #include <cstdint>
@@ -9,33 +10,38 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json/kind.hpp"
+#include "base/json/sparse_index.hpp"
 
 namespace postern::json {
 
-// In the order of the text. An object's children are its keys and values in turn.
-struct Node {
-  std::uint32_t start;  // Of its source, in the text that was parsed.
-  std::uint32_t size;
-  std::uint32_t count = 0;  // A container's descendants, or the bytes of a string's text.
-  Kind kind;
-  bool has_escapes = false;
-  bool has_lone_surrogate = false;
-};
-
 class Tree {
  public:
-  static constexpr std::size_t max_depth = 1024;
+  static constexpr std::size_t max_dense_bytes = std::size_t{2} << 20;
 
   // Replaces the content, in linear time. Returns the fault in a text that is not one JSON value.
   // Throws std::bad_alloc.
-  std::optional<std::string_view> parse(std::string_view text);
+  std::optional<std::string_view> parse(std::string_view text,
+                                        std::size_t sparse_above = max_dense_bytes);
 
-  const Node& operator[](std::uint32_t index) const { return nodes_[index]; }
-  // The index of the next node that is not inside this one.
+  // An object's children are its keys and values in turn.
+  std::uint32_t root() const { return sparse_ ? sparse_->skip_space(0) : 0; }
+  std::uint32_t first_in(std::uint32_t container) const {
+    return sparse_ ? sparse_->skip_space(container + 1) : container + 1;
+  }
+  // The next child of the same container. After the last comes `end_of` that container.
   std::uint32_t after(std::uint32_t index) const {
+    if (sparse_) return sparse_->after(index);
     const Node& node = nodes_[index];
     return index + 1 + (node.kind == Kind::string ? 0 : node.count);
+  }
+  std::uint32_t end_of(std::uint32_t container) const {
+    return sparse_ ? container + sparse_->node_at(container).size - 1 : after(container);
+  }
+  Kind kind_at(std::uint32_t index) const {
+    return sparse_ ? sparse_->kind_at(index) : nodes_[index].kind;
+  }
+  Node operator[](std::uint32_t index) const {
+    return sparse_ ? sparse_->node_at(index) : nodes_[index];
   }
   std::string_view source(const Node& node) const { return {&text_[node.start + 1], node.size}; }
   // A string's, unescaped.
@@ -47,7 +53,8 @@ class Tree {
  private:
   class Builder;
 
-  std::vector<Node> nodes_;
+  std::vector<Node> nodes_;  // In the order of the text.
+  std::optional<SparseIndex> sparse_;
   // In brackets, since On-Demand has another interface for a scalar at the root, and padded.
   std::unique_ptr<char[]> text_;
   std::unique_ptr<char[]> unescaped_;  // Each string that has escapes, at its place in `text_`.

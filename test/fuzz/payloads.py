@@ -137,6 +137,12 @@ EVENTS = [
     b"\0\0\0\x2c\0\0\0\0sum." + b'{"usage":{"outputTokens":7}}' + b"sum.",
 ]
 
+JSON = [
+    r' {"a": [1, -2.5e+3, true, false, null, {}, [ ]], "b\u00e9\n": "\ud83d\ude00 \ud83d \\"} ',
+    '[[%s], "%s\\t", {"a": [[], "]"]}]' % ("0," * 40 + "0", "é" * 40),
+    "[" * 1024 + "]" * 1024,
+    '"a"',
+]
 KEY = "postern-secret-KEY"
 ALIAS = "sk-OPENSHELL-RESOLVE-ENV-KEY"
 PLACEHOLDERS = [

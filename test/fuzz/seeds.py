@@ -19,6 +19,7 @@ SEEDS = {
         "targets": payloads.TARGETS,
         "policy": payloads.POLICIES,
         "graphql": payloads.GRAPHQL,
+        "json": payloads.JSON,
         "rpc": payloads.RPC,
         "events": payloads.EVENTS,
         "placeholders": payloads.PLACEHOLDERS,
