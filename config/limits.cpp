@@ -36,6 +36,7 @@ constexpr auto amounts = std::to_array<Amount>({
     {"max_certificates_per_source", &Limits::max_certificates_per_source},
     {"max_hashed_bytes", &Limits::max_hashed_bytes},
     {"audit_queue_bytes", &Limits::audit_queue_bytes, 1 << 17},
+    {"refusal_log_bytes_per_source", &Limits::refusal_log_bytes_per_source, 1 << 12},
 });
 
 constexpr auto timeouts = std::to_array<std::pair<std::string_view, Duration Limits::*>>({
@@ -48,6 +49,7 @@ constexpr auto timeouts = std::to_array<std::pair<std::string_view, Duration Lim
     {"tunnel_idle_timeout", &Limits::tunnel_idle_timeout},
     {"client_idle_timeout", &Limits::client_idle_timeout},
     {"pool_idle_timeout", &Limits::pool_idle_timeout},
+    {"buffer_wait_timeout", &Limits::buffer_wait_timeout},
     {"linger_timeout", &Limits::linger_timeout},
     {"drain_timeout", &Limits::drain_timeout},
 });

@@ -2,6 +2,7 @@
 // its `info`. The rest changes through the driver, at the points that are named here.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 
 #include "config/snapshot.hpp"
@@ -41,6 +42,12 @@ class ExchangeControl {
   // Writes an audit record of its own, as for a refused message.
   virtual void report(const StreamInfo& info) = 0;
   virtual std::unique_ptr<MemoryReservation> reserve_memory() = 0;
+  // Runs costly work off the worker, in the source's turn, so the work must own what it uses.
+  // `bytes` is about the most memory that it takes.
+  virtual Future<Done> compute(std::function<void()> work, std::size_t bytes) = 0;
+  // Whether the source may have more decoded or parsed on the worker now. If not, a wake follows.
+  virtual bool has_turn() = 0;
+  virtual void spend_turn(std::size_t bytes) = 0;
 
  protected:
   ~ExchangeControl() = default;
@@ -51,7 +58,16 @@ struct BufferedBody {
   std::string bytes;
   bool is_whole = false;
   bool is_rewritten = false;  // It is no longer what the client sent.
+  // If it is compressed: the most that it may inflate to, until a reader has noted what it does.
+  mutable std::size_t inflated_bytes = 0;
+
+  std::size_t weight() const { return std::max(bytes.size(), inflated_bytes); }
 };
+
+// A body or a message of up to this size is judged on the worker.
+constexpr std::size_t max_cheap_bytes = std::size_t{64} << 10;
+// Then `authorize` runs on another thread, and no later hook may read all of the body.
+inline bool is_costly(const BufferedBody& body) { return body.weight() > max_cheap_bytes; }
 
 struct Call : Context {
   const ConnectionAdmission& connection;

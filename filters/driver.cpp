@@ -1,26 +1,82 @@
 #include "filters/driver.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <stdexcept>
 
+#include "filters/detached_chain.hpp"
 #include "filters/refusal_reply.hpp"
 
 namespace postern {
+namespace {
+
+// Judging this much costs no more than the rest of a request does.
+constexpr std::size_t negligible_bytes = std::size_t{4} << 10;
+
+// A compressed body that nobody has looked into may inflate to anything.
+std::size_t weight_of(const CallParts& parts) {
+  const BufferedBody& body = parts.body;
+  const bool is_unknown = !body.bytes.empty() && body.inflated_bytes == 0 &&
+                          parts.request.headers.has("content-encoding");
+  return is_unknown ? std::max(body.weight(), max_cheap_bytes + 1) : body.weight();
+}
+
+}  // namespace
 
 // The same request under a newer admission, on copies, with nothing to wait for. If it is allowed,
 // its chain authorizes the later messages.
 struct Driver::Reevaluation {
-  Reevaluation(std::shared_ptr<const ConnectionAdmission> newer, const CallParts& running)
+  Reevaluation(std::shared_ptr<const ConnectionAdmission> newer, const CallParts& running,
+               BufferedBody its_body, ExchangeControl& exchange)
       : request(running.request),
-        body(running.body),
+        body(std::move(its_body)),
         driver(std::move(newer),
-               {request, body, info, services, running.exchange, running.id, running.kind}) {}
+               {request, body, info, services, exchange, running.id, running.kind}) {}
+
+  Outcome run() {
+    Outcome outcome = driver.authorize();
+    std::string().swap(body.bytes);
+    driver.wait_.reset();
+    return outcome;
+  }
 
   Request request;
   BufferedBody body;
   StreamInfo info;
   Services services;
   Driver driver;
+};
+
+// The other thread copies a whole body when its turn has come, unless the call has ended by then.
+struct Driver::DetachedReevaluation {
+  struct Shared {
+    std::unique_ptr<Reevaluation> reevaluation;
+    std::mutex mutex;
+    const std::string* bytes = nullptr;
+  };
+
+  DetachedReevaluation(std::shared_ptr<const ConnectionAdmission> newer, const CallParts& running) {
+    const BufferedBody& body = running.body;
+    if (body.is_whole) shared->bytes = &body.bytes;
+    shared->reevaluation = std::make_unique<Reevaluation>(
+        std::move(newer), running,
+        BufferedBody{body.is_whole ? "" : body.bytes, body.is_whole, body.is_rewritten},
+        detached_exchange());
+    outcome.emplace(running.exchange, working_bytes(body.weight()), [own = shared] {
+      if (const std::lock_guard lock(own->mutex); own->bytes != nullptr)
+        own->reevaluation->body.bytes = *own->bytes;
+      return own->reevaluation->run();
+    });
+  }
+  DetachedReevaluation(const DetachedReevaluation&) = delete;
+  DetachedReevaluation& operator=(const DetachedReevaluation&) = delete;
+  ~DetachedReevaluation() {
+    const std::lock_guard lock(shared->mutex);
+    shared->bytes = nullptr;
+  }
+
+  std::shared_ptr<Shared> shared = std::make_shared<Shared>();
+  std::optional<Computation<Outcome>> outcome;
 };
 
 Driver::PendingWait::PendingWait(Wait wait, ExchangeControl& exchange)
@@ -39,6 +95,8 @@ Driver::~Driver() = default;
 
 void Driver::finish() {
   wait_.reset();
+  reevaluating_.reset();
+  detached_.reset();
   chain_.reset();
 }
 
@@ -88,7 +146,7 @@ bool Driver::is_host_granted() {
     return false;
   Request as_sent = parts_.request;
   StreamInfo before = parts_.info;
-  chain_.emplace(*admission_, parts_, static_cast<MessageGate&>(*this));
+  chain_ = std::make_unique<Chain>(*admission_, parts_, static_cast<MessageGate&>(*this));
   if (continues(chain_->normalise()) &&
       decider(FlowKind::connection, parts_.info).grants(*admission_->denial))
     return true;
@@ -98,15 +156,33 @@ bool Driver::is_host_granted() {
   return false;
 }
 
+bool Driver::must_leave_worker(std::size_t bytes) {
+  if (!parts_.may_leave_worker || bytes <= negligible_bytes) return false;
+  if (bytes > max_cheap_bytes || !parts_.exchange.has_turn()) return true;
+  parts_.exchange.spend_turn(bytes);
+  return false;
+}
+
+Step Driver::authorize_chain() {
+  if (const auto returned = std::exchange(detached_, nullptr)) {
+    chain_ = returned->reattach(parts_, *this);
+    return returned->answer().take();
+  }
+  if (!must_leave_worker(weight_of(parts_))) return chain_->authorize();
+  detached_ = std::make_unique<DetachedChain>(std::move(chain_), admission_, parts_);
+  return detached_->answer().wait();
+}
+
 Outcome Driver::authorize() {
   if (refusal_) return *refusal_;
   if (phase_ != Phase::authorizing) return Allowed{};
-  if (!chain_ && !is_host_granted()) {
+  if (detached_ && detached_->is_outdated) return Undecided{};
+  if (!chain_ && !detached_ && !is_host_granted()) {
     refusal_ = decider(FlowKind::connection, parts_.info).admit();
     if (refusal_) return *refusal_;
-    chain_.emplace(*admission_, parts_, static_cast<MessageGate&>(*this));
+    chain_ = std::make_unique<Chain>(*admission_, parts_, static_cast<MessageGate&>(*this));
   }
-  Outcome outcome = conclude(await<Step>([&] { return chain_->authorize(); }));
+  Outcome outcome = conclude(await<Step>([&] { return authorize_chain(); }));
   if (std::holds_alternative<Allowed>(outcome)) {
     decider(parts_.kind, parts_.info).allow();
     phase_ = Phase::authorized;
@@ -135,6 +211,7 @@ Attempt Driver::make_attempt(Body& body, std::size_t turn) const {
 }
 
 Outcome Driver::prepare(Attempt& attempt) {
+  if (reevaluating_ && !refusal_) return Undecided{};
   // A reload may have taken away the place that the call would fail over to.
   if (std::exchange(destination_, &attempt.destination()) != &attempt.destination() &&
       reevaluation_ && !refusal_) {
@@ -189,6 +266,12 @@ Chain& Driver::latest_chain() { return reevaluation_ ? *reevaluation_->driver.ch
 
 std::optional<Refusal> Driver::reauthorize(std::shared_ptr<const ConnectionAdmission> newer) {
   if (refusal_) return refusal_;
+  if (detached_) {
+    // The body is needed back. The owner asks again at the next wake.
+    detached_->is_outdated = true;
+    if (!detached_->answer().is_done()) return std::nullopt;
+    chain_ = std::exchange(detached_, nullptr)->reattach(parts_, *this);
+  }
   if (phase_ < Phase::committing) {
     wait_.reset();
     chain_.reset();
@@ -205,16 +288,33 @@ std::optional<Refusal> Driver::reauthorize(std::shared_ptr<const ConnectionAdmis
     message_.reset();
     parts_.exchange.wake();
   }
-  reevaluation_ = std::make_unique<Reevaluation>(std::move(newer), parts_);
-  if (const auto refusal = reevaluate()) refuse(*refusal);
+  if (const auto refusal = reevaluate(newer)) refuse(*refusal);
   return refusal_;
 }
 
-std::optional<Refusal> Driver::reevaluate() {
-  Driver& newer = reevaluation_->driver;
-  const Outcome outcome = newer.authorize();
-  reevaluation_->body.bytes = std::string();
-  newer.wait_.reset();
+// What the head alone is refused for is refused at once, however costly the body.
+std::optional<Refusal> Driver::reevaluate(const std::shared_ptr<const ConnectionAdmission>& newer) {
+  reevaluating_.reset();
+  const bool leaves = must_leave_worker(weight_of(parts_));
+  reevaluation_ = std::make_unique<Reevaluation>(
+      newer, parts_, leaves ? BufferedBody() : parts_.body, parts_.exchange);
+  const Outcome outcome = reevaluation_->run();
+  if (!leaves || std::holds_alternative<Refusal>(outcome)) return judge_reevaluation(outcome);
+  reevaluating_ = std::make_unique<DetachedReevaluation>(newer, parts_);
+  return std::nullopt;
+}
+
+std::optional<Refusal> Driver::conclude_reevaluation() {
+  if (!reevaluating_ || !reevaluating_->outcome->is_done()) return std::nullopt;
+  const auto returned = std::exchange(reevaluating_, nullptr);
+  reevaluation_ = std::move(returned->shared->reevaluation);
+  if (const auto refusal = judge_reevaluation(returned->outcome->take())) refuse(*refusal);
+  parts_.exchange.wake();
+  return refusal_;
+}
+
+std::optional<Refusal> Driver::judge_reevaluation(const Outcome& outcome) {
+  const Driver& newer = reevaluation_->driver;
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) return *refusal;
   if (auto refusal = newer.admission().check_addresses_of(*admission_)) return refusal;
   if (newer.parts_.info.grant() && !parts_.info.grant())
@@ -260,13 +360,41 @@ MessageOutcome Driver::conclude(Message& message, std::optional<MessageStep> ste
   return std::get<Close>(std::move(*step));
 }
 
+// The running chain is in use on the worker, so a costly message is judged by a copy of the call.
+MessageStep Driver::authorize_in_chain(Message& message, PendingMessage& pending) {
+  using Judged = std::optional<std::pair<MessageStep, Message>>;
+  if (const auto returned = std::exchange(pending.detached, nullptr)) {
+    if (Judged judged = returned->take()) {
+      message = std::move(judged->second);
+      return std::move(judged->first);
+    }
+  } else if (!pending.cursor.is_normalised && must_leave_worker(message.text.size())) {
+    auto copy = std::make_shared<Reevaluation>(
+        reevaluation_ ? reevaluation_->driver.admission_ : admission_, parts_, parts_.body,
+        detached_exchange());
+    pending.detached = std::make_unique<Computation<Judged>>(
+        parts_.exchange, working_bytes(message.text.size()),
+        [copy = std::move(copy), own = message]() mutable -> Judged {
+          if (!std::holds_alternative<Allowed>(copy->run())) return std::nullopt;
+          Chain::MessageCursor cursor;
+          MessageStep step = copy->driver.chain_->authorize_message(own, cursor);
+          const auto* wait = std::get_if<Wait>(&step);
+          if (wait == nullptr) return std::pair(std::move(step), std::move(own));
+          wait->future->abandon();
+          return std::nullopt;
+        });
+    return pending.detached->wait();
+  }
+  return latest_chain().authorize_message(message, pending.cursor);
+}
+
 MessageOutcome Driver::authorize_message(Message& message) {
   if (refusal_) return conclude(message, Close{*refusal_, CloseCode::service_restart});
+  if (reevaluating_) return Undecided{};
   if (!message_) message_ = PendingMessage{};
   if (message_->is_authorized) return Allowed{};
-  auto outcome = conclude(message, await<MessageStep>([&] {
-                            return latest_chain().authorize_message(message, message_->cursor);
-                          }));
+  auto outcome =
+      conclude(message, await<MessageStep>([&] { return authorize_in_chain(message, *message_); }));
   if (std::holds_alternative<Allowed>(outcome)) {
     decider(FlowKind::message, message.info).allow();
     *message_ = {.is_authorized = true};

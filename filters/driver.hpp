@@ -4,9 +4,12 @@
 #pragma once
 
 #include "filters/chain.hpp"
+#include "filters/computation.hpp"
 #include "filters/decider.hpp"
 
 namespace postern {
+
+class DetachedChain;
 
 class Driver final : MessageGate {
  public:
@@ -33,6 +36,10 @@ class Driver final : MessageGate {
   // authorization simply starts again, under `newer`. After that the call keeps its filters, and
   // goes on only if `newer` allows it at once.
   std::optional<Refusal> reauthorize(std::shared_ptr<const ConnectionAdmission> newer);
+  // A costly body is judged again off the worker. Until that is concluded, none of it may be sent.
+  bool is_reevaluating() const { return reevaluating_ != nullptr; }
+  // After each wake meanwhile.
+  std::optional<Refusal> conclude_reevaluation();
   // When the wait that is under way is over, if there is one.
   TimePoint deadline() const { return wait_ ? wait_->deadline : TimePoint::max(); }
 
@@ -57,6 +64,7 @@ class Driver final : MessageGate {
  private:
   enum class Phase : std::uint8_t { authorizing, authorized, committing, committed };
   struct Reevaluation;
+  struct DetachedReevaluation;
 
   // Whatever ends it cancels the future.
   struct PendingWait {
@@ -75,6 +83,8 @@ class Driver final : MessageGate {
     bool is_authorized = false;
     bool is_stale = false;  // It was authorized before a reload.
     std::optional<std::string> authorized_text;
+    // Its answer off the worker, unless it has to be judged here after all.
+    std::unique_ptr<Computation<std::optional<std::pair<MessageStep, Message>>>> detached;
   };
 
   MessageOutcome submit(Message& message) override;
@@ -86,7 +96,11 @@ class Driver final : MessageGate {
   MessageOutcome conclude(Message& message, std::optional<MessageStep> step);
   Decider decider(FlowKind kind, StreamInfo& info) const;
   bool is_host_granted();
-  std::optional<Refusal> reevaluate();
+  bool must_leave_worker(std::size_t bytes);
+  Step authorize_chain();
+  MessageStep authorize_in_chain(Message& message, PendingMessage& pending);
+  std::optional<Refusal> reevaluate(const std::shared_ptr<const ConnectionAdmission>& newer);
+  std::optional<Refusal> judge_reevaluation(const Outcome& outcome);
   std::optional<Refusal> check_revoked() const;
   Chain& latest_chain();
 
@@ -95,9 +109,11 @@ class Driver final : MessageGate {
   Phase phase_ = Phase::authorizing;
   std::optional<Refusal> refusal_;            // It is final: no phase goes on after it.
   const Destination* destination_ = nullptr;  // Of the latest attempt.
-  std::optional<Chain> chain_;
+  std::unique_ptr<Chain> chain_;
+  std::unique_ptr<DetachedChain> detached_;  // It has the chain meanwhile.
   std::optional<Destination> granted_;  // The admitted host, at the addresses of the call's grant.
   std::unique_ptr<Reevaluation> reevaluation_;
+  std::unique_ptr<DetachedReevaluation> reevaluating_;
   std::optional<PendingMessage> message_;
   std::optional<PendingWait> wait_;  // Last, so that it ends before the filter that asked for it.
 };

@@ -28,7 +28,8 @@ class Filter {
 
   // Pure: it changes nothing but this object and the call's `info`, and needs no secret. Offline
   // commands, a Rewrite and a reload all repeat it, each with a new object, and perhaps with
-  // more of the body than it asks for.
+  // more of the body than it asks for. For a costly body it runs off the worker, so this is the
+  // place for all work on one. It may keep `call`, but no reference to a member of that.
   virtual AuthorizeStep authorize(const Call& /*call*/) { return Continue{}; }
   // The effects, such as spending a budget. Once for a call, when every filter has authorized it.
   virtual CommitStep commit(const Call& /*call*/) { return Continue{}; }

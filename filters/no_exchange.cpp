@@ -7,6 +7,7 @@ namespace postern {
 std::unique_ptr<MemoryReservation> NoExchange::reserve_memory() {
   struct Unlimited final : MemoryReservation {
     bool resize(std::size_t /*bytes*/) override { return true; }
+    Room request(std::size_t /*bytes*/) override { return Room::granted; }
   };
   return std::make_unique<Unlimited>();
 }

@@ -17,6 +17,11 @@ class NoExchange : public ExchangeControl {
   }
   void report(const StreamInfo& /*info*/) override {}
   std::unique_ptr<MemoryReservation> reserve_memory() override;
+  Future<Done> compute(std::function<void()> work, std::size_t /*bytes*/) override {
+    return Dispatcher::without_waiting().offload(std::move(work));
+  }
+  bool has_turn() override { return true; }
+  void spend_turn(std::size_t /*bytes*/) override {}
 };
 
 // What becomes of a call that would have to wait.

@@ -14,9 +14,10 @@ void accept_only_decodable(Attempt& attempt);
 
 // In `on_response`, before adding a transform: from here on `body` is plain, and the head says so.
 // Refuses a body that cannot be decoded. Interim heads and upgrades are left alone.
-std::optional<Refusal> decode_response(Response& response, BodyPipe& body);
+std::optional<Refusal> decode_response(Response& response, BodyPipe& body,
+                                       ExchangeControl& exchange);
 
 // The same for a body whose coding is known, in either direction.
-void decode_body(Coding coding, BodyPipe& body);
+void decode_body(Coding coding, BodyPipe& body, ExchangeControl& exchange);
 
 }  // namespace postern

@@ -10,16 +10,17 @@ constexpr std::size_t slice_bytes = std::size_t{64} << 10;
 
 class Replacement final : public Body {
  public:
-  Replacement(Body& /*replaced*/, std::string text) : text_(std::move(text)) {}
+  Replacement(Body& /*replaced*/, std::shared_ptr<const std::string> text)
+      : text_(std::move(text)) {}
 
   Result<Piece> take() override {
-    const auto slice = std::string_view(text_).substr(offset_, slice_bytes);
+    const auto slice = std::string_view(*text_).substr(offset_, slice_bytes);
     offset_ += slice.size();
     return slice.empty() ? Piece::end() : Piece::of(slice);
   }
 
  private:
-  std::string text_;
+  std::shared_ptr<const std::string> text_;
   std::size_t offset_ = 0;
 };
 
@@ -30,6 +31,8 @@ Result<std::string> decode_whole(Coding coding, std::string_view input, const Ne
   std::string text;
   for (bool is_full = true; is_full;) {
     const std::size_t before = text.size();
+    // Doubling all the way could take twice the limit, and leave as much again behind.
+    if (before > slice_bytes && before >= need.limit / 8) text.reserve(need.limit + 1);
     text.resize(before + std::min(slice_bytes - 1, need.limit - before) + 1);
     const auto written = decoder->decode(input, std::span(text).subspan(before));
     if (!written) return malformed("the body is not what its Content-Encoding says");
@@ -57,12 +60,13 @@ Step WholeBody::read(const Call& call, NeedBody need) {
   if (*coding == Coding::identity || as_sent_.empty()) return Continue{};
   auto text = decode_whole(*coding, as_sent_, need);
   if (!text) return text.error();
+  call.body.inflated_bytes = text->size();
   decoded_ = std::move(*text);
   return Continue{};
 }
 
-void replace_bytes(Attempt& attempt, std::string bytes) {
-  attempt.edit_head().set_body_length(bytes.size());
+void replace_bytes(Attempt& attempt, std::shared_ptr<const std::string> bytes) {
+  attempt.edit_head().set_body_length(bytes->size());
   attempt.body().add<Replacement>(std::move(bytes));
 }
 
@@ -70,7 +74,7 @@ void replace_body(Attempt& attempt, std::string text) {
   Request& head = attempt.edit_head();
   head.headers.remove("content-encoding");
   drop_digests(head.headers);
-  replace_bytes(attempt, std::move(text));
+  replace_bytes(attempt, std::make_shared<const std::string>(std::move(text)));
 }
 
 }  // namespace postern

@@ -1,6 +1,7 @@
 // A request's body in one piece: read as its origin will read it, or replaced.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,8 +18,8 @@ Result<std::string> decode_whole(Coding coding, std::string_view input, const Ne
 //   if (Step step = body.read(call, {limit, "max_body_bytes"}); !continues(step)) return step;
 //   judge(body.text());
 //
-// Call::body stays byte for byte. The limit holds both before and after decoding. A decoded copy is
-// outside limits.max_buffered_bytes, so keep this no longer than it is needed.
+// Call::body stays byte for byte. The limit holds both before and after decoding. A body that
+// `is_costly` may be read only in `authorize`.
 class WholeBody {
  public:
   // NeedBody until the body is here, then Continue or a refusal.
@@ -31,7 +32,7 @@ class WholeBody {
 };
 
 // Sends `bytes` instead of the body, which must have been read whole. Only the length is mended.
-void replace_bytes(Attempt& attempt, std::string bytes);
+void replace_bytes(Attempt& attempt, std::shared_ptr<const std::string> bytes);
 // The same for other content, which has no coding.
 void replace_body(Attempt& attempt, std::string text);
 

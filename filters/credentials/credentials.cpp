@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "filters/credentials/binding.hpp"
 #include "filters/credentials/exclusive.hpp"
+#include "filters/credentials/filling.hpp"
 #include "filters/credentials/places.hpp"
 #include "filters/credentials/resigner.hpp"
 #include "filters/credentials/substitution.hpp"
@@ -189,8 +190,9 @@ class Credentials : public Filter {
     if (attempt.head().headers.has("cookie") && exclusive() != nullptr)
       drop_foreign_cookies(attempt.edit_head().headers, call.workload.credentials);
     if (!uses_.empty()) {
+      // The body may wait, and the head can be filled only once.
+      if (Step step = fill_body(call, attempt); !continues(step)) return step;
       if (auto refusal = fill_head(call, attempt.edit_head())) return std::move(*refusal);
-      if (auto refusal = fill_body(call, attempt)) return std::move(*refusal);
     }
     return resigner_ ? resigner_->sign(call, attempt, uses_) : Continue{};
   }
@@ -212,21 +214,24 @@ class Credentials : public Filter {
     if (!fills_target_) return std::nullopt;
     const std::string_view target = head.target;
     const std::size_t path_length = cut(target, '?').first.size();
-    const auto path = uses_.fill(call, target.substr(0, path_length), Escaping::path);
-    const auto query = uses_.fill(call, target.substr(path_length), Escaping::query);
+    const auto path =
+        uses_.fill(call.workload.credentials, target.substr(0, path_length), Escaping::path);
+    const auto query =
+        uses_.fill(call.workload.credentials, target.substr(path_length), Escaping::query);
     if (!path || !query) return path ? query.error() : path.error();
     head.target = *path + *query;
     return std::nullopt;
   }
 
-  std::optional<Refusal> fill_body(const Call& call, Attempt& attempt) const {
-    if (!body_escaping_) return std::nullopt;
-    WholeBody body;
-    body.read(call, rewritten_body);
-    auto text = uses_.fill(call, body.text(), *body_escaping_);
-    if (!text) return text.error();
-    replace_body(attempt, std::move(*text));
-    return std::nullopt;
+  Step fill_body(const Call& call, Attempt& attempt) {
+    if (!body_escaping_) return Continue{};
+    auto text = filling_.fill(call, uses_, call.body.bytes, *body_escaping_,
+                              {coding_of(call.request.headers).value_or(Coding::identity),
+                               rewritten_body, call.body.weight()});
+    if (!text) return filling_.wait();
+    if (!*text) return text->error();
+    replace_body(attempt, std::move(**text));
+    return Continue{};
   }
 
   // S3 serves an object in the coding that it was stored with, and clients check those very bytes.
@@ -252,18 +257,28 @@ class Credentials : public Filter {
   }
 
   MessageStep prepare_message(const Call& call, Message& message) override {
-    auto uses = uses_of(call, message);
-    if (!uses) return Close{uses.error()};
-    if (uses->empty()) return Continue{};
-    Step fetched = uses->fetch(call, *attempt_);
+    if (!options_of(call).rewrite_websocket) return Continue{};
+    const Escaping place = escaping_of_message(message.text);
+    if (!message_uses_) {
+      auto uses = filling_.find_uses(call, message.text, place);
+      if (!uses) return filling_.wait();
+      if (!*uses) return Close{uses->error()};
+      if ((*uses)->empty()) return Continue{};
+      message_uses_ = std::move(**uses);
+    }
+    Step fetched =
+        filling_.is_under_way() ? Step(Continue{}) : message_uses_->fetch(call, *attempt_);
     if (auto* wait = std::get_if<Wait>(&fetched)) return std::move(*wait);
     if (!continues(fetched)) {
       return Close{{Reason::credential_unavailable, "a credential in the message has expired"},
                    CloseCode::try_again_later};
     }
-    auto text = uses->fill(call, message.text, escaping_of_message(message.text));
-    if (!text) return Close{text.error()};
-    return Replace{std::move(*text)};
+    auto text =
+        filling_.fill(call, *message_uses_, message.text, place, {.weight = message.text.size()});
+    if (!text) return filling_.wait();
+    message_uses_.reset();
+    if (!*text) return Close{text->error()};
+    return Replace{std::move(**text)};
   }
 
   BoundList bound_;
@@ -273,6 +288,8 @@ class Credentials : public Filter {
   bool fills_target_ = false;
   std::optional<Escaping> body_escaping_;  // If the body holds a placeholder.
   Attempt* attempt_ = nullptr;
+  Filling filling_;
+  std::optional<Substitution> message_uses_;  // Of the message that is being prepared.
 };
 
 // A host is exempt only if each of its bindings says so.

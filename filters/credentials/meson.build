@@ -3,6 +3,7 @@ sources += files(
   'binding.cpp',
   'credentials.cpp',
   'exclusive.cpp',
+  'filling.cpp',
   'placeholder.cpp',
   'places.cpp',
   'resigner.cpp',

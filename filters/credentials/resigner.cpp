@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "filters/credentials/aws_chunked.hpp"
 #include "filters/credentials/binding.hpp"
 #include "filters/whole_body.hpp"
 
@@ -102,15 +101,21 @@ Resigner::Payload Resigner::payload_of(const Call& call, Signing mode) {
   return is_hash && !call.body.is_rewritten ? Payload::as_claimed : Payload::hashed;
 }
 
-Step Resigner::authorize(const Call& call) const {
+Step Resigner::authorize(const Call& call) {
   // Its client waits for the response before it ends the body.
   if (call.request.headers.get(hash_header).value_or("").ends_with("-EVENTS"))
     return malformed("a stream of signed events cannot be signed again");
   // Without a credential, `sign` refuses. Here that would fail a policy's offline tests.
   if (name_.empty() || payload_ == Payload::as_claimed || payload_ == Payload::left_out)
     return Continue{};
-  return call.body.is_whole && call.body.bytes.size() <= hashed_body.limit ? Step(Continue{})
-                                                                           : hashed_body;
+  if (!call.body.is_whole || call.body.bytes.size() > hashed_body.limit) return hashed_body;
+  if (payload_ == Payload::hashed) {
+    hash_ = sigv4::sha256_hex(call.body.bytes);
+  } else if (auto plain = sigv4::unchunk(call.body.bytes)) {
+    hash_ = sigv4::sha256_hex(plain->payload);
+    plain_ = std::make_shared<const sigv4::Unchunked>(std::move(*plain));
+  }
+  return Continue{};
 }
 
 Step Resigner::sign(const Call& call, Attempt& attempt, const Substitution& uses) const {
@@ -127,15 +132,13 @@ Step Resigner::sign(const Call& call, Attempt& attempt, const Substitution& uses
   std::string hash(payload_ == Payload::as_claimed
                        ? call.request.headers.get(hash_header).value_or("")
                        : unsigned_payload);
-  if (payload_ == Payload::hashed) hash = sigv4::sha256_hex(call.body.bytes);
+  if (!hash_.empty()) hash = hash_;
   if (payload_ == Payload::unchunked) {
-    auto plain = sigv4::unchunk(call.body.bytes);
-    if (!plain) return malformed("the body is not valid aws-chunked");
-    if (!sigv4::is_as_declared(*plain, head.headers))
+    if (!plain_) return malformed("the body is not valid aws-chunked");
+    if (!sigv4::is_as_declared(*plain_, head.headers))
       return malformed("the body does not fit x-amz-decoded-content-length or x-amz-trailer");
-    hash = sigv4::sha256_hex(plain->payload);
-    sigv4::describe_unchunked(head, plain->checksums);
-    replace_bytes(attempt, std::move(plain->payload));
+    sigv4::describe_unchunked(head, plain_->checksums);
+    replace_bytes(attempt, {plain_, &plain_->payload});
   }
   sigv4::sign(head, uses.value_of(*call.workload.credentials.at(name_)), claim_.scope, hash,
               claim_.signed_headers, std::time(nullptr));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "filters/credentials/aws_chunked.hpp"
 #include "filters/credentials/sigv4.hpp"
 #include "filters/credentials/substitution.hpp"
 
@@ -24,7 +25,7 @@ class Resigner {
   bool was_asked_for() const { return was_asked_for_; }
   bool is_for_s3() const { return claim_.scope.service == "s3"; }
 
-  Step authorize(const Call& call) const;
+  Step authorize(const Call& call);
   Step sign(const Call& call, Attempt& attempt, const Substitution& uses) const;
 
  private:
@@ -40,6 +41,8 @@ class Resigner {
   bool was_asked_for_ = false;
   sigv4::Claim claim_;  // With the policy's scope in place of the client's.
   Payload payload_ = Payload::hashed;
+  std::string hash_;
+  std::shared_ptr<const sigv4::Unchunked> plain_;  // Null if the framing is wrong.
 };
 
 }  // namespace postern

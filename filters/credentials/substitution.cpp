@@ -70,7 +70,7 @@ const SecretValue& Substitution::value_of(const Credential& credential) const {
   return *std::ranges::find(uses_, &credential, &Use::credential)->value;
 }
 
-Result<std::string> Substitution::fill(const Call& call, std::string_view text,
+Result<std::string> Substitution::fill(const Grants& grants, std::string_view text,
                                        Escaping place) const {
   // A long secret for each of many short placeholders would multiply the text.
   constexpr std::size_t max_growth = std::size_t{1} << 20;
@@ -78,7 +78,7 @@ Result<std::string> Substitution::fill(const Call& call, std::string_view text,
   std::string filled;
   filled.reserve(text.size() + usual_secret_bytes);
   std::size_t copied = 0;
-  for (const Placeholder& one : find_placeholders(text, place, call.workload.credentials)) {
+  for (const Placeholder& one : find_placeholders(text, place, grants)) {
     if (one.credential == nullptr || !has(*one.credential))
       return Refusal{Reason::credential_misuse, "a placeholder appeared after the decision"};
     const auto secret = escape_for(place, text.substr(one.start, one.end - one.start),
@@ -98,8 +98,8 @@ Result<std::string> Substitution::fill(const Call& call, std::string_view text,
 
 Result<std::string> Substitution::fill(const Call& call, Header header) const {
   const auto pair = basic_credentials(header.value);
-  if (!pair) return fill(call, header.value, Escaping::header);
-  auto filled = fill(call, *pair, Escaping::header);
+  if (!pair) return fill(call.workload.credentials, header.value, Escaping::header);
+  auto filled = fill(call.workload.credentials, *pair, Escaping::header);
   if (!filled) return filled;
   // Clients take a colon in `https://PLACEHOLDER@host` for the one that ends the user's name.
   if (!contains(*filled, ":")) *filled += ':';

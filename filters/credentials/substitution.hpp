@@ -25,7 +25,7 @@ class Substitution {
 
   // These are for what was added, once it has been fetched.
   const SecretValue& value_of(const Credential& credential) const;
-  Result<std::string> fill(const Call& call, std::string_view text, Escaping place) const;
+  Result<std::string> fill(const Grants& grants, std::string_view text, Escaping place) const;
   Result<std::string> fill(const Call& call, Header header) const;
 
  private:

@@ -93,6 +93,9 @@ class Git : public Filter {
   AuthorizeStep authorize(const Call& call) override {
     Step step = read_commands(call);
     if (std::holds_alternative<NeedBody>(step)) return step;
+    // The rest of the body has not been looked into, so it stays costly.
+    if (inflated_)
+      call.body.inflated_bytes = std::max(inflated_->text().size(), max_cheap_bytes + 1);
     inflated_.reset();
     if (!continues(step)) return guards_.empty() ? Continue{} : step;
 
@@ -121,7 +124,7 @@ class Git : public Filter {
                            BodyPipe& body) override {
     if (owning_guard() == nullptr || response.status != 200 || !response.has_body)
       return Continue{};
-    if (auto refusal = decode_response(response, body)) return std::move(*refusal);
+    if (auto refusal = decode_response(response, body, call.exchange)) return std::move(*refusal);
     ownership_.record_report(call, reader_, body);
     return Continue{};
   }

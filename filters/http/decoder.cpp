@@ -1,6 +1,9 @@
 #include "filters/http/decoder.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdlib>
 #include <limits>
 #include <new>
 
@@ -18,6 +21,8 @@ class Zlib final : public Decoder {
  public:
   explicit Zlib(bool is_gzip) : is_gzip_(is_gzip) {}
   ~Zlib() override { inflateEnd(&stream_); }
+  std::size_t memory() const override { return most_memory(); }
+  std::size_t most_memory() const override { return std::size_t{40} << 10; }
 
  private:
   // `deflate` means zlib's wrapper (RFC 1950), which some servers leave out.
@@ -59,12 +64,36 @@ class Zlib final : public Decoder {
 
 class Brotli final : public Decoder {
  public:
-  Brotli() {
+  explicit Brotli(std::size_t max_window) : max_block_(max_window) {
     if (state_ == nullptr) throw std::bad_alloc();
   }
   ~Brotli() override { BrotliDecoderDestroyInstance(state_); }
+  std::size_t memory() const override { return allocated_; }
+  // A window of 16 MiB, and the largest Huffman tables.
+  std::size_t most_memory() const override { return std::size_t{19} << 20; }
 
  private:
+  // The library does not say how much it frees, so each block starts with its size.
+  struct alignas(std::max_align_t) BlockHeader {
+    std::size_t size;
+  };
+
+  static void* allocate(void* opaque, std::size_t size) {
+    auto& self = *static_cast<Brotli*>(opaque);
+    if (size > self.max_block_) return nullptr;
+    auto* header = static_cast<BlockHeader*>(std::malloc(sizeof(BlockHeader) + size));
+    if (header == nullptr) return nullptr;
+    self.allocated_ += header->size = size;
+    return header + 1;
+  }
+
+  static void release(void* opaque, void* block) {
+    if (block == nullptr) return;
+    auto* header = static_cast<BlockHeader*>(block) - 1;
+    static_cast<Brotli*>(opaque)->allocated_ -= header->size;
+    std::free(header);
+  }
+
   State step(std::string_view& input, std::span<char>& output) override {
     if (is_complete()) return State::damaged;
     const auto* in = reinterpret_cast<const std::uint8_t*>(input.data());
@@ -78,7 +107,9 @@ class Brotli final : public Decoder {
     return status == BROTLI_DECODER_RESULT_SUCCESS ? State::complete : State::unfinished;
   }
 
-  BrotliDecoderState* state_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+  std::size_t max_block_;
+  std::size_t allocated_ = 0;
+  BrotliDecoderState* state_ = BrotliDecoderCreateInstance(allocate, release, this);
 };
 
 class Zstd final : public Decoder {
@@ -90,6 +121,8 @@ class Zstd final : public Decoder {
   }
   ~Zstd() override { ZSTD_freeDCtx(context_); }
   std::size_t undecoded() const override { return undecoded_; }
+  std::size_t memory() const override { return ZSTD_sizeof_DCtx(context_); }
+  std::size_t most_memory() const override { return std::size_t{9} << 20; }
 
  private:
   State step(std::string_view& input, std::span<char>& output) override {
@@ -142,8 +175,8 @@ std::optional<Coding> coding_of(const Headers& headers) {
   return codings->empty() ? Coding::identity : codings->front();
 }
 
-std::unique_ptr<Decoder> Decoder::of(Coding coding) {
-  if (coding == Coding::brotli) return std::make_unique<Brotli>();
+std::unique_ptr<Decoder> Decoder::of(Coding coding, std::size_t max_window) {
+  if (coding == Coding::brotli) return std::make_unique<Brotli>(max_window);
   if (coding == Coding::zstd) return std::make_unique<Zstd>();
   return std::make_unique<Zlib>(coding == Coding::gzip);
 }
@@ -157,6 +190,18 @@ std::optional<std::size_t> Decoder::decode(std::string_view& input, std::span<ch
     if (input.empty()) break;
   }
   return output.size() - room.size();
+}
+
+std::optional<std::size_t> inflated_size(Coding coding, std::string_view input, std::size_t limit) {
+  std::array<char, std::size_t{16} << 10> output;
+  const auto decoder = Decoder::of(coding, 2 * limit + output.size());
+  for (std::size_t size = 0; size <= limit;) {
+    const auto written = decoder->decode(input, output);
+    if (!written) break;
+    size += *written;
+    if (*written < output.size() && size <= limit) return size;
+  }
+  return std::nullopt;
 }
 
 void drop_digests(Headers& headers) {

@@ -24,7 +24,9 @@ std::optional<Coding> coding_of(const Headers& headers);
 class Decoder {
  public:
   // Not for `identity`.
-  static std::unique_ptr<Decoder> of(Coding coding);
+  // Brotli fills its whole window before it writes a byte. With `max_window`, a stream that needs
+  // a larger one counts as damaged.
+  static std::unique_ptr<Decoder> of(Coding coding, std::size_t max_window = SIZE_MAX);
 
   Decoder() = default;
   Decoder(const Decoder&) = delete;
@@ -40,6 +42,9 @@ class Decoder {
   // How many of the last bytes of input may hold content that has not come out yet, once `decode`
   // has left room in its output.
   virtual std::size_t undecoded() const { return 0; }
+  // What it holds now, and the most that the next `decode` can make of that.
+  virtual std::size_t memory() const = 0;
+  virtual std::size_t most_memory() const = 0;
 
  protected:
   enum class State : std::uint8_t { damaged, unfinished, complete };
@@ -49,6 +54,9 @@ class Decoder {
  private:
   bool is_complete_ = false;
 };
+
+// What `input` inflates to. Nothing if that is over `limit`, or cannot be told cheaply.
+std::optional<std::size_t> inflated_size(Coding coding, std::string_view input, std::size_t limit);
 
 // Removes the digest and checksum headers, for a body that is about to change.
 void drop_digests(Headers& headers);

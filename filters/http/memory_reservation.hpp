@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace postern {
 
@@ -10,6 +11,10 @@ class MemoryReservation {
   virtual ~MemoryReservation() = default;
   // False if there is no room for that many.
   virtual bool resize(std::size_t bytes) = 0;
+
+  enum class Room : std::uint8_t { granted, later, never };
+  // As `resize`, but it waits in line. After `later` the exchange is woken, and must ask again.
+  virtual Room request(std::size_t bytes) = 0;
 };
 
 }  // namespace postern

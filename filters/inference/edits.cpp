@@ -9,11 +9,7 @@
 namespace postern::inference {
 namespace {
 
-struct Splice {
-  std::size_t start;
-  std::size_t end;
-  std::string text;
-};
+using Splice = Splices::Splice;
 
 // Turns edits into byte ranges. It recurses only along the edits' own paths.
 class Locator {
@@ -46,18 +42,19 @@ class Locator {
     bool has_kept = false;
     std::size_t last_end = open + 1;
     path_.push_back(0);
-    const auto children = json::children_of(text_.substr(open), text_[open]);
-    for (const json::Child& child : children) {
+    bool takes_next_comma = false;
+    json::for_each_child(text_.substr(open), text_[open], [&](const json::Child& child) {
       const std::size_t at = start_of(child);
       const std::size_t value = offset_of(child.value);
       const std::size_t end = value + child.value.size();
-      const std::size_t next = &child == &children.back() ? end : start_of(*(&child + 1));
+      if (std::exchange(takes_next_comma, false)) splices_.back().end = at;
 
       const auto* edit = next_edit();
       const bool is_removed = edit != nullptr && edit->first == path_ && !edit->second;
       if (is_removed) {
         // It takes one comma with it.
-        splices_.push_back(has_kept ? Splice{last_end, end, ""} : Splice{at, next, ""});
+        splices_.push_back({has_kept ? last_end : at, end, ""});
+        takes_next_comma = !has_kept;
       } else if (edit != nullptr && edit->first == path_) {
         splices_.push_back({value, end, *edit->second});
       } else if (edit != nullptr) {
@@ -66,7 +63,7 @@ class Locator {
       has_kept |= !is_removed;
       last_end = end;
       ++path_.back();
-    }
+    });
     path_.pop_back();
     return has_kept;
   }
@@ -79,8 +76,7 @@ class Locator {
 
 class Spliced final : public Body {
  public:
-  Spliced(Body& source, std::vector<Splice> splices)
-      : source_(source), splices_(std::move(splices)) {}
+  Spliced(Body& source, const std::vector<Splice>& splices) : source_(source), splices_(splices) {}
 
   Result<Piece> take() override {
     while (true) {
@@ -110,7 +106,7 @@ class Spliced final : public Body {
   }
 
   Body& source_;
-  std::vector<Splice> splices_;  // In order, and none overlaps another.
+  const std::vector<Splice>& splices_;
   std::size_t next_ = 0;
   std::size_t offset_ = 0;
   std::string_view rest_;
@@ -137,12 +133,18 @@ std::string edited_text(const Edits& edits, std::string_view text) {
   return edited.append(text.substr(at));
 }
 
-void apply_edits(const Edits& edits, std::string_view text, Attempt& attempt) {
-  auto splices = Locator(edits, text).locate();
-  std::size_t size = text.size();
-  for (const Splice& splice : splices) size += splice.text.size() - (splice.end - splice.start);
-  attempt.edit_head().set_body_length(size);
-  attempt.body().add<Spliced>(std::move(splices));
+Splices locate_edits(const Edits& edits, std::string_view text) {
+  Splices splices{.edited_size = text.size()};
+  if (!edits.empty()) splices.list = Locator(edits, text).locate();
+  for (const Splice& splice : splices.list)
+    splices.edited_size += splice.text.size() - (splice.end - splice.start);
+  return splices;
+}
+
+void apply_edits(const Splices& splices, Attempt& attempt) {
+  if (splices.list.empty()) return;
+  attempt.edit_head().set_body_length(splices.edited_size);
+  attempt.body().add<Spliced>(splices.list);
 }
 
 }  // namespace postern::inference

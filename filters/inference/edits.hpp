@@ -23,8 +23,21 @@ struct Edits {
   void set(std::optional<std::size_t> index, std::string_view key, std::string json);
 };
 
-// `text` is the attempt's body, decoded, and a valid JSON object. It is not copied or kept.
-void apply_edits(const Edits& edits, std::string_view text, Attempt& attempt);
+// Edits as ranges of bytes, so that they can be made while the body streams.
+struct Splices {
+  struct Splice {
+    std::size_t start;
+    std::size_t end;
+    std::string text;
+  };
+  std::vector<Splice> list;  // In order, and none overlaps another.
+  std::size_t edited_size = 0;
+};
+
+// `text` is the body, decoded, and a valid JSON object.
+Splices locate_edits(const Edits& edits, std::string_view text);
+// `splices` must outlive the attempt, whose body is decoded.
+void apply_edits(const Splices& splices, Attempt& attempt);
 // What that sends, in one piece.
 std::string edited_text(const Edits& edits, std::string_view text);
 

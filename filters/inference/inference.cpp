@@ -1,6 +1,7 @@
 // Sends a model call to the backends that the operator has chosen, and counts what it costs.
 #include <algorithm>
 #include <ctime>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -58,6 +59,28 @@ std::string identity_of(const Route& route) {
 // The backend, or a gateway before it, gave up on a model that may still be working.
 bool is_timeout(int status) { return status == 408 || status == 504 || status == 524; }
 
+// Without `workloads`, all sources share one workload, and yet are no business of each other's.
+class OwnCooldowns final : public Cooldowns {
+ public:
+  explicit OwnCooldowns(const Call& call)
+      : all_(*call.state->parts.cooldowns),
+        prefix_(call.workload.kind == Workload::Kind::only_one &&
+                        call.snapshot.settings.project.empty()
+                    ? call.caller.source.text() + " "
+                    : "") {}
+
+  std::optional<Cooldown> find(std::string_view key) override {
+    return all_.find(prefix_ + std::string(key));
+  }
+  void begin(std::string_view key, Cooldown cooldown) override {
+    all_.begin(prefix_ + std::string(key), cooldown);
+  }
+
+ private:
+  Cooldowns& all_;
+  std::string prefix_;
+};
+
 class Inference final : public Filter {
  public:
   explicit Inference(const InferenceSettings& settings) : settings_(settings) {}
@@ -81,7 +104,7 @@ class Inference final : public Filter {
   void note_route(const Call& call, const Route& route) const;
   Step reserve_budget(const Call& call);
   Refusal refusal_for(const Call& call, const Budgets::Shortage& shortage);
-  Step edit_body(const Call& call, Attempt& attempt, const Route& route);
+  Step plan_body(const Call& call, const Route& route, const WholeBody* read);
   void meter(const Call& call, const Route& route, Response& response, BodyPipe& body);
   Step add_route_key(const Call& call, Attempt& attempt, const Route& route);
   NeedBody need_body() const { return {settings_.max_body_bytes, "inference.max_body_bytes"}; }
@@ -94,6 +117,12 @@ class Inference final : public Filter {
   Routes granted_;
   Routes chosen_;
   std::vector<Destination> destinations_;  // One for each of those.
+  // What a route gets of the body.
+  struct BodyPlan {
+    Splices splices;
+    std::string sha256;  // For a signature.
+  };
+  std::map<const Route*, BodyPlan> plans_;
   TryInOrder order_;
   std::optional<TokenReservation> tokens_;
   // For the reply to a refusal.
@@ -163,6 +192,9 @@ AuthorizeStep Inference::authorize_call(const Call& call) {
   if (!previous.empty() && !keep_route_of(call, previous) &&
       call.state->parts.responses->has_owner(previous)) {
     return not_allowed("previous_response_id names a response of another workload's");
+  }
+  if (is_costly(call.body)) {
+    for (const Route* route : chosen_) plan_body(call, *route, &body);
   }
   return reroute(call);
 }
@@ -262,7 +294,8 @@ CommitStep Inference::commit(const Call& call) {
   if (order_.indexes.empty()) {
     Routes healthy = chosen_;
     skip_expired(healthy, *call.services.secrets);
-    retry_after_ = order_by_health(healthy, model_, *call.state->parts.cooldowns);
+    OwnCooldowns cooldowns(call);
+    retry_after_ = order_by_health(healthy, model_, cooldowns);
     if (retry_after_) {
       status_ = 429;
       return Refusal{Reason::overloaded, "every backend for this call has asked to be tried later"};
@@ -309,14 +342,22 @@ Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shorta
                              std::chrono::ceil<seconds>(shortage.until_renewal).count())};
 }
 
-Step Inference::edit_body(const Call& call, Attempt& attempt, const Route& route) {
-  decode_body(coding_of(call.request.headers).value_or(Coding::identity), attempt.body());
-  const Edits edits = edits_for(route, *operation_, prompt_, call.request.headers);
-  if (edits.empty()) return Continue{};
-  WholeBody body;
-  Step step = body.read(call, need_body());
-  if (continues(step)) apply_edits(edits, body.text(), attempt);
-  return step;
+// Once for each route. Without `read`, it reads the body if it has to.
+Step Inference::plan_body(const Call& call, const Route& route, const WholeBody* read) {
+  if (plans_.contains(&route)) return Continue{};
+  const Edits edits = operation_->has_prompt()
+                          ? edits_for(route, *operation_, prompt_, call.request.headers)
+                          : Edits();
+  const bool is_signed = route.key && route.key->is_aws();
+  WholeBody own;
+  if (read == nullptr && operation_->has_prompt() && (is_signed || !edits.empty())) {
+    if (Step step = own.read(call, need_body()); !continues(step)) return step;
+  }
+  const std::string_view text = (read == nullptr ? own : *read).text();
+  // Bedrock names the model in the path, so only removals change its body.
+  plans_[&route] = {locate_edits(edits, text),
+                    is_signed ? sigv4::sha256_hex(edited_text(prompt_.tools.removals, text)) : ""};
+  return Continue{};
 }
 
 Step Inference::add_route_key(const Call& call, Attempt& attempt, const Route& route) {
@@ -333,14 +374,9 @@ Step Inference::add_route_key(const Call& call, Attempt& attempt, const Route& r
       add_key(attempt.edit_head(), route.provider, value->secret.reveal());
     return Continue{};
   }
-  // Bedrock names the model in the path, so only removals change its body.
-  WholeBody body;
-  Step step = body.read(call, need_body());
-  if (!continues(step)) return step;
-  sigv4::sign(attempt.edit_head(), *value, {route.region, "bedrock"},
-              sigv4::sha256_hex(edited_text(prompt_.tools.removals, body.text())), "",
+  sigv4::sign(attempt.edit_head(), *value, {route.region, "bedrock"}, plans_.at(&route).sha256, "",
               std::time(nullptr));
-  return step;
+  return Continue{};
 }
 
 Step Inference::prepare(const Call& call, Attempt& attempt) {
@@ -348,18 +384,22 @@ Step Inference::prepare(const Call& call, Attempt& attempt) {
   note_route(call, route);
   if (route.backend.is_mock) return mock_reply(*operation_, prompt_, route.model_for(model_));
 
+  if (Step step = plan_body(call, route, nullptr); !continues(step)) return step;
   attempt.edit_head() = head_for(route, *operation_, prompt_, route.model_for(model_), call);
   accept_only_decodable(attempt);
   if (Step step = add_route_key(call, attempt, route); !continues(step)) return step;
   if (!operation_->has_prompt()) return Continue{};
-  if (Step step = edit_body(call, attempt, route); !continues(step)) return step;
+  decode_body(coding_of(call.request.headers).value_or(Coding::identity), attempt.body(),
+              call.exchange);
+  apply_edits(plans_.at(&route).splices, attempt);
   if (tokens_) tokens_->watch(attempt.body());
   return Continue{};
 }
 
 void Inference::on_failure(const Call& call, const Attempt& attempt, const Refusal& /*failure*/) {
   if (tokens_) tokens_->abandon();
-  cool_down_route(*chosen_[attempt.index()], settings_.cooldown, *call.state->parts.cooldowns);
+  OwnCooldowns cooldowns(call);
+  cool_down_route(*chosen_[attempt.index()], settings_.cooldown, cooldowns);
 }
 
 void Inference::meter(const Call& call, const Route& route, Response& response, BodyPipe& body) {
@@ -379,12 +419,12 @@ ResponseStep Inference::on_response(const Call& call, Attempt& attempt, Response
   if (is_timeout(response.status) && tokens_) tokens_->abandon();
   if (response.status >= 300 && tokens_) tokens_->waive();
   if (response.status == 429 || response.status >= 500) {
-    cool_down_model(*chosen_[attempt.index()], model_, response, settings_.cooldown,
-                    *call.state->parts.cooldowns);
+    OwnCooldowns cooldowns(call);
+    cool_down_model(*chosen_[attempt.index()], model_, response, settings_.cooldown, cooldowns);
     if (!attempt.is_last()) return TryNext{};
   }
   if (response.status >= 300 || !(tokens_ || lists_models())) return Continue{};
-  if (auto refusal = decode_response(response, body)) return std::move(*refusal);
+  if (auto refusal = decode_response(response, body, call.exchange)) return std::move(*refusal);
   if (tokens_) {
     meter(call, *chosen_[attempt.index()], response, body);
   } else {

@@ -13,6 +13,7 @@ namespace postern::inference {
 namespace {
 
 constexpr std::size_t least_media_bytes = 4096;
+constexpr std::size_t max_stream_options = 64;
 constexpr std::size_t media_bytes_per_token = 100;
 
 Prompt::Indexes indexes_in(json::Value root) {
@@ -33,6 +34,7 @@ std::string options_asking_for_usage(json::Value root) {
   if (!root["stream"].is_true() || sole(options, "include_usage").is_true()) return {};
   boost::json::object asking{{"include_usage", true}};
   for (const auto [key, value] : options.members()) {
+    if (asking.size() == max_stream_options) break;
     if (value.kind() == json::Kind::boolean) asking.emplace(key, value.is_true());
   }
   return json::serialize(asking);

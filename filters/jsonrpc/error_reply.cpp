@@ -2,7 +2,6 @@
 
 #include <boost/json/value.hpp>
 
-#include "filters/jsonrpc/messages.hpp"
 #include "filters/refusal_reply.hpp"
 
 namespace postern::jsonrpc {
@@ -10,6 +9,7 @@ namespace {
 
 // Each error is many times the size of the call that it answers.
 constexpr std::size_t max_errors = 1000;
+constexpr std::size_t max_id_bytes = std::size_t{256} << 10;  // Of all together.
 constexpr int invalid_request = -32600;
 
 // JSON-RPC and MCP keep -32768 to -32000 for themselves, and clients act on some of those codes.
@@ -23,30 +23,41 @@ boost::json::object error_object(const ErrorReport& error) {
           {"data", refusal_members(error)}};
 }
 
-// Null if there is none. The body is parsed again, so that a call that is allowed holds nothing for
-// this.
-boost::json::value errors_for_calls(const Call& call, const boost::json::object& error) {
-  WholeBody body;
-  if (!continues(read_body(call, body))) return nullptr;
-  const auto batch = Batch::parse(body.text());
-  if (!batch || batch->messages.size() > max_errors) return nullptr;
-  boost::json::array errors;
-  for (const Message& message : batch->messages) {
-    if (message.is_response() || !message.id) continue;
-    errors.push_back(boost::json::object{
-        {"jsonrpc", "2.0"}, {"id", json::copy_of(message.id)}, {"error", error}});
+}  // namespace
+
+void CallIds::note(const Batch& batch) {
+  std::size_t bytes = 0;
+  for (const Message& message : batch.messages) bytes += message.id.source().size();
+  if (batch.messages.size() > max_errors || bytes > max_id_bytes) return;
+  is_batch_ = batch.is_array();
+  for (const Message& message : batch.messages) {
+    if (!message.is_response() && message.id) ids_.push_back(json::copy_of(message.id));
   }
+}
+
+void CallIds::note_if_costly(const Call& call, const Batch& batch) {
+  if (is_costly(call.body)) note(batch);
+}
+
+boost::json::value CallIds::errors(const Call& call, const boost::json::object& error) const {
+  CallIds known = *this;
+  WholeBody body;
+  if (ids_.empty() && !is_costly(call.body) && continues(read_body(call, body))) {
+    if (const auto batch = Batch::parse(body.text())) known.note(*batch);
+  }
+  boost::json::array errors;
+  for (const boost::json::value& id : known.ids_)
+    errors.push_back(boost::json::object{{"jsonrpc", "2.0"}, {"id", id}, {"error", error}});
   if (errors.empty()) return nullptr;
-  if (batch->is_array()) return errors;
+  if (known.is_batch_) return errors;
   return errors.front();
 }
 
-}  // namespace
-
-std::optional<Reply> error_reply(const Call& call, const Refusal& refusal, int status) {
+std::optional<Reply> error_reply(const Call& call, const CallIds& ids, const Refusal& refusal,
+                                 int status) {
   if (!is_denial(refusal.reason) || call.request.method != "POST") return std::nullopt;
   const ErrorReport error{refusal, call.info.policy(), call.id};
-  const boost::json::value errors = errors_for_calls(call, error_object(error));
+  const boost::json::value errors = ids.errors(call, error_object(error));
   return errors.is_null() ? error_reply_without_id(error) : json_reply(status, errors);
 }
 

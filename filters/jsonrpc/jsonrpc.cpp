@@ -36,12 +36,13 @@ Step judge_batch(const Call& call, const Batch& batch, Tally& tally) {
   return Continue{};
 }
 
-Step judge_body(const Call& call, std::string_view text) {
+Step judge_body(const Call& call, std::string_view text, CallIds& ids) {
   Tally tally(judge_head(call));
   tally.require_post(call);
   if (text.empty() && opens_stream(call.request)) return tally.enforce(call);
   const auto batch = Batch::parse(text);
   if (!batch) return batch.error();
+  ids.note_if_costly(call, *batch);
   if (Step step = judge_batch(call, *batch, tally); !continues(step)) return step;
   return tally.enforce(call);
 }
@@ -50,12 +51,14 @@ class JsonRpc : public Filter {
   AuthorizeStep authorize(const Call& call) override {
     WholeBody body;
     if (Step step = read_body(call, body); !continues(step)) return step;
-    return judge_body(call, body.text());
+    return judge_body(call, body.text(), ids_);
   }
 
   std::optional<Reply> format_error(const Call& call, const Refusal& refusal) override {
-    return error_reply(call, refusal);
+    return error_reply(call, ids_, refusal);
   }
+
+  CallIds ids_;
 };
 
 class Factory final : public FilterFactory {

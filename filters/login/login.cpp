@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "filters/credentials/binding.hpp"
 #include "filters/credentials/substitution.hpp"
+#include "filters/detached_chain.hpp"
 #include "filters/login/placeholders.hpp"
 #include "filters/login/token_call.hpp"
 #include "filters/login/token_request.hpp"
@@ -36,7 +37,9 @@ Reply oauth_error(std::string_view code, std::string_view description) {
 Result<std::string> body_of(Attempt& attempt) {
   std::string text;
   if (!attempt.head().has_body) return text;
-  decode_body(coding_of(attempt.head().headers).value_or(Coding::identity), attempt.body());
+  // It is read at once, and `authorize` has found it short.
+  decode_body(coding_of(attempt.head().headers).value_or(Coding::identity), attempt.body(),
+              detached_exchange());
   while (true) {
     const auto piece = attempt.body().output().take();
     if (!piece) return piece.error();

@@ -103,16 +103,35 @@ void MaskedWebSocket::emit(std::string_view payload) {
 
 Result<Piece> MaskedGrpc::take() {
   output_.clear();
+  if (output_.capacity() > max_cheap_bytes) output_.shrink_to_fit();
+  if (!is_in_compressed()) memory_->resize(0);
   while (output_.empty()) {
-    auto piece = source_.take();
-    if (piece && piece->is_end() && !prefix_.empty())
-      return unmaskable("a gRPC message is cut short");
-    if (!piece || !piece->has_bytes()) return piece;
-    while (!piece->bytes.empty()) {
-      if (auto refusal = read(piece->bytes)) return std::move(*refusal);
+    if (input_.empty()) {
+      auto piece = source_.take();
+      if (piece && piece->is_end() && !prefix_.empty())
+        return unmaskable("a gRPC message is cut short");
+      if (!piece || !piece->has_bytes()) return piece;
+      input_ = piece->bytes;
     }
+    while (!input_.empty() && may_read()) {
+      if (auto refusal = read(input_)) return std::move(*refusal);
+    }
+    if (input_.empty()) continue;
+    input_ = kept_ = std::string(input_);
+    if (output_.empty()) return Piece::none_yet();
   }
   return Piece::of(output_);
+}
+
+bool MaskedGrpc::is_in_compressed() const {
+  return prefix_.size() == grpc_prefix_bytes && prefix_.front() != 0;
+}
+
+// If not, the exchange is woken.
+bool MaskedGrpc::may_read() {
+  return !is_in_compressed() ||
+         (memory_->request(max_compressed_message_bytes) != MemoryReservation::Room::later &&
+          exchange_.has_turn());
 }
 
 // Takes at most one message off `bytes`.
@@ -127,6 +146,8 @@ std::optional<Refusal> MaskedGrpc::read(std::string_view& bytes) {
     if (prefix_.size() < grpc_prefix_bytes) return std::nullopt;
     unread_ = boost::endian::load_big_u32(length_in(prefix_));
     if (prefix_.front() == 0) output_ += prefix_;
+    if (is_in_compressed() && unread_ > 0 && unread_ <= max_compressed_message_bytes)
+      return std::nullopt;
   }
   const bool is_compressed = prefix_.front() != 0;
   if (is_compressed && unread_ > max_compressed_message_bytes)
@@ -141,7 +162,7 @@ std::optional<Refusal> MaskedGrpc::read(std::string_view& bytes) {
   if (unread_ > 0) return std::nullopt;
   auto refusal = is_compressed ? emit_compressed() : std::nullopt;
   prefix_.clear();
-  compressed_.clear();
+  std::string().swap(compressed_);
   return refusal;
 }
 
@@ -149,6 +170,7 @@ std::optional<Refusal> MaskedGrpc::emit_compressed() {
   if (!coding_ || coding_ == Coding::identity) return unmaskable("its grpc-encoding is unknown");
   const auto message = decode_whole(*coding_, compressed_, {max_compressed_message_bytes});
   if (!message) return unmaskable("a compressed gRPC message is damaged, or over 4 MiB");
+  exchange_.spend_turn(message->size());
   const auto changed = masked(masks_, *message);
   if (changed) {
     // One piece of the origin's can hold many messages that each grow a thousandfold.

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "filters/call.hpp"
 #include "filters/http/body.hpp"
 #include "filters/http/decoder.hpp"
+#include "filters/http/memory_reservation.hpp"
 #include "filters/http/websocket_frame.hpp"
 #include "filters/masking/masker.hpp"
 
@@ -71,11 +73,14 @@ class MaskedWebSocket final : public Body {
 // A compressed message is held until it is whole, and sent on uncompressed if it has to change.
 class MaskedGrpc final : public Body {
  public:
-  MaskedGrpc(Body& source, const Masks& masks, std::optional<Coding> coding)
-      : source_(source), masks_(masks), masker_(masks), coding_(coding) {}
+  MaskedGrpc(Body& source, const Masks& masks, std::optional<Coding> coding,
+             ExchangeControl& exchange)
+      : source_(source), masks_(masks), masker_(masks), coding_(coding), exchange_(exchange) {}
   Result<Piece> take() override;
 
  private:
+  bool is_in_compressed() const;
+  bool may_read();
   std::optional<Refusal> read(std::string_view& bytes);
   std::optional<Refusal> emit_compressed();
 
@@ -83,6 +88,10 @@ class MaskedGrpc final : public Body {
   const Masks& masks_;
   Masker masker_;
   std::optional<Coding> coding_;
+  ExchangeControl& exchange_;
+  std::unique_ptr<MemoryReservation> memory_ = exchange_.reserve_memory();
+  std::string_view input_;
+  std::string kept_;    // The input, over a wait.
   std::string prefix_;  // A flag, and the message's length.
   std::size_t unread_ = 0;
   std::string compressed_;

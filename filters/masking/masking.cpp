@@ -45,24 +45,25 @@ bool starts_at_first_byte(const Response& response) {
          lowercase(response.headers.get("content-range").value_or("")).starts_with("bytes 0-");
 }
 
-std::optional<Refusal> mask_body(const Request& request, Response& response, BodyPipe& body,
+std::optional<Refusal> mask_body(const Call& call, Response& response, BodyPipe& body,
                                  const Masks& masks) {
   if (is_grpc(response)) {
-    if (auto refusal = decode_response(response, body)) return refusal;
+    if (auto refusal = decode_response(response, body, call.exchange)) return refusal;
     response.content_length.reset();
-    body.add<MaskedGrpc>(masks, coding_named(response.headers.get("grpc-encoding").value_or("")));
+    body.add<MaskedGrpc>(masks, coding_named(response.headers.get("grpc-encoding").value_or("")),
+                         call.exchange);
     return std::nullopt;
   }
   const auto codings = real_codings_of(response.headers);
   if (!codings || codings->size() > max_stacked_codings)
     return unsearchable("its Content-Encoding is not one or two of gzip, deflate, br and zstd");
-  if (codings->size() == 1 && client_would_decode(request, response, codings->front())) {
-    if (auto refusal = decode_response(response, body)) return refusal;
+  if (codings->size() == 1 && client_would_decode(call.request, response, codings->front())) {
+    if (auto refusal = decode_response(response, body, call.exchange)) return refusal;
   } else if (!codings->empty()) {
     if (!starts_at_first_byte(response))
       return unsearchable("it is a range of a compressed body that lacks the start");
     response.headers.remove("accept-ranges");
-    body.add<ScannedBody>(masks, *codings, response.content_length);
+    body.add<ScannedBody>(masks, *codings, response.content_length, call.exchange);
     return std::nullopt;
   }
   body.add<MaskedBody>(masks, response.content_length);
@@ -81,8 +82,7 @@ class Masking : public Filter {
     } else if (response.is_upgrade) {
       body.add<MaskedStream>(*masks_);
     } else if (response.has_body && !response.is_interim()) {
-      if (auto refusal = mask_body(call.request, response, body, *masks_))
-        return std::move(*refusal);
+      if (auto refusal = mask_body(call, response, body, *masks_)) return std::move(*refusal);
     }
     return Continue{};
   }

@@ -1,6 +1,7 @@
 #include "filters/masking/scanned_body.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace postern {
@@ -20,25 +21,33 @@ Refusal cut_because(std::string_view why) {
               "; `mask: false` on the credential would let it pass unsearched"};
 }
 
+Refusal damaged() { return cut_because("it is not what its Content-Encoding says"); }
+
 }  // namespace
 
 ScannedBody::ScannedBody(Body& source, const Masks& masks, std::span<const Coding> codings,
-                         std::optional<std::uint64_t> length)
+                         std::optional<std::uint64_t> length, ExchangeControl& exchange)
     : source_(source), in_decoded_(masks), in_coded_(masks), length_(length) {
   for (auto coding = codings.rbegin(); coding != codings.rend(); ++coding)
-    layers_.push_back({Decoder::of(*coding), std::vector<char>(output_bytes)});
+    layers_.push_back({MeteredDecoder(*coding, exchange), std::vector<char>(output_bytes)});
 }
 
 Result<Piece> ScannedBody::take() {
   held_.erase(0, std::exchange(lent_, 0));
-  while (!has_ended_) {
-    auto piece = source_.take();
-    if (!piece || piece->kind == Piece::Kind::none_yet) return piece;
-    has_ended_ = piece->is_end();
-    taken_ += piece->bytes.size();
-    held_ += piece->bytes;
-    in_coded_.feed(piece->bytes);
-    if (auto refusal = scan(piece->bytes, 0)) return std::move(*refusal);
+  while (is_scanning_ || !has_ended_) {
+    if (!is_scanning_) {
+      auto piece = source_.take();
+      if (!piece || piece->kind == Piece::Kind::none_yet) return piece;
+      has_ended_ = piece->is_end();
+      taken_ += piece->bytes.size();
+      held_ += piece->bytes;
+      in_coded_.feed(piece->bytes);
+      layers_.front().input = std::string_view(held_).substr(held_.size() - piece->bytes.size());
+    }
+    const auto is_scanned = scan();
+    if (!is_scanned) return is_scanned.error();
+    is_scanning_ = !*is_scanned;
+    if (is_scanning_) return Piece::none_yet();
     add_checkpoint();
     const bool is_last = has_ended_ || taken_ == length_;
     if (is_last && !may_end()) return cut_because("it ends where a secret could be split");
@@ -49,31 +58,37 @@ Result<Piece> ScannedBody::take() {
   return Piece::end();
 }
 
-std::optional<Refusal> ScannedBody::scan(std::string_view bytes, std::size_t layer) {
-  if (layer == layers_.size()) {
-    decoded_ += bytes.size();
-    in_decoded_.feed(bytes);
-  }
-  if (in_decoded_.has_masked() || in_coded_.has_masked()) return cut_because("it holds a secret");
-  if (layer == layers_.size() || bytes.empty()) return std::nullopt;
-  auto& [decoder, output] = layers_[layer];
-  for (std::size_t written = output.size(); written == output.size();) {
-    const auto count = decoder->decode(bytes, output);
-    if (!count) return cut_because("it is not what its Content-Encoding says");
-    written = *count;
-    inflated_ += written;
+// The innermost layer that has work goes first, since its input is the output of the one before.
+Result<bool> ScannedBody::scan() {
+  while (!in_decoded_.has_masked() && !in_coded_.has_masked()) {
+    const auto layer = std::find_if(layers_.rbegin(), layers_.rend(), [](const Layer& one) {
+      return !one.input.empty() || one.was_full;
+    });
+    if (layer == layers_.rend()) return true;
+    const auto step = layer->decoder.decode(layer->input, layer->output, damaged);
+    if (!step) return step.error();
+    const std::optional<std::size_t> written = *step;
+    if (!written) return false;
+    layer->was_full = *written == layer->output.size();
+    inflated_ += *written;
     if (inflated_ > bytes_at_any_ratio + max_ratio * taken_)
       return cut_because("it decodes to over 1,100 times its size");
-    if (auto refusal = scan({output.data(), written}, layer + 1)) return refusal;
+    const std::string_view output(layer->output.data(), *written);
+    if (layer == layers_.rbegin()) {
+      decoded_ += output.size();
+      in_decoded_.feed(output);
+    } else {
+      std::prev(layer)->input = output;
+    }
   }
-  return std::nullopt;
+  return cut_because("it holds a secret");
 }
 
 void ScannedBody::add_checkpoint() {
-  const auto is_behind = [](const Layer& layer) { return layer.decoder->undecoded() > 0; };
+  const auto is_behind = [](const Layer& layer) { return layer.decoder.undecoded() > 0; };
   if (std::any_of(layers_.begin() + 1, layers_.end(), is_behind)) return;
   if (!checkpoints_.empty() && checkpoints_.back().decoded == decoded_) checkpoints_.pop_back();
-  checkpoints_.push_back({taken_ - layers_.front().decoder->undecoded(), decoded_});
+  checkpoints_.push_back({taken_ - layers_.front().decoder.undecoded(), decoded_});
 }
 
 std::uint64_t ScannedBody::cleared() {
@@ -86,8 +101,8 @@ std::uint64_t ScannedBody::cleared() {
 
 // A range, or a file that was stored truncated, ends before its compressed stream does.
 bool ScannedBody::may_end() const {
-  const auto is_complete = [](const Layer& layer) { return layer.decoder->is_complete(); };
-  const auto has_caught_up = [](const Layer& layer) { return layer.decoder->undecoded() == 0; };
+  const auto is_complete = [](const Layer& layer) { return layer.decoder.is_complete(); };
+  const auto has_caught_up = [](const Layer& layer) { return layer.decoder.undecoded() == 0; };
   return std::ranges::all_of(layers_, is_complete) ||
          (std::ranges::all_of(layers_, has_caught_up) && in_decoded_.held() <= max_start_of_needle);
 }

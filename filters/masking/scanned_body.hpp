@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "filters/http/body.hpp"
-#include "filters/http/decoder.hpp"
 #include "filters/masking/masker.hpp"
+#include "filters/metered_decoder.hpp"
 
 namespace postern {
 
@@ -17,13 +17,15 @@ class ScannedBody final : public Body {
  public:
   // `codings` are in the order in which they were applied. At least one, and not `identity`.
   ScannedBody(Body& source, const Masks& masks, std::span<const Coding> codings,
-              std::optional<std::uint64_t> length);
+              std::optional<std::uint64_t> length, ExchangeControl& exchange);
   Result<Piece> take() override;
 
  private:
   struct Layer {
-    std::unique_ptr<Decoder> decoder;
+    MeteredDecoder decoder;
     std::vector<char> output;
+    std::string_view input;  // What it has yet to decode.
+    bool was_full = false;
   };
   // The first `coded` bytes decode to no more than the first `decoded` ones.
   struct Checkpoint {
@@ -31,7 +33,8 @@ class ScannedBody final : public Body {
     std::uint64_t decoded;
   };
 
-  std::optional<Refusal> scan(std::string_view bytes, std::size_t layer);
+  // False if a decoder has to wait before all input is searched.
+  Result<bool> scan();
   void add_checkpoint();
   // How much of the body may have left, counted from its start.
   std::uint64_t cleared();
@@ -49,6 +52,7 @@ class ScannedBody final : public Body {
   std::uint64_t inflated_ = 0;  // By all layers.
   std::uint64_t decoded_ = 0;
   std::uint64_t cleared_ = 0;
+  bool is_scanning_ = false;
   bool has_ended_ = false;
 };
 

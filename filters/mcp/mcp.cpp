@@ -53,6 +53,7 @@ struct Notes {
   bool needs_event_stream = false;
   // A client tries an older revision only after an HTTP error.
   bool needs_http_error = false;
+  jsonrpc::CallIds ids;
 };
 
 class Judge {
@@ -84,6 +85,7 @@ class Judge {
     }
     const auto batch = jsonrpc::Batch::parse(text);
     if (!batch) return batch.error();
+    notes_.ids.note_if_costly(call_, *batch);
     is_batch_ = batch->is_array();
     tally_.require_post(call_);
     for (const jsonrpc::Message& message : batch->messages) {
@@ -187,8 +189,8 @@ class Mcp : public Filter {
       reply.head.headers.add("Allow", "GET, POST");
       return reply;
     }
-    if (notes_.needs_http_error) return jsonrpc::error_reply(call, refusal, 400);
-    return jsonrpc::error_reply(call, refusal,
+    if (notes_.needs_http_error) return jsonrpc::error_reply(call, notes_.ids, refusal, 400);
+    return jsonrpc::error_reply(call, notes_.ids, refusal,
                                 is_answered_on_stream(call) ? status_of(refusal.reason) : 200);
   }
 

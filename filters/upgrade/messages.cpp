@@ -18,10 +18,14 @@ StreamInfo info_for_message(const Call& call, bool is_text) {
   return info;
 }
 
+std::size_t max_message_bytes(const Call& call) {
+  return selects_websocket(call) ? call.selection.endpoint->max_body_bytes
+                                 : Endpoint::default_max_body_bytes;
+}
+
 std::optional<Close> check_message_size(const Call& call, std::uint64_t size) {
   const bool has_key = selects_websocket(call);
-  const std::size_t limit =
-      has_key ? call.selection.endpoint->max_body_bytes : Endpoint::default_max_body_bytes;
+  const std::size_t limit = max_message_bytes(call);
   if (size <= limit) return std::nullopt;
   return Close{{Reason::body_too_large,
                 fmt::format("the message is over {} bytes, the most that is inspected{}", limit,

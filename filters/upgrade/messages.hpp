@@ -11,6 +11,7 @@ constexpr std::string_view websocket_text_method = "WEBSOCKET_TEXT";
 constexpr std::string_view websocket_binary_method = "WEBSOCKET_BINARY";
 
 bool selects_websocket(const Call& call);
+std::size_t max_message_bytes(const Call& call);
 StreamInfo info_for_message(const Call& call, bool is_text);
 std::optional<Close> check_message_size(const Call& call, std::uint64_t size);
 

@@ -105,8 +105,9 @@ Result<Piece> FromOrigin::take() {
 Result<Piece> FromClient::take() {
   release(output_);
   if (waiting_ && !session_.close_reason) refuse_if(resume());
+  if (claim_ == MemoryReservation::Room::later) refuse_if(reserve_memory());
   const auto may_read = [&] {
-    return !session_.close_reason && !waiting_ &&
+    return !session_.close_reason && !waiting_ && claim_ != MemoryReservation::Room::later &&
            session_.answers.size() < max_waiting_answer_bytes;
   };
   while (may_read() && (output_.empty() || !input_.empty())) {
@@ -160,13 +161,24 @@ std::optional<Close> FromClient::take_in(const FrameReader::Part& part) {
   } else {
     text_ += part.payload;
     const bool is_whole = part.ends_frame && head.is_final;
-    if (!is_whole && !memory_->resize(text_.size())) {
-      return Close{{Reason::overloaded,
-                    "too many messages are being inspected at once (limits.max_buffered_bytes)"},
-                   CloseCode::try_again_later};
-    }
+    if (auto close = is_whole ? std::nullopt : reserve_memory()) return close;
   }
   return part.ends_frame ? end_frame(head) : std::nullopt;
+}
+
+// As for a request's body: a long message waits for all that it may need, and holds nothing
+// meanwhile, so that half-read ones cannot deadlock.
+std::optional<Close> FromClient::reserve_memory() {
+  using enum MemoryReservation::Room;
+  if (!claim_) {
+    if (text_.size() <= max_cheap_bytes && memory_->resize(text_.size())) return std::nullopt;
+    memory_->resize(0);
+  }
+  if (!claim_ || claim_ == later) claim_ = memory_->request(max_message_bytes(session_.call));
+  if (claim_ != never || memory_->resize(text_.size())) return std::nullopt;
+  return Close{{Reason::overloaded,
+                "too many messages are being inspected at once (limits.max_buffered_bytes)"},
+               CloseCode::try_again_later};
 }
 
 void FromClient::pass_binary(const FrameReader::Part& part) {
@@ -223,6 +235,7 @@ void FromClient::submit(Message message) {
     return;
   }
   memory_->resize(0);
+  claim_.reset();
   if (message.info.refusal()) call.exchange.report(message.info);
 
   if (const auto* close = std::get_if<Close>(&step)) {

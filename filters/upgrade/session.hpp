@@ -50,6 +50,7 @@ class FromClient final : public Body {
   std::optional<Close> resume();
   std::optional<Close> read_part();
   std::optional<Close> take_in(const FrameReader::Part& part);
+  std::optional<Close> reserve_memory();
   void pass_binary(const FrameReader::Part& part);
   std::optional<Close> start_frame(const FrameHead& head);
   std::optional<Close> end_frame(const FrameHead& head);
@@ -58,6 +59,8 @@ class FromClient final : public Body {
   Body& source_;
   Session& session_;
   std::unique_ptr<MemoryReservation> memory_;
+  // For the longest message there can be. While it is `later`, nothing more is read.
+  std::optional<MemoryReservation::Room> claim_;
   FrameReader frames_;
   // While a filter waits over a message, nothing more is read.
   std::optional<Message> waiting_;

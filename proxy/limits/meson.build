@@ -1,4 +1,6 @@
 sources += files(
+  'compute_pool.cpp',
   'rate_limiter.cpp',
   'resource_limit.cpp',
+  'worker_turns.cpp',
 )

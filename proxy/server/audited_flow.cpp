@@ -35,6 +35,15 @@ Task<std::optional<Refusal>> AuditedFlow::record_first() {
   co_return is_written.value_or(false) ? std::nullopt : std::optional(audit_unavailable());
 }
 
+Task<> AuditedFlow::pace_refusal() {
+  const AuditLog& log = client_.worker.server.audit_log;
+  if (log.pace_of(client_.source) == RefusalPace::free || !describe().is_refusal()) co_return;
+  // An `open` record would only add to the flood.
+  unlink();
+  while (log.pace_of(client_.source) != RefusalPace::free && !client_.worker.drain.has_begun)
+    co_await wait_until(Clock::now() + tick);
+}
+
 void AuditedFlow::record_end() {
   const Record record = record_now(false);
   client_.worker.recorder.count(record);

@@ -23,6 +23,8 @@ class AuditedFlow : public RunningFlow {
   Task<std::optional<Refusal>> record_first();
   // The same record, for a caller that does its own waiting.
   void write_first(AuditLog::OnWritten on_written);
+  // Before a refusal is sent: slows a source whose refusals flood the log.
+  Task<> pace_refusal();
   void record_end();
 
   Client& client_;

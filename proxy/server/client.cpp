@@ -83,7 +83,7 @@ std::shared_ptr<const ConnectionAdmission> Client::admission_for(const Authority
 }
 
 std::optional<Refusal> Client::refusal_of(const ConnectionTarget& target) const {
-  return worker.server.audit_log.blocks_traffic() ? audit_unavailable() : target.refusal;
+  return worker.server.audit_log.blocks_traffic(source) ? audit_unavailable() : target.refusal;
 }
 
 std::optional<Refusal> Client::begin_request() {

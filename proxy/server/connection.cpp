@@ -58,6 +58,9 @@ Task<> Connection::run(ListenerKind listener_kind, SocketAddress peer) {
   const SocketAddress original =
       is_transparent ? original_destination(stream_.descriptor(), peer.ip).value_or(local) : local;
   co_await client_.identify({peer, local, original, stream_.descriptor()});
+  while (worker_.server.audit_log.pace_of(peer.ip) == RefusalPace::slow_connections &&
+         !worker_.drain.has_begun)
+    co_await wait_until(Clock::now() + tick);
   if (is_transparent) {
     co_await serve(target_of(original, local));
   } else {

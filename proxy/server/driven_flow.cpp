@@ -7,16 +7,28 @@ namespace {
 
 class BufferReservation final : public MemoryReservation {
  public:
-  BufferReservation(ResourceLimit& limit, const IpAddress& source) : held_(limit, source) {}
+  BufferReservation(ResourceLimit::Hold held, ExchangeControl& exchange)
+      : held_(std::move(held)), exchange_(exchange) {}
 
   bool resize(std::size_t bytes) override {
+    held_.withdraw();
+    is_waiting_ = false;
     if (bytes > held_.amount()) return held_.grow(bytes - held_.amount());
     held_.shrink(held_.amount() - bytes);
     return true;
   }
 
+  Room request(std::size_t bytes) override {
+    if ((!is_waiting_ || bytes <= held_.amount()) && resize(bytes)) return Room::granted;
+    const Room room = held_.request(bytes - held_.amount(), 0, exchange_.waker());
+    is_waiting_ = room == Room::later;
+    return room;
+  }
+
  private:
   ResourceLimit::Hold held_;
+  ExchangeControl& exchange_;
+  bool is_waiting_ = false;
 };
 
 }  // namespace
@@ -32,12 +44,12 @@ void DrivenFlow::start_driver(std::shared_ptr<const ConnectionAdmission> admissi
     services_.dispatcher = recording_dispatcher_.get();
   }
   driver_.emplace(std::move(admission),
-                  CallParts{request, body, info_, services_, *this, id_, kind});
+                  CallParts{request, body, info_, services_, *this, id_, kind, true});
 }
 
 std::optional<Refusal> DrivenFlow::reauthorize(const Request* request) {
   const ConnectionAdmission& latest = driver_->latest_admission();
-  if (latest.is_current(worker_.snapshot)) return std::nullopt;
+  if (latest.is_current(worker_.snapshot)) return driver_->conclude_reevaluation();
   return driver_->reauthorize(
       client_.admission_for(latest.destination.authority, latest.destination.secure, request));
 }
@@ -58,7 +70,13 @@ std::function<void()> DrivenFlow::waker() {
 }
 
 std::unique_ptr<MemoryReservation> DrivenFlow::reserve_memory() {
-  return std::make_unique<BufferReservation>(worker_.server.buffered_bytes, client_.source);
+  return std::make_unique<BufferReservation>(
+      ResourceLimit::Hold(worker_.server.buffered_bytes, client_.source),
+      static_cast<ExchangeControl&>(*this));
+}
+
+Future<Done> DrivenFlow::compute(std::function<void()> work, std::size_t bytes) {
+  return worker_.server.computing.run(client_.source, std::move(work), bytes);
 }
 
 }  // namespace postern

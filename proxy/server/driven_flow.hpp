@@ -26,6 +26,9 @@ class DrivenFlow : protected ExchangeControl, protected RevocationWatch, protect
   void wake() override { woken.notify(); }
   std::function<void()> waker() override;
   std::unique_ptr<MemoryReservation> reserve_memory() override;
+  Future<Done> compute(std::function<void()> work, std::size_t bytes) override;
+  bool has_turn() override { return worker_.turns.has_turn(client_.source, place_, woken); }
+  void spend_turn(std::size_t bytes) override { worker_.turns.spend(client_.source, bytes); }
 
   Worker& worker_;
   StreamInfo info_;
@@ -35,6 +38,7 @@ class DrivenFlow : protected ExchangeControl, protected RevocationWatch, protect
   Services services_ = worker_.services;
   std::unique_ptr<RecordingDispatcher> recording_dispatcher_;
   std::shared_ptr<Signal*> woken_while_alive_;
+  WorkerTurns::Place place_;
 
  protected:
   // It points into the derived object, whose destructor must therefore reset it.

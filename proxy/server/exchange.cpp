@@ -1,5 +1,7 @@
 #include "proxy/server/exchange.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/log.hpp"
@@ -54,7 +56,7 @@ class Exchange final : DrivenFlow {
         request_(request),
         buffered_{.is_whole = !request.has_body},
         body_(downstream, request, buffered_, worker_.limits,
-              {worker_.server.buffered_bytes, client.source}) {}
+              {worker_.server.buffered_bytes, client.source}, *this, woken) {}
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
@@ -76,7 +78,7 @@ class Exchange final : DrivenFlow {
   Task<Ending> attempt(Attempt& attempt, std::optional<Ending::Then> retry);
   Task<Ending> send_and_relay(Attempt& attempt, Upstream& upstream);
   Task<> describe_refused();
-  Task<> send_error(Reply reply);
+  Task<> send_error();
   void send(const Reply& reply);
   Record record_of(const StreamInfo& info) const;
   Record describe() const override;
@@ -125,6 +127,7 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
   if (!admission) {
     if (!refusal) refusal = admission.error();
     Decider(FlowKind::request, nullptr, info_).refuse(*refusal);
+    co_await pace_refusal();
     send(refusal_reply(request_, {*refusal, "", id_}));
     co_return;
   }
@@ -141,7 +144,8 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
   // Once a head has gone, the channel's reset is the only way left to say so.
   if (driver_->refusal() && status_ == 0) {
     co_await describe_refused();
-    co_await send_error(driver_->format_error(*driver_->refusal()));
+    co_await pace_refusal();
+    co_await send_error();
   }
   has_ended_ = true;
 }
@@ -158,12 +162,18 @@ Task<> Exchange::describe_refused() {
 std::optional<Refusal> Exchange::check_revoked() {
   if (next_check != never) return Clock::now() < next_check ? std::nullopt : driver_->refusal();
   auto refusal = reauthorize(&request_);
+  body_.set_paused(driver_->is_reevaluating());
   if (!refusal || status_ == 0 || !driver_->close_gracefully(*refusal)) return refusal;
   next_check = Clock::now() + close_timeout;
   return std::nullopt;
 }
 
-Task<> Exchange::send_error(Reply reply) {
+Task<> Exchange::send_error() {
+  // The errors for a batch of calls can be far more than the bytes that asked for them.
+  const bool has_read_body = buffered_.weight() > 0;
+  while (has_read_body && !has_turn()) co_await woken;
+  const Reply reply = driver_->format_error(*driver_->refusal());
+  if (has_read_body) spend_turn(std::min(buffered_.weight(), max_cheap_bytes) + reply.body.size());
   while (reply.waits_for_request) {
     const auto piece = downstream_.take();
     if (!piece || piece->is_end()) break;
@@ -201,6 +211,11 @@ Task<> Exchange::forward() {
   if (Outcome first = authorize();
       !is_allowed(first) && !co_await settle(std::move(first), authorize))
     co_return;
+  if (!body_.is_charged()) {
+    if (const auto refusal = co_await body_.settle_charge()) co_return driver_->refuse(*refusal);
+    // A reload may have come while it waited.
+    check_revoked();
+  }
   if (const auto refusal = body_.read_arrived()) co_return driver_->refuse(*refusal);
   const auto commit = [this] { return driver_->commit(); };
   if (Outcome first = commit(); !is_allowed(first) && !co_await settle(std::move(first), commit))

@@ -61,8 +61,9 @@ Refusal Relay::stalled(std::string_view limit_key) const {
                       waits_for_client ? "client" : "origin", limit_key)};
 }
 
-Wake<3> Relay::wait(Deadline deadline, Signal* also) {
-  return wait_until(std::min(deadline, watch_.next_check), &changed_, &watch_.rules_changed, also);
+Wake<4> Relay::wait(Deadline deadline, Signal* also) {
+  return wait_until(std::min(deadline, watch_.next_check), &changed_, &watch_.rules_changed,
+                    &watch_.woken, also);
 }
 
 Deadline Relay::response_deadline() const {
@@ -74,7 +75,7 @@ std::optional<Refusal> Relay::check_upload_and_rules() const {
   return upload_.failure ? upload_.failure : watch_.check_revoked();
 }
 
-Wake<3> Relay::wait_for_filter() { return wait(watch_.filter_deadline(), &watch_.woken); }
+Wake<4> Relay::wait_for_filter() { return wait(watch_.filter_deadline()); }
 
 std::optional<Refusal> Relay::check_before_response() const {
   if (auto refusal = check_upload_and_rules()) return refusal;
@@ -82,7 +83,7 @@ std::optional<Refusal> Relay::check_before_response() const {
   return stalled(upload_.is_running() ? "stream_idle_timeout" : "response_head_timeout");
 }
 
-Wake<3> Relay::wait_for_response() { return wait(response_deadline(), &download_.from.arrival()); }
+Wake<4> Relay::wait_for_response() { return wait(response_deadline(), &download_.from.arrival()); }
 
 Task<std::optional<Refusal>> Relay::download(Body& body) {
   last_active_ = Clock::now();

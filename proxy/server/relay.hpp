@@ -39,10 +39,10 @@ class Relay {
   // While the response's head is awaited: why it no longer should be, and else a reason to look
   // again.
   std::optional<Refusal> check_before_response() const;
-  Wake<3> wait_for_response();
+  Wake<4> wait_for_response();
   // The same, while a filter holds the head back.
   std::optional<Refusal> check_upload_and_rules() const;
-  Wake<3> wait_for_filter();
+  Wake<4> wait_for_filter();
 
   // Until the response has ended.
   Task<std::optional<Refusal>> download(Body& body);
@@ -68,7 +68,7 @@ class Relay {
 
   void start(Direction& direction, Body& body);
   Task<> pump(Direction& direction, Body& body);
-  Wake<3> wait(Deadline deadline, Signal* also = nullptr);
+  Wake<4> wait(Deadline deadline, Signal* also = nullptr);
   Deadline response_deadline() const;
   Refusal stalled(std::string_view limit_key) const;
 

@@ -3,6 +3,7 @@
 
 #include "proxy/dns/responder.hpp"
 #include "proxy/identity/identifier.hpp"
+#include "proxy/limits/compute_pool.hpp"
 #include "proxy/limits/rate_limiter.hpp"
 #include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/thread_pool.hpp"
@@ -39,6 +40,7 @@ struct ServerContext {
   std::unique_ptr<SecretStore> secrets;
   std::unique_ptr<WorkloadStates> workloads;
   ThreadPool offloaded;  // What filters want done off the workers.
+  ComputePool computing;
 };
 
 }  // namespace postern

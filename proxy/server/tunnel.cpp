@@ -117,6 +117,7 @@ Task<> Tunnel::run() {
   if (origin_) {
     co_await relay();
   } else if (is_denial(driver_->refusal()->reason)) {
+    co_await pace_refusal();
     send_refusal();
   } else {
     stream_.abort();

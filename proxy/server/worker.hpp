@@ -2,6 +2,7 @@
 #pragma once
 
 #include "certs/leaf_cache.hpp"
+#include "proxy/limits/worker_turns.hpp"
 #include "proxy/server/server_context.hpp"
 #include "proxy/telemetry/recorder.hpp"
 #include "proxy/upstream/pool_dispatcher.hpp"
@@ -19,6 +20,7 @@ struct Worker {
   Pool pool;
   PoolDispatcher dispatcher;
   Services services;
+  WorkerTurns turns;
   std::uint64_t last_owner = 0;  // Of origin connections that serve one client connection.
   Drain drain;
   std::optional<Refusal> stop;  // Once the drain is over: why what still runs is cut.

@@ -6,7 +6,10 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <mutex>
 #include <thread>
+#include <utility>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,6 +17,7 @@
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "proxy/telemetry/audit_queue.hpp"
 
 namespace postern {
 namespace {
@@ -24,7 +28,9 @@ constexpr std::chrono::seconds patience_at_exit{2};
 constexpr std::chrono::milliseconds retry_interval{250};
 // With the time that a write takes, this is what a kill can lose.
 constexpr std::chrono::milliseconds batch_age{20};
-constexpr std::size_t batch_bytes = std::size_t{64} << 10;
+constexpr std::chrono::seconds patience_with_write{1};
+constexpr std::chrono::minutes report_interval{1};
+constexpr std::size_t recent_block_bytes = std::size_t{32} << 10;
 constexpr std::size_t max_recent_bytes = std::size_t{2} << 20;
 
 Descriptor open_log(const std::string& path) {
@@ -49,15 +55,21 @@ bool ends_mid_line(const std::string& path) {
 
 // The thread shares this, because it may be stuck in a write when the log is destroyed.
 struct AuditLog::State {
-  using Batch = std::shared_ptr<const std::string>;
+  using Clock = std::chrono::steady_clock;
+
+  // Since the last report of them.
+  struct Losses {
+    std::size_t count = 0;
+    Clock::time_point next_report;
+  };
 
   const std::string path;
   const std::size_t max_queued_bytes;
   const bool is_required;
+  RefusalBudget refusals;
   std::shared_ptr<Metrics> metrics;
   Counter dropped = metrics->counter(dropped_records);
   std::atomic<bool> is_failing = false;
-  std::atomic<std::size_t> queued_bytes = 0;
 
   // Only the thread touches these.
   Descriptor file = open_log(path);
@@ -65,58 +77,56 @@ struct AuditLog::State {
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::string gathered;
-  std::deque<Batch> queue;
-  std::deque<std::pair<Batch, OnWritten>> awaited;  // In the queue's order.
-  std::deque<Batch> recent;
+  AuditQueue queue{max_queued_bytes, [this](const IpAddress& source, std::string_view lines) {
+                     lose(source, lines, "the audit log is blocked", "audit_queue_bytes");
+                   }};
+  Clock::time_point write_began;
+  std::map<std::pair<IpAddress, std::string_view>, Losses> losses;  // By source and limit.
+  std::deque<std::string> recent;
   std::size_t recent_bytes = 0;
-  std::uint64_t batches = 0;
-  bool is_overflowing = false;
-  bool is_asleep = false;  // Its wait has no timeout.
+  std::uint64_t written_bytes = 0;  // All that has ever been in `recent`.
+  bool is_asleep = false;           // Its wait has no timeout.
   bool should_reopen = false;
   bool is_closed = false;
 
-  void drop(std::string_view lines) const {
-    dropped.add(static_cast<double>(std::count(lines.begin(), lines.end(), '\n')));
+  std::size_t drop(std::string_view lines) const {
+    const auto count = static_cast<std::size_t>(std::ranges::count(lines, '\n'));
+    dropped.add(static_cast<double>(count));
+    return count;
   }
 
-  // Queues the lines that have been gathered. Null if there were none, or no room for them.
-  Batch end_batch() {
-    if (gathered.empty()) return nullptr;
-    auto batch = std::make_shared<const std::string>(gathered);
-    gathered.clear();
-    ++batches;
-    recent_bytes += recent.emplace_back(batch)->size();
-    for (; recent_bytes > max_recent_bytes; recent.pop_front())
-      recent_bytes -= recent.front()->size();
-
-    if (queued_bytes == 0) is_overflowing = false;
-    if (queued_bytes + batch->size() > max_queued_bytes) {
-      if (!std::exchange(is_overflowing, true))
-        log_error("the audit log is blocked, so records are lost (limits.audit_queue_bytes)");
-      drop(*batch);
-      return nullptr;
-    }
-    queued_bytes += queue.emplace_back(batch)->size();
-    changed.notify_all();
-    return batch;
+  void lose(const IpAddress& source, std::string_view lines, std::string_view why,
+            std::string_view limit) {
+    Losses& lost = losses[{source, limit}];
+    lost.count += drop(lines);
+    const auto now = Clock::now();
+    if (now < lost.next_report) return;
+    log_error(fmt::format("{}, so records of {} are lost: {} since the last report (limits.{})",
+                          why, source == IpAddress() ? "postern's own" : source.text(), lost.count,
+                          limit));
+    lost = {0, now + report_interval};
+    std::erase_if(losses, [&](const auto& one) {
+      return one.second.count == 0 && one.second.next_report < now;
+    });
   }
 
-  // After a try at writing this batch.
-  void tell_waiters(const Batch& batch) {
-    for (; !awaited.empty() && (is_failing || awaited.front().first == batch); awaited.pop_front())
-      awaited.front().second(!is_failing);
+  void remember(std::string_view lines) {
+    if (recent.empty() || recent.back().size() + lines.size() > recent_block_bytes)
+      recent.emplace_back();
+    recent.back() += lines;
+    written_bytes += lines.size();
+    for (recent_bytes += lines.size(); recent_bytes > max_recent_bytes; recent.pop_front())
+      recent_bytes -= recent.front().size();
   }
 
   void await_work(std::unique_lock<std::mutex>& lock) {
-    const auto is_urgent = [&] { return !queue.empty() || should_reopen || is_closed; };
+    const auto is_urgent = [&] { return queue.is_urgent() || should_reopen || is_closed; };
     // Under load it is not woken for a batch's first line, which would cost a worker its turn.
-    while (!changed.wait_for(lock, batch_age, is_urgent) && gathered.empty()) {
+    while (!changed.wait_for(lock, batch_age, is_urgent) && queue.bytes() == 0) {
       is_asleep = true;
-      changed.wait(lock, [&] { return is_urgent() || !gathered.empty(); });
+      changed.wait(lock, [&] { return is_urgent() || queue.bytes() > 0; });
       is_asleep = false;
     }
-    if (queue.empty()) end_batch();
   }
 
   void reopen() {
@@ -149,60 +159,66 @@ struct AuditLog::State {
 
   void run() {
     std::unique_lock lock(mutex);
-    Batch batch;
     std::string_view left;
     while (true) {
       if (left.empty()) {
         await_work(lock);
+        left = queue.begin_batch();
+        if (left.empty() && is_closed) return;
+        write_began = Clock::now();
       } else {
         changed.wait_for(lock, retry_interval, [&] { return should_reopen; });
       }
-      if (left.empty() && queue.empty() && is_closed) return;
-      if (left.empty() && !queue.empty()) {
-        left = *(batch = std::move(queue.front()));
-        queue.pop_front();
-      }
       const bool reopens = std::exchange(should_reopen, false);
-      const std::size_t size = left.size();
+      const bool writes = !left.empty();
       lock.unlock();
       if (reopens) reopen();
-      if (!left.empty()) left = write_out(left);
+      if (writes) left = write_out(left);
       lock.lock();
-      queued_bytes -= size - left.size();
-      if (size > 0) tell_waiters(batch);
+      if (writes && is_failing) queue.fail_waiters();
+      if (left.empty()) queue.end_batch();
       if (is_closed) changed.notify_all();
     }
   }
 };
 
 AuditLog::AuditLog(const Settings& settings, std::shared_ptr<Metrics> metrics)
-    : state_(new State{settings.audit_log, settings.limits.audit_queue_bytes,
-                       settings.audit_required, std::move(metrics)}) {
+    : state_(new State{
+          settings.audit_log, settings.limits.audit_queue_bytes, settings.audit_required,
+          RefusalBudget(settings.limits.refusal_log_bytes_per_source), std::move(metrics)}) {
   std::thread([state = state_] { state->run(); }).detach();
 }
 
 AuditLog::~AuditLog() {
   std::unique_lock lock(state_->mutex);
-  state_->awaited.clear();
-  state_->end_batch();
+  state_->queue.forget_waiters();
   state_->is_closed = true;
   state_->changed.notify_all();
   if (!state_->changed.wait_for(lock, patience_at_exit,
-                                [&] { return state_->queued_bytes == 0; })) {
+                                [&] { return state_->queue.bytes() == 0; })) {
     log_error("the audit log is blocked, and its last records are lost");
   }
 }
 
-void AuditLog::write(std::string_view lines, OnWritten on_written) {
+void AuditLog::write(const IpAddress& source, std::string_view lines, OnWritten on_written) {
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
-  if (state.is_asleep && state.gathered.empty()) state.changed.notify_all();
-  state.gathered += lines;
-  if (!on_written && state.gathered.size() < batch_bytes) return;
-  auto batch = state.end_batch();
-  if (!on_written) return;
-  if (!batch) return on_written(false);
-  state.awaited.emplace_back(std::move(batch), std::move(on_written));
+  const bool was_urgent = state.queue.is_urgent();
+  const bool was_empty = state.queue.bytes() == 0;
+  state.remember(lines);
+  state.queue.push(source, lines, std::move(on_written));
+  if ((state.is_asleep && was_empty) || (state.queue.is_urgent() && !was_urgent))
+    state.changed.notify_all();
+}
+
+void AuditLog::write_refusal(const IpAddress& source, std::string_view lines) {
+  if (state_->refusals.spend(source, lines.size())) return write(source, lines);
+  const std::lock_guard lock(state_->mutex);
+  state_->lose(source, lines, "refusals flood the audit log", "refusal_log_bytes_per_source");
+}
+
+RefusalPace AuditLog::pace_of(const IpAddress& source) const {
+  return state_->refusals.pace_of(source);
 }
 
 void AuditLog::reopen() {
@@ -211,20 +227,32 @@ void AuditLog::reopen() {
   state_->changed.notify_all();
 }
 
-// The other half of the queue is for the records of exchanges that are under way.
+// A file that is only slower than one source's flood still serves the others.
 bool AuditLog::blocks_traffic() const {
-  return state_->is_required &&
-         (state_->is_failing || state_->queued_bytes > state_->max_queued_bytes / 2);
+  State& state = *state_;
+  if (!state.is_required) return false;
+  const std::lock_guard lock(state.mutex);
+  return state.is_failing || (state.queue.bytes() > state.max_queued_bytes / 4 &&
+                              State::Clock::now() > state.write_began + patience_with_write);
+}
+
+bool AuditLog::blocks_traffic(const IpAddress& source) const {
+  State& state = *state_;
+  if (!state.is_required) return false;
+  const std::lock_guard lock(state.mutex);
+  return state.is_failing || state.queue.is_over_share(source);
 }
 
 std::string AuditLog::recent(std::uint64_t& cursor) const {
   const std::lock_guard lock(state_->mutex);
-  state_->end_batch();
-  const auto& kept = state_->recent;
-  const auto count = std::min<std::uint64_t>(
-      state_->batches - std::exchange(cursor, state_->batches), kept.size());
+  const std::uint64_t unseen = state_->written_bytes - std::exchange(cursor, state_->written_bytes);
+  std::size_t seen = state_->recent_bytes - std::min<std::uint64_t>(unseen, state_->recent_bytes);
   std::string lines;
-  for (std::size_t index = kept.size() - count; index < kept.size(); ++index) lines += *kept[index];
+  for (const std::string& block : state_->recent) {
+    const std::size_t skipped = std::min(seen, block.size());
+    lines.append(block, skipped);
+    seen -= skipped;
+  }
   return lines;
 }
 

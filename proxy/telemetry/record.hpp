@@ -26,6 +26,12 @@ struct Record {
   int status = 0;
   Traffic traffic;
   std::chrono::nanoseconds duration{};
+
+  // Nothing was relayed for it.
+  bool is_refusal() const {
+    return info.decision() == Decision::deny && info.refusal() && traffic.sent == 0 &&
+           traffic.received == 0;
+  }
 };
 
 struct ReloadRecord {

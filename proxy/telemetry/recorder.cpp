@@ -92,7 +92,9 @@ void Recorder::count(const Record& record) {
 void Recorder::write(const Record& record, AuditLog::OnWritten on_written) {
   line_.clear();
   append_audit_line(line_, record, std::chrono::system_clock::now());
-  log_.write(line_, std::move(on_written));
+  const IpAddress& source = record.caller->source;
+  if (record.is_refusal() && !on_written) return log_.write_refusal(source, line_);
+  log_.write(source, line_, std::move(on_written));
 }
 
 void Recorder::track(RunningFlow& flow) {

@@ -63,6 +63,7 @@ def test_streams_that_run_beside_another(lab, serve):
 def test_a_source_that_holds_its_share_of_bytes_harms_only_itself(lab, serve):
     Origin(lab, port=80, tls=False)
     limits = {"max_buffered_bytes": 150_000, "max_buffered_bytes_per_source": 100_000}
+    limits["buffer_wait_timeout"] = "50ms"
     rules = policy(endpoint(port=80, protocol="json-rpc", rules=[rule("a")]))
     postern = serve(rules, limits=limits)
 
@@ -77,7 +78,8 @@ def test_a_source_that_holds_its_share_of_bytes_harms_only_itself(lab, serve):
     unfinished = Http1(dial(lab, port=80), HOST)
     unfinished.request("POST", body=None)
     unfinished.write(b" " * 60_000)
-    for source, room in (WORKLOAD, 40_000), (NEIGHBOUR, 90_000):
+    # The neighbour must leave a quarter of the total.
+    for source, room in (WORKLOAD, 40_000), (NEIGHBOUR, 52_500):
         assert post(room, source).body == "ok"
         refused = post(room + 1, source)
         assert refused.reason == "overloaded" and "limits.max_buffered_bytes" in refused.body

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "filters/masking/forms.hpp"
 #include "filters/masking/masked_body.hpp"
+#include "filters/no_exchange.hpp"
 
 namespace postern {
 namespace {
@@ -160,7 +161,8 @@ TEST(Masking, GrpcMessagesAreMaskedHoweverTheyAreCut) {
       expected += prefix + masked_naively(patterns, message);
     }
     Pieces source(cut_up(sent, *rc::gen::arbitrary<std::uint64_t>()));
-    MaskedGrpc body(source, masks, Coding::identity);
+    NoExchange exchange;
+    MaskedGrpc body(source, masks, Coding::identity, exchange);
     RC_ASSERT(drain(body) == expected);
   }));
 }

@@ -90,7 +90,8 @@ def test_with_the_shared_budget_for_bodies_spent_other_requests_are_served(lab, 
     Origin(lab, say_ok, [HOST, SLOW])
     neighbour = Neighbour(lab)
     rules = policy(endpoint(), endpoint(SLOW, protocol="json-rpc", rules=[rule("ping")]))
-    postern = serve(rules, config={"limits": {"max_buffered_bytes": 120_000}})
+    limits = {"max_buffered_bytes": 120_000, "buffer_wait_timeout": "50ms"}
+    postern = serve(rules, config={"limits": limits})
     body = json.dumps(call("ping", ["x" * 50_000]))
 
     def ping():

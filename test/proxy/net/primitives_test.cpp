@@ -206,6 +206,29 @@ TEST(ResourceLimit, BoundsEachSourceAndTheTotal) {
   EXPECT_TRUE(other.grow(6));
 }
 
+TEST(ResourceLimit, GrantsWhatWaitsOnceThereIsRoomAndTakesBackWhatIsWithdrawn) {
+  using Room = ResourceLimit::Room;
+  ResourceLimit quota(10, 10);
+  ResourceLimit::Hold holder(quota, {});
+  int wakes = 0;
+  const auto wake = [&] { ++wakes; };
+  EXPECT_EQ(holder.request(11, 0, wake), Room::never);
+  EXPECT_EQ(holder.request(8, 5, wake), Room::granted);
+  {
+    ResourceLimit::Hold large(quota, {});
+    ResourceLimit::Hold small(quota, {});
+    EXPECT_EQ(large.request(6, 0, wake), Room::later);
+    EXPECT_EQ(small.request(3, 0, wake), Room::later);
+    holder.shrink(1);
+    EXPECT_EQ(wakes, 1);
+    EXPECT_EQ(small.request(3, 0, wake), Room::granted);
+    holder.shrink(7);
+    EXPECT_EQ(wakes, 2);
+    EXPECT_EQ(quota.used(), 9);
+  }
+  EXPECT_EQ(quota.used(), 0);
+}
+
 TEST(ResourceLimit, IsNeverOverdrawnByThreads) {
   ResourceLimit quota(1000, 1000);
   std::atomic<int> granted = 0;
