@@ -23,41 +23,46 @@ boost::json::object error_object(const ErrorReport& error) {
           {"data", refusal_members(error)}};
 }
 
+CallIds ids_in_cheap_body(const Call& call) {
+  WholeBody body;
+  if (is_costly(call.body) || !continues(read_body(call, body))) return {};
+  const auto batch = Batch::parse(body.text());
+  return batch ? CallIds::of(*batch) : CallIds();
+}
+
+// Null if there is none.
+boost::json::value errors_for(const CallIds& ids, const boost::json::object& error) {
+  const auto document = json::Document::parse(ids.array);
+  if (!document) return nullptr;
+  boost::json::array errors;
+  for (const json::Value id : document->root().items()) {
+    errors.push_back(
+        boost::json::object{{"jsonrpc", "2.0"}, {"id", json::copy_of(id)}, {"error", error}});
+  }
+  if (errors.empty()) return nullptr;
+  if (ids.is_batch) return errors;
+  return errors.front();
+}
+
 }  // namespace
 
-void CallIds::note(const Batch& batch) {
-  std::size_t bytes = 0;
-  for (const Message& message : batch.messages) bytes += message.id.source().size();
-  if (batch.messages.size() > max_errors || bytes > max_id_bytes) return;
-  is_batch_ = batch.is_array();
+CallIds CallIds::of(const Batch& batch) {
+  if (batch.messages.size() > max_errors) return {};
+  std::string ids;
   for (const Message& message : batch.messages) {
-    if (!message.is_response() && message.id) ids_.push_back(json::copy_of(message.id));
+    if (message.is_response() || !message.id) continue;
+    if (ids.size() + message.id.source().size() > max_id_bytes) return {};
+    ids.append(ids.empty() ? "" : ",").append(message.id.source());
   }
-}
-
-void CallIds::note_if_costly(const Call& call, const Batch& batch) {
-  if (is_costly(call.body)) note(batch);
-}
-
-boost::json::value CallIds::errors(const Call& call, const boost::json::object& error) const {
-  CallIds known = *this;
-  WholeBody body;
-  if (ids_.empty() && !is_costly(call.body) && continues(read_body(call, body))) {
-    if (const auto batch = Batch::parse(body.text())) known.note(*batch);
-  }
-  boost::json::array errors;
-  for (const boost::json::value& id : known.ids_)
-    errors.push_back(boost::json::object{{"jsonrpc", "2.0"}, {"id", id}, {"error", error}});
-  if (errors.empty()) return nullptr;
-  if (known.is_batch_) return errors;
-  return errors.front();
+  return {"[" + ids + "]", batch.is_array()};
 }
 
 std::optional<Reply> error_reply(const Call& call, const CallIds& ids, const Refusal& refusal,
                                  int status) {
   if (!is_denial(refusal.reason) || call.request.method != "POST") return std::nullopt;
   const ErrorReport error{refusal, call.info.policy(), call.id};
-  const boost::json::value errors = ids.errors(call, error_object(error));
+  const boost::json::value errors =
+      errors_for(ids.array.empty() ? ids_in_cheap_body(call) : ids, error_object(error));
   return errors.is_null() ? error_reply_without_id(error) : json_reply(status, errors);
 }
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <optional>
-
-#include <boost/json/array.hpp>
+#include <string>
 
 #include "filters/jsonrpc/messages.hpp"
 
@@ -11,18 +10,11 @@ namespace postern::jsonrpc {
 
 // What the errors must echo of a body. A cheap one is parsed again for them, so that a call that is
 // allowed holds nothing for this.
-class CallIds {
- public:
-  // In `authorize`.
-  void note_if_costly(const Call& call, const Batch& batch);
-  // An error for each call, as the body has them. Null if there is none.
-  boost::json::value errors(const Call& call, const boost::json::object& error) const;
+struct CallIds {
+  std::string array;  // In JSON. Empty if they are not known, or too many.
+  bool is_batch = false;
 
- private:
-  void note(const Batch& batch);
-
-  boost::json::array ids_;
-  bool is_batch_ = false;
+  static CallIds of(const Batch& batch);
 };
 
 // An error for each call in the body, under `status`: 200 keeps a client's session alive. With no

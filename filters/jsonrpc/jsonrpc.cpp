@@ -42,7 +42,7 @@ Step judge_body(const Call& call, std::string_view text, CallIds& ids) {
   if (text.empty() && opens_stream(call.request)) return tally.enforce(call);
   const auto batch = Batch::parse(text);
   if (!batch) return batch.error();
-  ids.note_if_costly(call, *batch);
+  if (is_costly(call.body)) ids = CallIds::of(*batch);
   if (Step step = judge_batch(call, *batch, tally); !continues(step)) return step;
   return tally.enforce(call);
 }

@@ -85,7 +85,7 @@ class Judge {
     }
     const auto batch = jsonrpc::Batch::parse(text);
     if (!batch) return batch.error();
-    notes_.ids.note_if_costly(call_, *batch);
+    if (is_costly(call_.body)) notes_.ids = jsonrpc::CallIds::of(*batch);
     is_batch_ = batch->is_array();
     tally_.require_post(call_);
     for (const jsonrpc::Message& message : batch->messages) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "policy/address.hpp"
 #include "proxy/net/task_group.hpp"
@@ -19,17 +20,21 @@ class WorkerTurns {
 
   // If not, `woken` is notified in a later turn.
   bool has_turn(const IpAddress& source, Place& place, Signal& woken);
+  // For the step that `has_turn` has just allowed.
   void spend(const IpAddress& source, std::size_t bytes);
 
  private:
   struct Source {
     std::size_t spent = 0;
+    std::optional<Deadline> paused_until;
     boost::intrusive::list<Place, boost::intrusive::constant_time_size<false>> line;
   };
 
   Task<> pass_turns();
 
   std::map<IpAddress, Source> sources_;
+  std::chrono::nanoseconds step_began_{};  // In the thread's CPU time.
+  Signal spent_;
   bool is_passing_ = false;
   TaskGroup tasks_;
 };

@@ -112,6 +112,10 @@ Task<std::optional<Refusal>> RequestBody::read(NeedBody need) {
       if (auto refusal = co_await reserve(claim, size)) co_return refusal;
       continue;
     }
+    if (size > max_cheap_bytes && piece->has_bytes()) {
+      while (!exchange_.has_turn()) co_await woken_;
+      exchange_.spend_turn(piece->bytes.size());
+    }
     if (piece->kind == Piece::Kind::none_yet &&
         !co_await wait_until(Clock::now() + limits_.stream_idle_timeout, &client_.arrival())) {
       co_return Refusal{Reason::client_timeout,

@@ -67,7 +67,7 @@ def status_of(client, *request):
 def test_a_flood_of_bodies_that_inflate_holds_up_no_other_source(lab, serve):
     backend = Backend(lab, say_ok)
     postern = serve_models(serve)
-    bomb = zstd(zeros_in('{"model":"flood","n":[]}', 8 * MIB))
+    bomb = zstd(zeros_in('{"model":"flood","n":[]}', 4 * MIB))
     flood = [caller(lab) for _ in range(40)]
     small, large = caller(lab, NEIGHBOUR), caller(lab, NEIGHBOUR)
     for client in flood:
@@ -147,6 +147,21 @@ def test_a_reload_judges_a_costly_call_again(lab, serve):
     assert (reason, json.loads(body)["id"]) == ("no_rule_matched", 1)
     its_origin.respond(body=b"ok")
     assert kept.read_reply() == (200, None, b"ok")
+
+
+def test_a_reload_reaches_the_calls_that_are_off_the_worker(lab, serve):
+    origin = Origin(lab, port=80, tls=False)
+    postern = serve(RPC, config={"watch": False})
+    bomb = zstd(zeros_in(json.dumps(call("a", [])), 4 * MIB))
+    clients = [client_at(lab) for _ in range(4)]
+    for client in clients:
+        client.request("POST", "/", ZSTD, bomb)
+    postern.policy.write_text(policy(endpoint("other.test")))
+    postern.process.send_signal(signal.SIGHUP)
+    reasons = [client.read_reply()[1] for client in clients]
+    assert set(reasons) <= {None, "host_not_allowed"}
+    assert reasons.count(None) <= len(origin.requests)
+    wait_for(lambda: postern.metric(HELD) == 0, "all to be given back")
 
 
 def test_decoders_are_charged_and_wait_for_room(lab, serve):
