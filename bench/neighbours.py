@@ -88,19 +88,23 @@ def brotli_replies(site: Site, is_read: bool) -> Flood:
     endpoint = {"host": HOST, "port": 443, "protocol": "rest", "access": "full"}
     site.serve(endpoint, credentials={"TOKEN": credential})
 
-    def download(client: http.client.HTTPConnection) -> None:
-        client.request("GET", "/br", headers={"Accept-Encoding": "br"})
+    def start() -> http.client.HTTPResponse:
+        client = client_of(site, HOST)
+        client.request("GET", "/br", headers={"Accept-Encoding": "br", "Connection": "close"})
         reply = client.getresponse()
         if reply.status != 200 or reply.getheader("Content-Encoding"):
             raise RuntimeError("postern does not decode the reply")
+        return reply
+
+    def download(reply: http.client.HTTPResponse) -> None:
         end = time.monotonic() + SECONDS
         while time.monotonic() < end and (not is_read or reply.read(MIB)):
             time.sleep(0 if is_read else SECONDS)
 
     def flood() -> None:
-        clients = [client_of(site, HOST) for _ in range(5 if is_read else 50)]
-        with ThreadPoolExecutor(len(clients)) as threads:
-            list(threads.map(download, clients))
+        replies = [start() for _ in range(5 if is_read else 50)]
+        with ThreadPoolExecutor(len(replies)) as threads:
+            list(threads.map(download, replies))
 
     return flood
 

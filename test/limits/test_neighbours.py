@@ -8,10 +8,12 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import brotli
 import pytest
 from support import websocket as ws
 from support.backends import Backend, fail, route
-from support.credentials import PLACEHOLDER, SECRET, credential, rest, serve_token
+from support.clients import curl
+from support.credentials import PLACEHOLDER, SECRET, URL, credential, rest, serve_token
 from support.floods import (
     MIB,
     NEIGHBOUR,
@@ -185,6 +187,16 @@ def test_decoders_are_charged_and_wait_for_room(lab, serve):
     for client in stalled[:-1]:
         client.cut()
     assert stalled[-1].read_exactly(1).startswith(b"\0")
+
+
+@pytest.mark.parametrize("window", [22, 24], ids=["on the worker", "off it"])
+def test_a_reply_that_is_decoded_in_slices_arrives_whole(lab, serve, window):
+    text = os.urandom(100_000).hex() * 5 + SECRET
+    reply = brotli.compress(text.encode(), quality=1, lgwin=window)
+    Origin(lab, lambda request: request.reply(reply, 200, {"Content-Encoding": "br"}))
+    serve_token(serve)
+    assert curl(lab, "--compressed", URL).body == text.replace(SECRET, "*" * len(SECRET))
+    assert curl(lab, "-o", lab.folder / "out", URL).exit != 0, "undecoded, it is cut at the secret"
 
 
 @pytest.mark.parametrize("chunked", [False, True], ids=["with a length", "chunked"])
