@@ -42,7 +42,7 @@ struct Limits {
   Duration tunnel_idle_timeout = std::chrono::hours(24);
   Duration client_idle_timeout = std::chrono::seconds(75);
   Duration pool_idle_timeout = std::chrono::seconds(30);
-  Duration buffer_wait_timeout = std::chrono::minutes(1);
+  Duration buffer_wait_timeout = std::chrono::minutes(10);
   Duration linger_timeout = std::chrono::seconds(5);
   Duration drain_timeout = std::chrono::seconds(25);
 };
