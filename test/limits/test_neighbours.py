@@ -290,14 +290,16 @@ def test_a_source_that_fills_the_logs_queue_loses_only_its_own(lab, serve, requi
         fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
         config, limits = {"audit_required": required}, {"audit_queue_bytes": "512KiB"}
         postern = serve(everything(), "--audit-log", pipe, config=config, limits=limits)
-        flooder = client_at(lab, name="denied.test")
+        flooder, neighbour = client_at(lab, name="denied.test"), client_at(lab, NEIGHBOUR)
+        assert status_of(neighbour, "GET", "/", {":authority": "denied.test"}) == 403
         statuses = [status_of(flooder, "GET", flood_path(number)) for number in range(150)]
         assert statuses[-1] == (503 if required else 403)
         assert required or wait_for(lambda: postern.metric(DROPPED), "the count")
 
-        neighbour = client_at(lab, NEIGHBOUR)
         neighbour.request(target=flood_path("neighbour"))
-        wait_for(lambda: required or postern.metric("postern_requests_total") == 151, "its record")
+        # The one worker has read that request once it has answered a later one.
+        status_of(flooder)
+        wait_for(lambda: required or postern.metric("postern_requests_total") == 153, "its record")
         ahead = 0
         while "/neighbour/" not in reader.readline():
             ahead += 1
