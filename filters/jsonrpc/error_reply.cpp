@@ -2,7 +2,6 @@
 
 #include <boost/json/value.hpp>
 
-#include "filters/jsonrpc/messages.hpp"
 #include "filters/refusal_reply.hpp"
 
 namespace postern::jsonrpc {
@@ -10,6 +9,7 @@ namespace {
 
 // Each error is many times the size of the call that it answers.
 constexpr std::size_t max_errors = 1000;
+constexpr std::size_t max_id_bytes = std::size_t{256} << 10;  // Of all together.
 constexpr int invalid_request = -32600;
 
 // JSON-RPC and MCP keep -32768 to -32000 for themselves, and clients act on some of those codes.
@@ -23,30 +23,46 @@ boost::json::object error_object(const ErrorReport& error) {
           {"data", refusal_members(error)}};
 }
 
-// Null if there is none. The body is parsed again, so that a call that is allowed holds nothing for
-// this.
-boost::json::value errors_for_calls(const Call& call, const boost::json::object& error) {
+CallIds ids_in_cheap_body(const Call& call) {
   WholeBody body;
-  if (!continues(read_body(call, body))) return nullptr;
+  if (is_costly(call.body) || !continues(read_body(call, body))) return {};
   const auto batch = Batch::parse(body.text());
-  if (!batch || batch->messages.size() > max_errors) return nullptr;
+  return batch ? CallIds::of(*batch) : CallIds();
+}
+
+// Null if there is none.
+boost::json::value errors_for(const CallIds& ids, const boost::json::object& error) {
+  const auto document = json::Document::parse(ids.array);
+  if (!document) return nullptr;
   boost::json::array errors;
-  for (const Message& message : batch->messages) {
-    if (message.is_response() || !message.id) continue;
-    errors.push_back(boost::json::object{
-        {"jsonrpc", "2.0"}, {"id", json::copy_of(message.id)}, {"error", error}});
+  for (const json::Value id : document->root().items()) {
+    errors.push_back(
+        boost::json::object{{"jsonrpc", "2.0"}, {"id", json::copy_of(id)}, {"error", error}});
   }
   if (errors.empty()) return nullptr;
-  if (batch->is_array()) return errors;
+  if (ids.is_batch) return errors;
   return errors.front();
 }
 
 }  // namespace
 
-std::optional<Reply> error_reply(const Call& call, const Refusal& refusal, int status) {
+CallIds CallIds::of(const Batch& batch) {
+  if (batch.messages.size() > max_errors) return {};
+  std::string ids;
+  for (const Message& message : batch.messages) {
+    if (message.is_response() || !message.id) continue;
+    if (ids.size() + message.id.source().size() > max_id_bytes) return {};
+    ids.append(ids.empty() ? "" : ",").append(message.id.source());
+  }
+  return {"[" + ids + "]", batch.is_array()};
+}
+
+std::optional<Reply> error_reply(const Call& call, const CallIds& ids, const Refusal& refusal,
+                                 int status) {
   if (!is_denial(refusal.reason) || call.request.method != "POST") return std::nullopt;
   const ErrorReport error{refusal, call.info.policy(), call.id};
-  const boost::json::value errors = errors_for_calls(call, error_object(error));
+  const boost::json::value errors =
+      errors_for(ids.array.empty() ? ids_in_cheap_body(call) : ids, error_object(error));
   return errors.is_null() ? error_reply_without_id(error) : json_reply(status, errors);
 }
 

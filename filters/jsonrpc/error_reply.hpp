@@ -2,14 +2,25 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
-#include "filters/filter.hpp"
+#include "filters/jsonrpc/messages.hpp"
 
 namespace postern::jsonrpc {
 
+// What the errors must echo of a body. A cheap one is parsed again for them, so that a call that is
+// allowed holds nothing for this.
+struct CallIds {
+  std::string array;  // In JSON. Empty if they are not known, or too many.
+  bool is_batch = false;
+
+  static CallIds of(const Batch& batch);
+};
+
 // An error for each call in the body, under `status`: 200 keeps a client's session alive. With no
 // id to echo, it is one error under the refusal's own status. Nothing for a failure to deliver.
-std::optional<Reply> error_reply(const Call& call, const Refusal& refusal, int status = 200);
+std::optional<Reply> error_reply(const Call& call, const CallIds& ids, const Refusal& refusal,
+                                 int status = 200);
 
 // For a request whose body is not known.
 Reply error_reply_without_id(const ErrorReport& error);
