@@ -8,6 +8,7 @@
 #include <simdjson.h>
 
 #include "base/text.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern {
 namespace {
@@ -17,7 +18,7 @@ namespace dom = simdjson::dom;
 constexpr std::size_t max_file_bytes = std::size_t{256} << 20;
 constexpr auto known_keys =
     std::to_array<std::string_view>({"id", "policy", "binary", "sha256", "ancestors", "method",
-                                     "url", "headers", "body", "note", "expect"});
+                                     "url", "headers", "body", "note", "expect", "taints"});
 
 struct BadCase : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -60,6 +61,13 @@ void read_member(std::string_view key, dom::element value, const std::filesystem
   if (key == "ancestors") {
     for (const auto item : as<dom::array>(value, key, "a list"))
       probe.caller.ancestors.push_back(text_of(item, key));
+  }
+  if (key == "taints") {
+    for (const auto item : as<dom::array>(value, key, "a list")) {
+      const auto name = taint_name(text_of(item, key));
+      if (!name) throw BadCase(fmt::format("taints: {}", taint_name_rule));
+      add_to(probe.taints, {*name});
+    }
   }
   if (key == "headers") {
     for (const auto field : as<dom::object>(value, key, "an object"))

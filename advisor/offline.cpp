@@ -72,7 +72,9 @@ Result<Explanation, std::string> decide_offline(const std::shared_ptr<const Snap
         .refuse(malformed("the request's host is not a valid name or address"));
     return explanation;
   }
-  Applicant applicant{snapshot, &workload, nullptr, probe.caller};
+  std::optional<Workload> tainted;
+  if (!probe.taints.empty()) tainted.emplace(workload).assumed_taints = probe.taints;
+  Applicant applicant{snapshot, tainted ? &*tainted : &workload, nullptr, probe.caller};
   if (snapshot->settings.identity == IdentityMode::off)
     applicant.caller.identity = Caller::Identity::unchecked;
   Request request = request_of(is_message_method(probe.method) ? handshake_of(probe) : probe, *url);

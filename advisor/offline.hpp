@@ -15,6 +15,7 @@ struct Probe {
   std::string url;
   Headers headers;
   std::string body;
+  TaintSet taints;  // Beside those that the policy gives from the start.
 };
 
 // Points into the snapshot.

@@ -2,7 +2,10 @@
 
 #include "advisor/nearest_miss.hpp"
 #include "base/text.hpp"
+#include "cli/assumed_taints.hpp"
 #include "cli/command.hpp"
+#include "config/taints.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern {
 namespace {
@@ -15,7 +18,8 @@ Probe probe_of(const Arguments& arguments) {
                  .meets_every_pin = true},
       .method = arguments.one("--request").value_or(arguments.has("--data") ? "POST" : "GET"),
       .url = arguments.one("url").value_or(""),
-      .body = arguments.one("--data").value_or("")};
+      .body = arguments.one("--data").value_or(""),
+      .taints = assumed_taints(arguments)};
   if (!probe.caller.binary.starts_with('/'))
     throw std::runtime_error("--binary needs a full path, such as /usr/bin/curl");
   if (const auto digest = arguments.one("--sha256")) {
@@ -55,6 +59,22 @@ void print_outcome(const Policy& policy, const Probe& probe, const Explanation& 
   if (const auto miss = nearest_miss(policy, probe, outcome)) print_line("nearest", *miss);
 }
 
+void print_taints_given(const Workload& workload, const Probe& probe, const Explanation& outcome) {
+  const auto url = Url::parse(probe.url);
+  const StreamInfo& info = outcome.info;
+  if (!url || !outcome.authority || info.decision() == Decision::deny ||
+      info.protocol == "inference")
+    return;
+  const auto target =
+      info.protocol == "tcp" ? std::nullopt : std::optional<std::string_view>(url->target);
+  TaintSet given;
+  for (const Policy* policy : policies_of(workload)) {
+    for (const Entry* entry : tainting_entries(*policy, *outcome.authority, target))
+      add_to(given, entry->taints);
+  }
+  if (!given.empty()) print_line("taints", "its response gives the workload " + join(given, ", "));
+}
+
 int explain(const Arguments& given) {
   const Arguments arguments{with_project_files(given.flags)};
   if (!arguments.has("--policy") && !arguments.has("--config") &&
@@ -64,9 +84,14 @@ int explain(const Arguments& given) {
   const auto snapshot = load_and_report(arguments.flags);
   if (!snapshot) return exit_usage;
   const Workload& workload = chosen_workload(*snapshot, arguments);
+  Diagnostics diagnostics;
+  warn_of_unknown_taints(probe.taints, workload, {std::make_shared<std::string>("--taint"), 0},
+                         diagnostics);
+  print_diagnostics(diagnostics);
   const auto outcome = decide_offline(snapshot, workload, probe);
   if (!outcome) throw std::runtime_error(outcome.error());
   print_outcome(*workload.policy, probe, *outcome);
+  print_taints_given(workload, probe, *outcome);
   return outcome->info.decision() == Decision::deny ? exit_no : exit_yes;
 }
 
@@ -85,6 +110,7 @@ Command explain_command() {
            {"--binary", "PATH", "The calling executable", required},
            {"--ancestor", "PATH", "One of its ancestors, nearest first; repeatable", any},
            {"--sha256", "HEX", "The executable's digest [whatever the policy pins]"},
+           taint_option(),
            {"-X,--request", "METHOD", "The method [GET, or POST with a body]"},
            {"-H,--header", "HEADER", "'Name: value'; repeatable", any},
            {"-d,--data", "BODY", "The body"},

@@ -1,4 +1,5 @@
 sources = files(
+  'assumed_taints.cpp',
   'audit_source.cpp',
   'ca.cpp',
   'check.cpp',

@@ -2,7 +2,9 @@
 
 #include "advisor/cases.hpp"
 #include "base/text.hpp"
+#include "cli/assumed_taints.hpp"
 #include "cli/command.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern {
 namespace {
@@ -52,11 +54,13 @@ int test(const Arguments& arguments) {
   std::size_t passed = 0;
   std::vector<std::string> failures;
   for (const auto& file : arguments.all("cases")) {
-    for (const Case& one : read_cases(file, diagnostics)) {
+    for (Case& one : read_cases(file, diagnostics)) {
       const auto snapshot = snapshots.of(one);
       if (!snapshot) continue;
-      const auto outcome =
-          decide_offline(snapshot, chosen_workload(*snapshot, arguments), one.probe);
+      const Workload& workload = chosen_workload(*snapshot, arguments);
+      add_to(one.probe.taints, assumed_taints(arguments));
+      warn_of_unknown_taints(one.probe.taints, workload, one.source, diagnostics);
+      const auto outcome = decide_offline(snapshot, workload, one.probe);
       if (!outcome) {
         diagnostics.error(one.source, "url: " + outcome.error());
       } else if (outcome->info.decision() == one.expected) {
@@ -83,6 +87,7 @@ Command test_command() {
            policy_option(),
            routes_option(),
            workload_option(),
+           taint_option(),
            {"cases", "FILE", "Files with one JSON case a line", Option::Count::one_or_more}},
           test};
 }

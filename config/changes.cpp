@@ -11,6 +11,18 @@ namespace {
 // Each part of a snapshot by its name, with what tells its versions apart.
 using Parts = std::map<std::string, std::size_t>;
 
+std::size_t digest_of_ceilings(const Workload& workload) {
+  std::size_t digest = 0;
+  for (const auto& ceiling : workload.ceilings) {
+    boost::hash_combine(digest, ceiling->taints());
+    for (const Entry& entry : ceiling->entries())
+      boost::hash_combine(digest, std::tie(entry.key, entry.fingerprint));
+    for (const Middleware& stage : ceiling->middlewares())
+      boost::hash_combine(digest, std::tie(stage.key, stage.fingerprint));
+  }
+  return digest;
+}
+
 Parts parts_of(const Snapshot& snapshot) {
   Parts parts;
   for (const auto& [key, fingerprint] : snapshot.settings.fingerprints)
@@ -21,6 +33,9 @@ Parts parts_of(const Snapshot& snapshot) {
       parts["the entry " + entry.key + where] = entry.fingerprint;
     for (const Middleware& stage : workload.policy->middlewares())
       parts["the middleware " + stage.key + where] = stage.fingerprint;
+    if (const auto& taints = workload.policy->taints(); !taints.empty())
+      parts["the starting taints" + where] = boost::hash_value(taints);
+    if (!workload.ceilings.empty()) parts["the ceiling" + where] = digest_of_ceilings(workload);
   }
   return parts;
 }
@@ -40,6 +55,8 @@ std::string policy_version_of(const Snapshot& snapshot) {
       boost::hash_combine(digest, std::tie(entry.key, entry.fingerprint));
     for (const Middleware& stage : workload.policy->middlewares())
       boost::hash_combine(digest, std::tie(stage.key, stage.fingerprint));
+    for (const std::string& taint : workload.policy->taints()) boost::hash_combine(digest, taint);
+    if (!workload.ceilings.empty()) boost::hash_combine(digest, digest_of_ceilings(workload));
   }
   return fmt::format("{:016x}", digest);
 }

@@ -90,6 +90,7 @@ struct ToolRules {
   Matcher allow;  // In lower case, as `deny` is.
   Matcher deny;
   bool removes_others = false;
+  TaintSet tolerates;  // Under any other taint, `allow` is as if empty.
 };
 
 struct InferenceSettings {

@@ -11,9 +11,11 @@
 #include "config/read_destination.hpp"
 #include "config/read_endpoint.hpp"
 #include "config/read_middleware.hpp"
+#include "config/taints.hpp"
 #include "policy/admission.hpp"
 #include "policy/overlap.hpp"
 #include "policy/quiet.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern {
 namespace {
@@ -21,11 +23,15 @@ namespace {
 namespace fs = std::filesystem;
 
 Entry read_entry(const Field& field) {
-  field.expect_keys({"name", "endpoints", "binaries", "enforcement", "access"});
+  field.expect_keys(
+      {"name", "endpoints", "binaries", "enforcement", "access", "taints", "tolerates"});
   field["name"].text();
   Entry entry{.source = field.source(),
               .key = std::string(field.key()),
-              .fingerprint = field.fingerprint()};
+              .fingerprint = field.fingerprint(),
+              .taints = read_taints(field["taints"]),
+              .tolerates = read_taints(field["tolerates"])};
+  add_to(entry.tolerates, entry.taints);
   const EndpointDefaults defaults = read_endpoint_defaults(field);
   for (const auto& item : field["endpoints"].items()) {
     const auto errors = field.error_count();
@@ -72,11 +78,12 @@ class PolicyReader {
     if (document == nullptr) return;
     const Field root(*document, diagnostics_);
     root.expect_keys({"version", "network_policies", "network_middlewares", "filesystem_policy",
-                      "landlock", "process", "containment", "preset", "quiet"});
+                      "landlock", "process", "containment", "preset", "quiet", "taints"});
     if (root["version"].integer(0, UINT32_MAX).value_or(1) > 1) {
       root["version"].warn("only version 1 is known, and the file is read as that");
     }
     read_confinement(root, parts_.confinement);
+    add_to(parts_.taints, read_taints(root["taints"]));
     read_middlewares(root["network_middlewares"], parts_.middlewares);
     for (const auto& item : root["quiet"].items())
       parts_.quiet.push_back(std::make_shared<const QuietRule>(read_quiet_rule(item)));

@@ -143,6 +143,7 @@ struct Key {
 
 constexpr auto keys = std::to_array<Key>({
     {"", "policy", "--policy", [](const Field& f, Settings& s) { s.policy = read_paths(f); }},
+    {"", "ceiling", "", [](const Field& f, Settings& s) { s.ceiling = read_paths(f); }},
     {"", "state_dir", "--state-dir",
      [](const Field& f, Settings& s) { s.state_dir = f.path().value_or(""); }},
     {"", "learn", "", [](const Field& f, Settings& s) { s.learn |= f.boolean().value_or(false); }},
@@ -194,7 +195,7 @@ constexpr auto keys = std::to_array<Key>({
 bool is_reloaded(std::string_view name) {
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
          name == "learn" || name == "watch" || name == "sandbox.publish" ||
-         name == "sandbox.host_ports";
+         name == "sandbox.host_ports" || name == "ceiling";
 }
 
 void expect_section(const Field& field, std::string_view section) {

@@ -1,4 +1,5 @@
 sources = files(
+  'ceiling.cpp',
   'changes.cpp',
   'dead_patterns.cpp',
   'dead_rules.cpp',
@@ -27,6 +28,7 @@ sources = files(
   'redaction.cpp',
   'sandbox.cpp',
   'snapshot.cpp',
+  'taints.cpp',
   'yaml.cpp',
   'yaml_edit.cpp',
 )

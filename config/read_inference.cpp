@@ -10,6 +10,7 @@
 #include "config/load_policy.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_route.hpp"
+#include "config/taints.hpp"
 
 namespace postern {
 namespace {
@@ -64,9 +65,9 @@ Matcher read_tools(const Field& field) {
 }
 
 ToolRules read_tool_rules(const Field& field) {
-  return {
-      read_tools(field["allow_tools"]), read_tools(field["deny_tools"]),
-      field["other_tools"].keyword<bool>({{"refuse", false}, {"remove", true}}).value_or(false)};
+  return {read_tools(field["allow_tools"]), read_tools(field["deny_tools"]),
+          field["other_tools"].keyword<bool>({{"refuse", false}, {"remove", true}}).value_or(false),
+          read_taints(field["tools_tolerate"])};
 }
 
 std::optional<Budget> read_budget(const Field& field) {
@@ -119,7 +120,7 @@ void load_routes_file(const std::string& path, Settings& settings, Diagnostics& 
 
 void read_inference(const Field& field, Settings& settings) {
   field.expect_keys({"hosts", "binaries", "allow_tools", "deny_tools", "other_tools", "budget",
-                     "cooldown", "max_body_bytes", "routes"});
+                     "cooldown", "max_body_bytes", "routes", "tools_tolerate"});
   InferenceSettings inference = read_all_but_routes(field);
   inference.routes = read_routes(field["routes"], settings);
   settings.inference = std::make_shared<const InferenceSettings>(std::move(inference));

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "config/read_credentials.hpp"
+#include "config/taints.hpp"
 #include "policy/target.hpp"
 
 namespace postern {
@@ -140,7 +141,7 @@ Route read_route(const Field& field, const Grants& listed, Settings& settings) {
     return {};
   }
   field.expect_keys({"name", "endpoint", "protocols", "models", "model", "provider_type", "api_key",
-                     "api_key_env", "credential", "region", "strip_v1", "headers"});
+                     "api_key_env", "credential", "region", "strip_v1", "headers", "tolerates"});
   Route route{.name = field["name"].required_text().value_or(""),
               .backend = read_backend(field["endpoint"]),
               .apis = read_apis(field["protocols"]),
@@ -149,7 +150,8 @@ Route read_route(const Field& field, const Grants& listed, Settings& settings) {
               .provider = read_provider(field["provider_type"]),
               .region = field["region"].text().value_or(""),
               .strip_v1 = field["strip_v1"].boolean(),
-              .headers = read_headers(field["headers"])};
+              .headers = read_headers(field["headers"]),
+              .tolerates = read_taints(field["tolerates"])};
   if (printable(route.model) != route.model) field["model"].error("expected one line of text");
   if (!is_alnum_or(route.region, "-"))
     field["region"].error("expected a region, such as us-east-1");

@@ -63,7 +63,7 @@ std::optional<std::vector<std::filesystem::path>> read_policy_files(const Field&
 
 WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
   check_name(field);
-  field.expect_keys({"sources", "network", "policy", "credentials", "routes", "learn"});
+  field.expect_keys({"sources", "network", "policy", "credentials", "routes", "learn", "ceiling"});
   WorkloadSettings workload{.name = std::string(field.key())};
   if (!field["sources"] && !field["network"])
     field.error("it needs `sources`, the addresses that it connects from, or a `network`");
@@ -71,6 +71,7 @@ WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
   workload.sources = read_sources(field["sources"], workload.name, owners);
   workload.learn = field["learn"].boolean().value_or(learn);
   workload.policy_files = read_policy_files(field["policy"]);
+  if (auto files = read_policy_files(field["ceiling"])) workload.ceiling_files = std::move(*files);
   for (const auto& item : field["routes"].one_or_more()) {
     if (const auto name = item.required_text()) workload.routes.emplace(*name, item.source());
   }

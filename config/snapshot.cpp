@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "config/ceiling.hpp"
 #include "config/changes.hpp"
 #include "config/load_policy.hpp"
 #include "config/networks.hpp"
 #include "config/read_credentials.hpp"
+#include "config/taints.hpp"
 
 namespace postern {
 namespace {
@@ -66,6 +68,7 @@ std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& d
   snapshot->settings =
       load_settings(flags, diagnostics, running == nullptr ? nullptr : &running->settings);
   snapshot->workloads = load_workloads(snapshot->settings, diagnostics);
+  load_ceilings(snapshot->settings, snapshot->workloads, diagnostics);
   for (const Workload& workload : snapshot->workloads) check_bindings(workload, diagnostics);
   snapshot->networks = running == nullptr ? std::make_shared<NetworkSubnets>() : running->networks;
   for (const Workload& workload : snapshot->workloads) {
@@ -76,6 +79,7 @@ std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& d
   }
   snapshot->inputs = diagnostics.inputs();
   if (diagnostics.errors() > 0) return nullptr;
+  check_tolerated_taints(*snapshot, diagnostics);
   snapshot->policy_version = policy_version_of(*snapshot);
   return snapshot;
 }

@@ -15,6 +15,7 @@ class NetworkSubnets;
 struct Workload : WorkloadSettings {
   std::shared_ptr<const Policy> policy;
   std::vector<std::shared_ptr<const Policy>> ceilings;  // Each must allow a request too.
+  TaintSet assumed_taints;  // For an offline decision, which has no state to read them from.
 };
 
 struct Snapshot {

@@ -51,6 +51,7 @@ struct BufferedBody {
   std::string bytes;
   bool is_whole = false;
   bool is_rewritten = false;  // It is no longer what the client sent.
+  bool is_sent = false;  // The head has gone to the origin, and the client can add nothing to it.
 };
 
 struct Call : Context {
@@ -72,6 +73,13 @@ struct Call : Context {
   StreamInfo& info;
 
   bool is_inspected() const { return admission.mode == Admission::Mode::inspected; }
+};
+
+// What `restrict_admission` may add to.
+struct AdmissionDraft {
+  const Context& context;
+  std::vector<const Middleware*>& middlewares;
+  std::vector<AddressRule>& address_rules;
 };
 
 // What `normalise` may write. `call` shows each change at once.

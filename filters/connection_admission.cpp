@@ -1,5 +1,7 @@
 #include "filters/connection_admission.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "config/default_endpoint.hpp"
@@ -40,15 +42,48 @@ ConnectionAdmission::ConnectionAdmission(Applicant applicant, const Authority& a
       destination{.authority = authority, .secure = secure, .workload = workload->name},
       admission(admit_caller()),
       may_be_served_(server_of(*this, authority, nullptr) != nullptr) {
+  if (admission) apply_restrictions();
   if (!admission) return;
+  choose_chain();
+  if (served_by != nullptr || snapshot->settings.upstream.hosts.contains(authority.host)) {
+    destination.further_rules.clear();
+    return;
+  }
+  destination.addresses = admission->addresses;
+  auto refusal = destination.addresses->check_unresolved(authority);
+  for (const AddressRule& rule : destination.further_rules) {
+    if (!refusal) refusal = rule.check_unresolved(authority);
+  }
+  if (refusal) admission = std::move(*refusal);
+}
+
+ConnectionAdmission::ConnectionAdmission(const ConnectionAdmission& own, Admission other,
+                                         FilterFactories judges)
+    : Applicant{own.snapshot, own.workload, own.state, own.caller, judges},
+      served_by(nullptr),
+      destination(own.destination),
+      admission(std::move(other)),
+      may_be_served_(false) {
+  choose_chain();
+}
+
+void ConnectionAdmission::apply_restrictions() {
+  const Context admitted = context();
+  for (const FilterFactory* filter : filters) {
+    auto refusal =
+        filter->restrict_admission({admitted, admission->middlewares, destination.further_rules});
+    if (!refusal) continue;
+    denial.reset();
+    admission = std::move(*refusal);
+    return;
+  }
+}
+
+void ConnectionAdmission::choose_chain() {
   const Context admitted = context();
   for (const FilterFactory* filter : filters) {
     if (filter->has_part(admitted)) chain.push_back(filter);
   }
-  if (served_by != nullptr || snapshot->settings.upstream.hosts.contains(authority.host)) return;
-  destination.addresses = admission->addresses;
-  if (auto refusal = destination.addresses->check_unresolved(authority))
-    admission = std::move(*refusal);
 }
 
 Result<Admission> ConnectionAdmission::admit_caller() {
@@ -80,7 +115,14 @@ bool ConnectionAdmission::is_for(const Authority& authority, bool secure,
 std::optional<Refusal> ConnectionAdmission::check_addresses_of(
     const ConnectionAdmission& older) const {
   const auto& before = older.destination.addresses;
-  if (!destination.addresses || !before || destination.addresses->covers(*before))
+  if (!destination.addresses || !before) return std::nullopt;
+  const auto held_before = [&](const AddressRule& rule) {
+    return rule.covers(*before) ||
+           std::ranges::any_of(older.destination.further_rules,
+                               [&](const AddressRule& old) { return rule.covers(old); });
+  };
+  if (held_before(*destination.addresses) &&
+      std::ranges::all_of(destination.further_rules, held_before))
     return std::nullopt;
   return Refusal{Reason::address_not_allowed,
                  fmt::format("fewer addresses are now allowed for {}", destination.authority.host)};

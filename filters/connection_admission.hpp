@@ -20,6 +20,8 @@ class ConnectionAdmission : public Applicant {
   // `request` is null while only the connection is known.
   ConnectionAdmission(Applicant applicant, const Authority& authority, bool secure,
                       const Request* request);
+  // For judging the same caller and host by other endpoints, with only these filters.
+  ConnectionAdmission(const ConnectionAdmission& own, Admission other, FilterFactories judges);
 
   // Whether one that was made now, for these, would be the same.
   bool is_for(const Authority& authority, bool secure, const Request* request) const;
@@ -46,6 +48,8 @@ class ConnectionAdmission : public Applicant {
 
  private:
   Result<Admission> admit_caller();
+  void apply_restrictions();
+  void choose_chain();
 
   bool may_be_served_;
 };

@@ -73,6 +73,10 @@ enum class ResponseStage : std::uint8_t {
 // The hooks that need no state. All of them are pure, and any thread may call them.
 class FilterFactory {
  public:
+  // Asked once for each admission, first. Nothing lifts its refusal.
+  virtual std::optional<Refusal> restrict_admission(AdmissionDraft /*draft*/) const {
+    return std::nullopt;
+  }
   // Asked once for each admission. If not, no call under it has this factory normalise, make or
   // check anything, and so it costs a request nothing.
   virtual bool has_part(const Context& /*context*/) const { return true; }

@@ -29,11 +29,13 @@ chain = [
   'mcp',
   'redact',  # If it changes the body, all above authorize again.
   'upgrade',
+  'ceiling',
   'redirects',  # Below whatever may deny a GET, to know whether its grant was needed.
   'inference',  # It builds a model call's head anew, so nothing above may prepare one.
   'credentials',  # Only what is allowed gets a secret, and a signature covers every change above.
   'form',
   'login',  # It sends a token request itself, as all above have prepared it.
+  'taints',  # Below whatever reads a body, so that the store is asked after that has been read.
   'masking',
 ]
 registered = ''

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "policy/address_rule.hpp"
 
@@ -14,6 +15,7 @@ struct Destination {
   bool secure = true;
   std::optional<AddressRule> addresses;  // None where the operator chose the place.
   std::string workload;
+  std::vector<AddressRule> further_rules;  // Each must pass too. No grant replaces them.
 
   auto operator<=>(const Destination&) const = default;
 };

@@ -6,6 +6,8 @@
 #include <functional>
 #include <string>
 
+#include "filters/future.hpp"
+
 namespace postern {
 
 // Each is declared by the filter that uses it, and guards itself.
@@ -17,6 +19,19 @@ class Quotas;
 class Redirects;
 class ResponseOwners;
 class Taints;
+
+// A part that other processes change too.
+class SharedState {
+ public:
+  // Takes in what those of this machine have changed. It is one load from memory if they have not.
+  virtual void catch_up() = 0;
+  // The same for other machines, by a round trip that starts after this call. False if that has
+  // failed, and null if there is nobody to ask.
+  virtual Future<bool> synchronize() = 0;
+
+ protected:
+  ~SharedState() = default;
+};
 
 // Any thread may use it. `authorize` only reads it.
 class WorkloadState {
@@ -30,6 +45,7 @@ class WorkloadState {
     Approvals* approvals = nullptr;
     Quotas* quotas = nullptr;
     Taints* taints = nullptr;
+    SharedState* shared = nullptr;
   };
 
   WorkloadState(std::string account_name, Parts its_parts, std::function<void()> on_narrowed)
@@ -41,7 +57,10 @@ class WorkloadState {
     ++generation_;
     on_narrowed_();
   }
-  std::uint64_t generation() const { return generation_; }
+  std::uint64_t generation() const {
+    if (parts.shared != nullptr) parts.shared->catch_up();
+    return generation_;
+  }
 
   const std::string account;  // What it is saved under, in the state folder.
   const Parts parts;

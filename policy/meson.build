@@ -15,6 +15,7 @@ sources = files(
   'query.cpp',
   'quiet.cpp',
   'refusal.cpp',
+  'taint_set.cpp',
   'target.cpp',
   'verdict.cpp',
 )

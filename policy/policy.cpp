@@ -9,7 +9,9 @@ Policy::Policy(PolicyParts parts) : parts_(std::move(parts)) {
   std::sort(parts_.middlewares.begin(), parts_.middlewares.end(),
             [](const Middleware& a, const Middleware& b) { return a.order < b.order; });
   std::set<std::string> paths;
+  std::set<std::string> taints(parts_.taints.begin(), parts_.taints.end());
   for (auto& entry : parts_.entries) {
+    taints.insert(entry.tolerates.begin(), entry.tolerates.end());
     for (auto& endpoint : entry.endpoints) {
       endpoint.entry = &entry;
       index_.add(endpoint);
@@ -20,6 +22,7 @@ Policy::Policy(PolicyParts parts) : parts_(std::move(parts)) {
     }
   }
   binary_paths_.assign(paths.begin(), paths.end());
+  named_taints_.assign(taints.begin(), taints.end());
 }
 
 std::vector<const Middleware*> Policy::middlewares_for(std::string_view host) const {

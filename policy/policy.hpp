@@ -32,6 +32,8 @@ class Policy {
   const Confinement& confinement() const { return parts_.confinement; }
   const auto& quiet() const { return parts_.quiet; }
   const TaintSet& taints() const { return parts_.taints; }
+  // Every one that it gives or tolerates.
+  const TaintSet& named_taints() const { return named_taints_; }
   const HostIndex& index() const { return index_; }
   // The binary paths that are not globs, any of which may be a symbolic link.
   const std::vector<std::string>& binary_paths() const { return binary_paths_; }
@@ -43,6 +45,7 @@ class Policy {
   HostIndex index_;
   std::vector<std::string> binary_paths_;
   std::vector<Binary> pinned_;
+  TaintSet named_taints_;
 };
 
 }  // namespace postern

@@ -13,6 +13,7 @@
 #include "filters/inference/failover.hpp"
 #include "filters/inference/mock.hpp"
 #include "filters/inference/models.hpp"
+#include "filters/inference/open_routes.hpp"
 #include "filters/inference/rewrite.hpp"
 #include "filters/inference/subscription.hpp"
 #include "filters/inference/token_reservation.hpp"
@@ -77,7 +78,7 @@ class Inference final : public Filter {
   std::optional<Refusal> judge_prompt(const Call& call) const;
   std::optional<Refusal> choose_routes();
   bool keep_route_of(const Call& call, std::string_view response_id);
-  Reroute reroute(const Call& call);
+  AuthorizeStep reroute(const Call& call);
   void note_route(const Call& call, const Route& route) const;
   Step reserve_budget(const Call& call);
   Refusal refusal_for(const Call& call, const Budgets::Shortage& shortage);
@@ -89,6 +90,7 @@ class Inference final : public Filter {
 
   const InferenceSettings& settings_;
   std::optional<Operation> operation_;
+  std::optional<OpenRoutes> open_;
   Prompt prompt_;
   std::string model_;  // As it was requested.
   Routes granted_;
@@ -115,6 +117,7 @@ AuthorizeStep Inference::authorize(const Call& call) {
                                    call.target.path, call.admission.authority.host));
   }
   call.info.operation = name_of(operation_->api);
+  open_.emplace(call, *operation_);
   granted_ = routes_of(call.workload, settings_);
   if (granted_.empty())
     return not_allowed(fmt::format("the workload '{}' has no routes", call.workload.name));
@@ -137,6 +140,7 @@ AuthorizeStep Inference::authorize_discovery(const Call& call) {
     }
     if (!must_be_asked(*chosen_.front(), api)) chosen_.clear();
   }
+  open_->drop_closed(chosen_, model_);
   std::erase_if(chosen_, [&](const Route* route) { return !must_be_asked(*route, api); });
   if (chosen_.empty()) {
     return Reply::of(200, "application/json",
@@ -157,6 +161,8 @@ AuthorizeStep Inference::authorize_call(const Call& call) {
   if (model_.size() > max_model_bytes)
     return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
   call.info.set_field("requested_model", model_);
+  if (Step step = open_->close_tools(body.text(), settings_.tools, prompt_); !continues(step))
+    return step;
   if (auto refusal = judge_prompt(call)) return std::move(*refusal);
   if (auto refusal = choose_routes()) return std::move(*refusal);
   const std::string& previous = prompt_.previous_response;
@@ -236,16 +242,18 @@ std::optional<Refusal> Inference::choose_routes() {
                                                   model_, name_of(operation_->api))));
 }
 
-Reroute Inference::reroute(const Call& call) {
+AuthorizeStep Inference::reroute(const Call& call) {
+  if (Step step = open_->narrow(chosen_, model_, prompt_.is_streamed); !continues(step))
+    return step;
   for (const Route* route : chosen_) {
     destinations_.push_back({.authority = route->backend.authority,
                              .secure = route->backend.secure,
                              .workload = call.workload.name});
   }
   note_route(call, *chosen_.front());
-  return {{.destinations = destinations_,
-           .rebuilds_head = true,
-           .credentials = UpstreamRoute::Credentials::of_route}};
+  return Reroute{{.destinations = destinations_,
+                  .rebuilds_head = true,
+                  .credentials = UpstreamRoute::Credentials::of_route}};
 }
 
 void Inference::note_route(const Call& call, const Route& route) const {

@@ -8,6 +8,7 @@ sources += files(
   'meter.cpp',
   'mock.cpp',
   'models.cpp',
+  'open_routes.cpp',
   'operation.cpp',
   'outline.cpp',
   'prompt.cpp',

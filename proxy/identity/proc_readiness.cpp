@@ -4,6 +4,7 @@
 #include <condition_variable>
 
 #include "base/process.hpp"
+#include "config/taints.hpp"
 #include "proxy/identity/procfs.hpp"
 
 namespace postern {
@@ -19,9 +20,12 @@ bool takes_redirects(const Snapshot& snapshot) {
 }
 
 bool names_binaries(const Workload& workload) {
-  return std::ranges::any_of(workload.policy->entries(), [](const Entry& entry) {
+  const auto is_for_some = [](const Entry& entry) {
     return std::ranges::none_of(
         entry.binaries, [](const Binary& one) { return one.path == "/**" && one.sha256.empty(); });
+  };
+  return std::ranges::any_of(policies_of(workload), [&](const Policy* policy) {
+    return std::ranges::any_of(policy->entries(), is_for_some);
   });
 }
 

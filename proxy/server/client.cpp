@@ -62,6 +62,7 @@ PoolKey Client::pool_key(const Destination& destination, const Request& head) {
 
 Task<> Client::identify(Flow flow) {
   Policies policies{workload().policy};
+  policies.insert(policies.end(), workload().ceilings.begin(), workload().ceilings.end());
   for (const FilterFactory* filter : all_filters()) {
     if (auto gate = filter->gate(*worker.snapshot)) policies.push_back(std::move(gate));
   }

@@ -36,8 +36,13 @@ void DrivenFlow::start_driver(std::shared_ptr<const ConnectionAdmission> admissi
 }
 
 std::optional<Refusal> DrivenFlow::reauthorize(const Request* request) {
+  if (driver_->latest_admission().is_current(worker_.snapshot)) return std::nullopt;
+  return reauthorize_anyway(request);
+}
+
+std::optional<Refusal> DrivenFlow::reauthorize_anyway(const Request* request) {
   const ConnectionAdmission& latest = driver_->latest_admission();
-  if (latest.is_current(worker_.snapshot)) return std::nullopt;
+  woken.notify();
   return driver_->reauthorize(
       client_.admission_for(latest.destination.authority, latest.destination.secure, request));
 }

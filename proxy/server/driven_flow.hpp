@@ -18,6 +18,7 @@ class DrivenFlow : protected ExchangeControl, protected RevocationWatch, protect
   // Has the driver look again, if the snapshot or the workload's state has changed. `request` is
   // null for a tunnel.
   std::optional<Refusal> reauthorize(const Request* request);
+  std::optional<Refusal> reauthorize_anyway(const Request* request);
   // Who it is, and what it was judged under.
   Record new_record(const StreamInfo& info) const;
 

@@ -7,6 +7,7 @@
 #include "filters/refusal_reply.hpp"
 #include "proxy/server/driven_flow.hpp"
 #include "proxy/server/request_body.hpp"
+#include "proxy/server/upload_guard.hpp"
 
 namespace postern {
 namespace {
@@ -81,6 +82,8 @@ class Exchange final : DrivenFlow {
   Record record_of(const StreamInfo& info) const;
   Record describe() const override;
 
+  bool is_all_read() const { return buffered_.is_whole && !request_.is_upgrade; }
+  std::optional<Refusal> check_before_attempt();
   std::optional<Refusal> check_revoked() override;
   void report(const StreamInfo& info) override { client_.record(record_of(info)); }
 
@@ -155,6 +158,15 @@ Task<> Exchange::describe_refused() {
     filter->describe_refused(request_, buffered_, info_);
 }
 
+// Before anything is resolved or dialled. A request that was left to finish because it had been
+// sent is judged afresh if it is to be sent again.
+std::optional<Refusal> Exchange::check_before_attempt() {
+  if (std::exchange(buffered_.is_sent, false) &&
+      &driver_->latest_admission() != &driver_->admission())
+    return reauthorize_anyway(&request_);
+  return check_revoked();
+}
+
 std::optional<Refusal> Exchange::check_revoked() {
   if (next_check != never) return Clock::now() < next_check ? std::nullopt : driver_->refusal();
   auto refusal = reauthorize(&request_);
@@ -202,13 +214,17 @@ Task<> Exchange::forward() {
       !is_allowed(first) && !co_await settle(std::move(first), authorize))
     co_return;
   if (const auto refusal = body_.read_arrived()) co_return driver_->refuse(*refusal);
+  if (request_.has_body) check_revoked();
   const auto commit = [this] { return driver_->commit(); };
   if (Outcome first = commit(); !is_allowed(first) && !co_await settle(std::move(first), commit))
     co_return;
 
   std::optional<Ending::Then> retry;
   for (std::size_t turn = 0;;) {
-    Attempt one = driver_->make_attempt(body_, turn);
+    if (check_before_attempt()) co_return;
+    UploadGuard guarded(body_, *driver_, worker_.snapshot, *this,
+                        request_.is_upgrade ? nullptr : &buffered_.is_sent);
+    Attempt one = driver_->make_attempt(is_all_read() ? static_cast<Body&>(body_) : guarded, turn);
     const auto prepare = [&] { return driver_->prepare(one); };
     if (Outcome first = prepare();
         !is_allowed(first) && !co_await settle(std::move(first), prepare))
@@ -254,6 +270,7 @@ Task<Exchange::Ending> Exchange::attempt(Attempt& attempt, std::optional<Ending:
   }
   if (auto refusal = check_revoked()) co_return Ending{std::move(refusal)};
   upstream->send_head(head);
+  buffered_.is_sent = is_all_read();
   co_return co_await send_and_relay(attempt, *upstream);
 }
 

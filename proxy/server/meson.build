@@ -13,6 +13,7 @@ sources += files(
   'server.cpp',
   'server_context.cpp',
   'tunnel.cpp',
+  'upload_guard.cpp',
   'worker.cpp',
   'worker_thread.cpp',
 )

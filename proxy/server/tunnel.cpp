@@ -5,6 +5,7 @@
 #include "proxy/http1/writer.hpp"
 #include "proxy/net/raw_channel.hpp"
 #include "proxy/server/protocol_sniffer.hpp"
+#include "proxy/server/upload_guard.hpp"
 
 namespace postern {
 namespace {
@@ -92,7 +93,10 @@ Task<bool> Tunnel::settle(std::function<Outcome()> ask) {
 
 Task<> Tunnel::open() {
   if (!co_await settle([this] { return driver_->commit(); })) co_return;
-  attempt_.emplace(driver_->make_attempt(*upload_, 0));
+  if (check_revoked()) co_return;
+  guarded_upload_ = std::make_unique<UploadGuard>(*upload_, *driver_, worker_.snapshot,
+                                                  static_cast<ExchangeControl&>(*this));
+  attempt_.emplace(driver_->make_attempt(*guarded_upload_, 0));
   if (!co_await settle([this] { return driver_->prepare(*attempt_); })) co_return;
   if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt)
     co_return driver_->refuse(*refusal);

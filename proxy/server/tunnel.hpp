@@ -32,6 +32,7 @@ class Tunnel final : DrivenFlow {
   Request request_;
   BufferedBody no_body_;
   std::unique_ptr<Body> upload_;
+  std::unique_ptr<Body> guarded_upload_;
   std::optional<Attempt> attempt_;
   std::unique_ptr<Stream> origin_;
   bool is_probe_ = false;

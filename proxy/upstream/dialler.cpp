@@ -112,6 +112,9 @@ std::optional<Refusal> Dialler::check(const Destination& destination,
       return Refusal{Reason::address_not_allowed,
                      fmt::format("{} leads to postern itself", destination.authority.text())};
     }
+    for (const AddressRule& rule : destination.further_rules) {
+      if (auto refusal = rule.check(destination.authority, address.ip)) return refusal;
+    }
     if (!destination.addresses) continue;
     if (auto refusal = destination.addresses->check(destination.authority, address.ip))
       return refusal;

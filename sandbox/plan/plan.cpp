@@ -198,6 +198,9 @@ bool allows_tracing(const Snapshot& snapshot) {
   };
   const Policy& policy = *snapshot.workloads.front().policy;
   const auto& inference = snapshot.settings.inference;
+  for (const auto& ceiling : snapshot.workloads.front().ceilings) {
+    if (std::ranges::any_of(ceiling->entries(), pins_content)) return false;
+  }
   return policy.confinement().allow_exec.empty() &&
          std::ranges::none_of(policy.entries(), pins_content) &&
          !(inference && std::ranges::any_of(inference->gate->entries(), pins_content));

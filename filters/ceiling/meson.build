@@ -1,0 +1,5 @@
+sources += files(
+  'backend.cpp',
+  'ceiling.cpp',
+  'rule_check.cpp',
+)

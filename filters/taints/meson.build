@@ -1,0 +1,4 @@
+sources += files(
+  'held.cpp',
+  'taints.cpp',
+)
