@@ -3,6 +3,7 @@ sources = files(
   'cases.cpp',
   'nearest_miss.cpp',
   'offline.cpp',
+  'useless_rules.cpp',
 )
 subdir('audit')
 subdir('suggest')

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "advisor/useless_rules.hpp"
 #include "certs/ca.hpp"
 #include "certs/pem.hpp"
 #include "cli/command.hpp"
@@ -34,6 +35,7 @@ int check(const Arguments& arguments) {
   Diagnostics diagnostics;
   diagnostics.be_strict();
   const auto snapshot = load_snapshot(flags, diagnostics);
+  if (snapshot) warn_of_useless_rules(*snapshot, diagnostics);
   print_diagnostics(diagnostics, flags);
   if (!snapshot) return exit_usage;
 

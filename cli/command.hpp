@@ -79,5 +79,6 @@ Command reload_command();
 Command log_command();
 Command logout_command();
 Command suggest_command();
+Command taints_command();
 
 }  // namespace postern

@@ -14,6 +14,7 @@ std::vector<Command> all_commands() {
       explain_command(),  test_command(),   ca_command(),    env_command(),
       redirect_command(), reload_command(), log_command(),   suggest_command(),
       runs_command(),     diff_command(),   undo_command(),  logout_command(),
+      taints_command(),
   };
 }
 

@@ -20,6 +20,7 @@ sources = files(
   'sandbox_name.cpp',
   'serve.cpp',
   'suggest.cpp',
+  'taints.cpp',
   'test.cpp',
   'undo.cpp',
 )

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -13,6 +14,7 @@
 #include "cli/run/logins.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/summary.hpp"
+#include "cli/run/taints.hpp"
 #include "cli/run/uncaught.hpp"
 #include "cli/sandbox_name.hpp"
 #include "config/read_confinement.hpp"
@@ -118,7 +120,7 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
   listeners.dns_udp.emplace_back(sockets[confine::dns_udp].release());
   confine::SocketMaker inside(std::move(sockets[confine::socket_maker]));
   PortForwarder ports([&](int family) { return inside.make(family); }, server.audit_log(),
-                      snapshot->settings.limits);
+                      snapshot->settings.limits, server.state_of(snapshot->workloads.front()));
   confine::PortWatch watch(sandbox.first_process(), std::move(sockets[confine::v4_resets]),
                            std::move(sockets[confine::v6_resets]));
   server.on_reload([&](const auto& next) { return prepare_reload(*next, plan, ports); });
@@ -156,6 +158,16 @@ void give_hints(const confine::Plan& plan, const confine::SeenPorts& seen, int s
   for (const auto& hint : hints_at_host_ports(seen)) say("hint: " + hint);
   if (status == 0 && isatty(STDERR_FILENO) == 0) return;
   for (const auto& hint : hints_at_other_grants(plan, seen)) say("hint: " + hint);
+}
+
+void say_new_taints(const Settings& settings, const std::vector<std::string>& said) {
+  try {
+    for (const auto& sentence : describe_taints(settings)) {
+      if (std::ranges::count(said, sentence) == 0) say(sentence);
+    }
+  } catch (const std::runtime_error& error) {
+    say(fmt::format("warning: {}", error.what()));
+  }
 }
 
 int run_confined(const Arguments& arguments) {
@@ -199,6 +211,9 @@ int run_confined(const Arguments& arguments) {
   const Variables logins = login_variables(settings);
   for (const auto& warning : seed_home(project, *snapshot, logins)) say("warning: " + warning);
 
+  const auto taints = describe_taints(settings);
+  for (const auto& sentence : taints) say(sentence);
+
   RunSummary summary(*snapshot, project, plan);
   const confine::FileGuard guard(plan);
   confine::SeenPorts seen;
@@ -207,6 +222,7 @@ int run_confined(const Arguments& arguments) {
   for (const auto& warning : guard.finish()) say("warning: " + warning);
   for (const auto& sentence : new_logins(settings, logins)) say(sentence);
   summary.finish(status);
+  say_new_taints(settings, taints);
   give_hints(plan, seen, status);
   if (std::error_code gone; is_own_log && fs::is_empty(audit_log, gone)) {
     fs::remove(audit_log, gone);

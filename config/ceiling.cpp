@@ -10,11 +10,11 @@ namespace postern {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::vector<fs::path>;
+using CeilingFiles = std::vector<fs::path>;
 
 // No flag or variable moves it, since it is to hold whatever a project says.
-Paths system_ceiling(Diagnostics& diagnostics) {
-  Paths found;
+CeilingFiles system_ceiling(Diagnostics& diagnostics) {
+  CeilingFiles found;
   for (const char* name : {"ceiling.yaml", "ceiling.yml", "ceiling.d"}) {
     const fs::path path = fs::path("/etc/postern") / name;
     std::error_code error;
@@ -48,10 +48,10 @@ void warn_of_audit_mode(const Policy& ceiling, Diagnostics& diagnostics) {
 
 void load_ceilings(const Settings& settings, std::vector<Workload>& workloads,
                    Diagnostics& diagnostics) {
-  const Paths of_system = settings.project.empty() ? Paths() : system_ceiling(diagnostics);
-  std::map<Paths, std::shared_ptr<const Policy>> loaded;
+  const CeilingFiles of_system = settings.project.empty() ? CeilingFiles() : system_ceiling(diagnostics);
+  std::map<CeilingFiles, std::shared_ptr<const Policy>> loaded;
   for (Workload& workload : workloads) {
-    for (const Paths& paths : {of_system, settings.ceiling, workload.ceiling_files}) {
+    for (const CeilingFiles& paths : {of_system, settings.ceiling, workload.ceiling_files}) {
       if (paths.empty()) continue;
       const auto [place, is_new] = loaded.try_emplace(paths);
       if (is_new) place->second = load_policy(paths, diagnostics);

@@ -9,7 +9,7 @@
 namespace postern {
 namespace {
 
-constexpr std::size_t max_name_length = 63;
+constexpr std::size_t max_taint_name_length = 63;
 
 bool may_cover(const PathSelector& selector, std::string_view path) {
   return selector.covers(path) || selector.selects(path) ||
@@ -51,7 +51,7 @@ bool tolerates(const TaintSet& tolerated, const TaintSet& taints) {
 }
 
 std::optional<std::string> taint_name(std::string_view written) {
-  if (written.empty() || written.size() > max_name_length || !is_alnum_or(written, "-_."))
+  if (written.empty() || written.size() > max_taint_name_length || !is_alnum_or(written, "-_."))
     return std::nullopt;
   return lowercase(written);
 }

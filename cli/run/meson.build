@@ -3,5 +3,6 @@ sources += files(
   'logs.cpp',
   'report.cpp',
   'summary.cpp',
+  'taints.cpp',
   'uncaught.cpp',
 )

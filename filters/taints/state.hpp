@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Taint {
   std::string host;
   std::uint16_t port = 0;
   std::string path;
+  std::set<std::uint16_t> open_ports;  // Those that a person has opened again despite it.
 
   bool operator==(const Taint&) const = default;
 };

@@ -18,7 +18,7 @@
 namespace postern {
 namespace {
 
-constexpr std::chrono::seconds save_timeout{30};
+constexpr std::chrono::seconds taint_timeout{30};
 constexpr std::size_t max_cause_bytes = 300;
 
 Refusal store_is_down() {
@@ -160,7 +160,7 @@ class TaintFilter final : public Filter {
       body_then_ = {call.body.bytes.size(), call.body.is_whole};
     }
     if (!synchronized_) return Continue{};
-    if (!synchronized_->is_done()) return Wait{synchronized_, save_timeout, store_is_down()};
+    if (!synchronized_->is_done()) return Wait{synchronized_, taint_timeout, store_is_down()};
     return synchronized_->value() ? Step(Continue{}) : store_is_down();
   }
 
@@ -228,7 +228,7 @@ class TaintFilter final : public Filter {
     }
     if (saved_ && !saved_->is_done()) {
       return Wait{saved_,
-                  save_timeout,
+                  taint_timeout,
                   {Reason::store_unavailable,
                    "the response is withheld, since saving its taint takes too long"}};
     }

@@ -14,6 +14,7 @@
 #include "proxy/net/socket.hpp"
 #include "proxy/net/stream.hpp"
 #include "proxy/ports/record.hpp"
+#include "proxy/ports/taint_gate.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "sandbox/native/loopback.hpp"
 
@@ -24,6 +25,7 @@ using enum ForwardedPort::Direction;
 using Sockets = std::vector<Descriptor>;
 
 constexpr std::chrono::milliseconds back_off{100};
+constexpr std::chrono::milliseconds idle_check_interval{250};
 constexpr std::chrono::seconds drain_timeout{2};
 // A server on "localhost" may have either.
 constexpr std::array families{AF_INET, AF_INET6};
@@ -46,13 +48,17 @@ std::set<ForwardedPort> ports_of(const Settings& settings) {
 }
 
 // One direction, with backpressure. False if it has ended by an error.
-Task<bool> pump(Stream& from, Stream& to, std::uint64_t& bytes) {
+Task<bool> pump(Stream& from, Stream& to, std::uint64_t& bytes, const WorkloadState& workload, PortRecord& record) {
   while (!to.cannot_write()) {
     if (to.is_congested()) {
       co_await to.drained();
       continue;
     }
     const auto read = co_await from.fill_by(never);
+    if (auto refusal = co_await check_port(workload, record.port.number)) {
+      record.refusal = std::move(refusal);
+      co_return false;
+    }
     to.write(from.input());
     bytes += from.input().size();
     from.consume(from.input().size());
@@ -75,9 +81,10 @@ struct RecordedAtEnd : PortRecord {
 
 class PortForwarder::State {
  public:
-  State(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits)
+  State(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits, const WorkloadState& workload)
       : in_sandbox_(std::move(in_sandbox)),
         audit_log_(audit_log),
+ workload_(workload),
         max_connections_(limits.max_connections_per_source) {}
   ~State() {
     if (!thread_) return;
@@ -203,6 +210,8 @@ class PortForwarder::State {
   Task<> relay(Descriptor accepted, ForwardedPort port) {
     RecordedAtEnd record{{.port = port, .id = ids_()}, audit_log_};
     Stream client{AsyncFd(std::move(accepted))};
+    record.refusal = co_await check_port(workload_, port.number);
+    if (record.refusal) co_return client.abort();
     auto connected = co_await connect(port);
     if (!connected) {
       record.message = fmt::format("nothing listens on that port {}",
@@ -214,16 +223,19 @@ class PortForwarder::State {
     record.message = "the port was closed";
     Stream& inside = port.direction == to_host ? client : server;
     Stream& outside = port.direction == to_host ? server : client;
-    std::array directions{pump(inside, outside, record.sent),
-                          pump(outside, inside, record.received)};
+    std::array directions{pump(inside, outside, record.sent, workload_, record),
+                          pump(outside, inside, record.received, workload_, record)};
     Signal ended;
     for (auto& direction : directions) direction.start(ended);
     const auto has_failed = [](Task<bool>& one) { return one.done() && !one.result(); };
-    while (std::ranges::none_of(directions, has_failed) &&
-           !std::ranges::all_of(directions, &Task<bool>::done))
-      co_await ended;
+    while (!record.refusal && std::ranges::none_of(directions, has_failed) &&
+           !std::ranges::all_of(directions, &Task<bool>::done)) {
+      if (co_await wait_until(Clock::now() + idle_check_interval, &ended)) continue;
+      if (auto refusal = why_port_is_closed(workload_, port.number))
+        record.refusal = std::move(refusal);
+    }
     record.message.clear();
-    if (std::ranges::none_of(directions, has_failed)) co_return;
+    if (!record.refusal && std::ranges::none_of(directions, has_failed)) co_return;
     record.message = "the connection was reset";
     client.abort();
     server.abort();
@@ -231,14 +243,15 @@ class PortForwarder::State {
 
   MakeSocket in_sandbox_;
   AuditLog& audit_log_;
+  const WorkloadState& workload_;
   std::size_t max_connections_;  // Of each port.
   std::mt19937_64 ids_{std::random_device()()};
   std::map<ForwardedPort, Served> served_;  // It changes only while the caller waits.
   std::optional<LoopThread> thread_;        // Most sandboxes never need it.
 };
 
-PortForwarder::PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits)
-    : state_(std::make_unique<State>(std::move(in_sandbox), audit_log, limits)) {}
+PortForwarder::PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits, const WorkloadState& workload)
+    : state_(std::make_unique<State>(std::move(in_sandbox), audit_log, limits, workload)) {}
 
 PortForwarder::~PortForwarder() = default;
 

@@ -11,13 +11,14 @@
 namespace postern {
 
 class AuditLog;
+class WorkloadState;
 
 class PortForwarder {
  public:
   // Gives a non-blocking TCP socket of that family in the sandbox's network, or none.
   using MakeSocket = std::function<Descriptor(int family)>;
 
-  PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits);
+  PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits, const WorkloadState& workload);
   ~PortForwarder();
 
   // Listens on the ports that are new, or throws std::runtime_error. What it returns cannot fail:

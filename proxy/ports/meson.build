@@ -1,4 +1,5 @@
 sources += files(
   'forwarder.cpp',
   'record.cpp',
+  'taint_gate.cpp',
 )

@@ -9,8 +9,13 @@ std::string audit_line(const PortRecord& record) {
   StreamInfo info;
   info.protocol = "tcp";
   info.set_field("policy", std::string(record.port.key()));
-  info.set_field("message", record.message);
-  Decider(FlowKind::tunnel, nullptr, info).allow();
+  const Decider decider(FlowKind::tunnel, nullptr, info);
+  if (record.refusal) {
+    decider.refuse(*record.refusal);
+  } else {
+    info.set_field("message", record.message);
+    decider.allow();
+  }
   const Caller anybody;
   const Authority authority{"localhost", record.port.number};
   std::string line;

@@ -3,7 +3,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "policy/refusal.hpp"
 
 namespace postern {
 
@@ -27,6 +30,7 @@ struct PortRecord {
   std::uint64_t sent = 0;  // By the sandbox.
   std::uint64_t received = 0;
   std::string message;  // Why it did not end in the ordinary way.
+  std::optional<Refusal> refusal;
 };
 
 // One JSON object, and a line end.

@@ -16,6 +16,7 @@
 #include "proxy/server/dns_service.hpp"
 #include "proxy/server/worker_thread.hpp"
 #include "proxy/state/secret_store.hpp"
+#include "proxy/state/workload_states.hpp"
 
 namespace postern {
 namespace {
@@ -156,6 +157,7 @@ void Server::State::apply(const std::shared_ptr<const Snapshot>& snapshot) {
   // Nothing below can fail.
   context_.secrets->commit(secrets);
   commit();
+  for (const auto& fault : context_.workloads->follow(*snapshot)) log_error(fault);
   workers_.front().loop().post([this, snapshot] { snapshot_ = snapshot; });
   std::vector<std::future<void>> swaps;
   for (auto& thread : workers_) {
@@ -311,6 +313,10 @@ void Server::stop() { state_->stop(); }
 void Server::on_reload(PrepareReload prepare) { state_->prepare_reload = std::move(prepare); }
 
 AuditLog& Server::audit_log() { return state_->server().audit_log; }
+
+WorkloadState& Server::state_of(const Workload& workload) {
+  return state_->server().workloads->of(workload);
+}
 
 Health& Server::health() { return state_->server().health; }
 

@@ -13,6 +13,7 @@ namespace postern {
 
 class AuditLog;
 class CertificateAuthority;
+class WorkloadState;
 
 // For a server that serves one sandbox, from inside `postern run`. It leaves signals alone, and
 // puts off what a command may never need.
@@ -45,6 +46,7 @@ class Server {
   void stop();
   Health& health();
   AuditLog& audit_log();
+  WorkloadState& state_of(const Workload& workload);
   const CertificateAuthority& ca() const;
 
  private:
