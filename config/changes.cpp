@@ -30,8 +30,8 @@ Parts parts_of(const Snapshot& snapshot) {
 std::string policy_version_of(const Snapshot& snapshot) {
   std::size_t digest = 0;
   for (const auto& [key, fingerprint] : snapshot.settings.fingerprints) {
-    if (key == "workloads" || key == "credentials" || key == "inference" ||
-        key.starts_with("routes of "))
+    if (key == "workloads" || key == "credentials" || key == "inference" || key == "quotas" ||
+        key == "authorizers" || key.starts_with("routes of "))
       boost::hash_combine(digest, fingerprint);
   }
   for (const Workload& workload : snapshot.workloads) {

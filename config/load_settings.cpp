@@ -6,11 +6,13 @@
 
 #include "base/text.hpp"
 #include "config/field.hpp"
+#include "config/quota.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_inference.hpp"
 #include "config/read_workloads.hpp"
 #include "config/sandbox.hpp"
+#include "config/store.hpp"
 
 namespace postern {
 namespace {
@@ -155,6 +157,8 @@ constexpr auto keys = std::to_array<Key>({
     {"", "inference", "", read_inference},
     {"", "network", "--network", read_networks},
     {"", "workloads", "", read_workloads},
+    {"", "quotas", "", [](const Field& f, Settings& s) { s.quotas = read_quotas(f); }},
+    {"", "store", "", read_store},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -192,6 +196,7 @@ constexpr auto keys = std::to_array<Key>({
 
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
+  if (name == "quotas" || name == "authorizers") return true;
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
          name == "learn" || name == "watch" || name == "sandbox.publish" ||
          name == "sandbox.host_ports";

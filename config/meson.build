@@ -6,6 +6,7 @@ sources = files(
   'diagnostics.cpp',
   'edited_file.cpp',
   'field.cpp',
+  'host_scope.cpp',
   'inference.cpp',
   'input.cpp',
   'limits.cpp',
@@ -13,6 +14,7 @@ sources = files(
   'load_recipe.cpp',
   'load_settings.cpp',
   'networks.cpp',
+  'quota.cpp',
   'read_confinement.cpp',
   'read_credentials.cpp',
   'read_destination.cpp',
@@ -27,6 +29,7 @@ sources = files(
   'redaction.cpp',
   'sandbox.cpp',
   'snapshot.cpp',
+  'store.cpp',
   'yaml.cpp',
   'yaml_edit.cpp',
 )

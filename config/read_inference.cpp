@@ -69,18 +69,6 @@ ToolRules read_tool_rules(const Field& field) {
       field["other_tools"].keyword<bool>({{"refuse", false}, {"remove", true}}).value_or(false)};
 }
 
-std::optional<Budget> read_budget(const Field& field) {
-  constexpr std::int64_t most = std::int64_t{1} << 53;
-  field.expect_keys({"tokens", "calls", "per"});
-  if (!field.is_map()) return std::nullopt;
-  if (!field["tokens"] && !field["calls"]) field.error("it needs `tokens`, `calls` or both");
-  if (!field["per"]) field.error("it needs `per`, the time after which it renews, such as 24h");
-  Budget budget{.per = field["per"].duration().value_or(Duration{})};
-  if (const auto tokens = field["tokens"].integer(1, most)) budget.tokens = *tokens;
-  if (const auto calls = field["calls"].integer(1, most)) budget.calls = *calls;
-  return budget;
-}
-
 std::vector<Route> read_routes(const Field& field, Settings& settings) {
   std::vector<Route> routes;
   const Grants listed = grant_all(settings);
@@ -116,6 +104,18 @@ void load_routes_file(const std::string& path, Settings& settings, Diagnostics& 
 }
 
 }  // namespace
+
+std::optional<Budget> read_budget(const Field& field) {
+  constexpr std::int64_t most = std::int64_t{1} << 53;
+  field.expect_keys({"tokens", "calls", "per"});
+  if (!field.is_map()) return std::nullopt;
+  if (!field["tokens"] && !field["calls"]) field.error("it needs `tokens`, `calls` or both");
+  if (!field["per"]) field.error("it needs `per`, the time after which it renews, such as 24h");
+  Budget budget{.per = field["per"].duration().value_or(Duration{})};
+  if (const auto tokens = field["tokens"].integer(1, most)) budget.tokens = *tokens;
+  if (const auto calls = field["calls"].integer(1, most)) budget.calls = *calls;
+  return budget;
+}
 
 void read_inference(const Field& field, Settings& settings) {
   field.expect_keys({"hosts", "binaries", "allow_tools", "deny_tools", "other_tools", "budget",

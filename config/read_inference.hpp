@@ -2,9 +2,13 @@
 #pragma once
 
 #include "config/field.hpp"
+#include "config/inference.hpp"
 #include "config/load_settings.hpp"
 
 namespace postern {
+
+// Of `inference`, or of a workload.
+std::optional<Budget> read_budget(const Field& field);
 
 // Needs `credentials` to have been read.
 void read_inference(const Field& field, Settings& settings);

@@ -154,6 +154,8 @@ SecretSource read_aws(const Field& field) {
 
 }  // namespace
 
+PlainSource read_plain_source(const Field& field) { return read_plain(field); }
+
 SecretSource read_secret_source(const Field& field) {
   const auto kind = kind_of(field, {"env", "file", "command", "oauth2", "aws", "login"});
   if (kind != "oauth2" && kind != "aws" && kind != "login") return read_plain(field, kind);

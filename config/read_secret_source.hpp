@@ -7,5 +7,7 @@
 namespace postern {
 
 SecretSource read_secret_source(const Field& field);
+// Only `env`, `file` or `command`.
+PlainSource read_plain_source(const Field& field);
 
 }  // namespace postern

@@ -7,7 +7,9 @@
 
 #include "base/text.hpp"
 #include "config/networks.hpp"
+#include "config/quota.hpp"
 #include "config/read_credentials.hpp"
+#include "config/read_inference.hpp"
 
 namespace postern {
 namespace {
@@ -63,7 +65,8 @@ std::optional<std::vector<std::filesystem::path>> read_policy_files(const Field&
 
 WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
   check_name(field);
-  field.expect_keys({"sources", "network", "policy", "credentials", "routes", "learn"});
+  field.expect_keys(
+      {"sources", "network", "policy", "credentials", "routes", "learn", "quotas", "budget"});
   WorkloadSettings workload{.name = std::string(field.key())};
   if (!field["sources"] && !field["network"])
     field.error("it needs `sources`, the addresses that it connects from, or a `network`");
@@ -74,6 +77,11 @@ WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
   for (const auto& item : field["routes"].one_or_more()) {
     if (const auto name = item.required_text()) workload.routes.emplace(*name, item.source());
   }
+  workload.quotas = read_quotas(field["quotas"]);
+  if (const auto budget = read_budget(field["budget"]))
+    workload.budget = std::make_shared<const Budget>(*budget);
+  if (workload.budget && workload.routes.empty())
+    field["budget"].warn("it has no effect, because the workload has no `routes`");
   return workload;
 }
 

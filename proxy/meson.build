@@ -11,12 +11,14 @@ subdir('net')
 subdir('ports')
 subdir('server')
 subdir('state')
+subdir('store')
 subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
 uses = [certs, filters, sandbox]
 proxy = declare_dependency(
   link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
+    dependency('hiredis').partial_dependency(link_args: true, links: true),
     dependency('ldns'),
     dependency('libbpf'),
     dependency('libcares'),

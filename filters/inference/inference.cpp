@@ -58,6 +58,19 @@ std::string identity_of(const Route& route) {
 // The backend, or a gateway before it, gave up on a model that may still be working.
 bool is_timeout(int status) { return status == 408 || status == 504 || status == 524; }
 
+// The workload's own, or else that of `inference`. Null for none.
+const Budget* budget_of(const Call& call) {
+  const auto& common = call.snapshot.settings.inference->budget;
+  return call.workload.budget ? call.workload.budget.get() : common ? &*common : nullptr;
+}
+
+// Whether it is worth a client's own few retries.
+bool passes_soon(const Refusal& refusal) {
+  return refusal.reason == Reason::store_unavailable ||
+         refusal.reason == Reason::authorizer_unavailable ||
+         (refusal.reason == Reason::rate_limited && refusal.retry_after <= 60);
+}
+
 class Inference final : public Filter {
  public:
   explicit Inference(const InferenceSettings& settings) : settings_(settings) {}
@@ -197,7 +210,7 @@ bool Inference::keep_route_of(const Call& call, std::string_view response_id) {
 std::optional<Refusal> Inference::judge_prompt(const Call& call) const {
   const ToolVerdict& tools = prompt_.tools;
   if (tools.refusal) return tools.refusal;
-  if (prompt_.is_background && settings_.budget)
+  if (prompt_.is_background && budget_of(call) != nullptr)
     return not_allowed("a background call cannot be counted against the budget");
   if (!tools.removed.empty()) {
     call.info.operation +=
@@ -280,7 +293,7 @@ Step Inference::reserve_budget(const Call& call) {
   if (!operation_->spends_tokens) return Continue{};
   if (!tokens_) {
     tokens_.emplace(call, prompt_, !operation_->embeds());
-    if (settings_.budget) return tokens_->reserve(*settings_.budget);
+    if (const Budget* budget = budget_of(call)) return tokens_->reserve(*budget);
   }
   if (const auto shortage = tokens_->shortage()) return refusal_for(call, *shortage);
   return Continue{};
@@ -290,7 +303,11 @@ Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shorta
   using enum Budgets::Shortage::Of;
   if (shortage.of == storage)
     return {Reason::overloaded, "the budget is shared with another process, and cannot be saved"};
-  const Budget& budget = *settings_.budget;
+  if (shortage.of == store) {
+    return {Reason::store_unavailable,
+            "a budget applies, and cannot be counted at the moment; postern's log says why"};
+  }
+  const Budget& budget = *budget_of(call);
   const std::string owner = call.snapshot.settings.project.empty()
                                 ? fmt::format("the workload '{}'", call.workload.name)
                                 : "this project";
@@ -397,13 +414,15 @@ ResponseStep Inference::on_response(const Call& call, Attempt& attempt, Response
 }
 
 std::optional<Reply> Inference::format_error(const Call& call, const Refusal& refusal) {
+  if (refusal.retry_after > 0) retry_after_ = seconds(refusal.retry_after);
   Reply reply = error_reply(call, operation_, refusal, status_.value_or(status_of(refusal.reason)),
                             retry_after_);
   Headers& headers = reply.head.headers;
   if (retry_after_)
     headers.add("Retry-After", std::to_string(std::chrono::ceil<seconds>(*retry_after_).count()));
   // The SDKs would otherwise try a spent budget twice more.
-  if (is_denial(refusal.reason) && !is_worth_retrying_) headers.add("x-should-retry", "false");
+  if (is_denial(refusal.reason) && !is_worth_retrying_ && !passes_soon(refusal))
+    headers.add("x-should-retry", "false");
   return reply;
 }
 

@@ -32,7 +32,7 @@ class ResponseOwners {
 class Budgets {
  public:
   struct Shortage {
-    enum class Of : std::uint8_t { tokens, calls, tokens_not_held, storage };
+    enum class Of : std::uint8_t { tokens, calls, tokens_not_held, storage, store };
     Of of;
     Duration until_renewal;
   };

@@ -26,7 +26,8 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       upstream(settings),
       identifier(make_identifier({*first_snapshot, health, *metrics, sandbox})),
       secrets(std::make_unique<SecretStore>(settings, *metrics)),
-      workloads(std::make_unique<WorkloadStates>(settings, std::move(on_narrowed))) {
+      workloads(
+          std::make_unique<WorkloadStates>(settings, health, *metrics, std::move(on_narrowed))) {
   secrets->commit(secrets->stage(*first_snapshot));
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }

@@ -1,4 +1,5 @@
-// The state of every workload. It outlives snapshots, and what must last is in the state folder.
+// The state of every workload. It outlives snapshots, and what must last is in the state folder
+// or the store.
 #pragma once
 
 #include <map>
@@ -14,12 +15,20 @@
 
 namespace postern {
 
+class Health;
+class Metrics;
+class QuotaClaims;
+class SharedBudgets;
+class StoreClient;
+
 // Any thread may use it.
 class WorkloadStates {
  public:
   // `on_narrowed` has running flows authorized again. Throws std::runtime_error if what was saved
   // cannot be read.
-  WorkloadStates(const Settings& settings, std::function<void()> on_narrowed);
+  WorkloadStates(const Settings& settings, Health& health, Metrics& metrics,
+                 std::function<void()> on_narrowed);
+  ~WorkloadStates();
 
   // The same for every snapshot's workload of that name, for as long as this lives.
   WorkloadState& of(const Workload& workload);
@@ -31,9 +40,12 @@ class WorkloadStates {
     std::optional<WorkloadState> state;
   };
 
+  std::unique_ptr<StoreClient> store_;  // Null without `store`.
   std::string project_;
   std::function<void()> on_narrowed_;
   BudgetStore budgets_;
+  std::unique_ptr<SharedBudgets> shared_budgets_;  // With a store, in place of those.
+  std::unique_ptr<QuotaClaims> quotas_;
   ResponseFiles responses_;
   BranchFiles branches_;
   std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include "sandbox/project/exposed_secrets.hpp"
 
 #include "config/credential.hpp"
+#include "config/store.hpp"
 #include "sandbox/native/installation.hpp"
 
 namespace postern {
@@ -44,6 +45,7 @@ struct Collector {
 SecretSources secret_sources(const Settings& settings) {
   Collector collector;
   for (const auto& credential : settings.credentials) std::visit(collector, credential->from);
+  if (settings.store) collector.add({settings.store->password});
   return collector.found;
 }
 

@@ -1,0 +1,5 @@
+sources += files(
+  'client.cpp',
+  'connection.cpp',
+  'protocol.cpp',
+)
