@@ -11,6 +11,7 @@ subdir('net')
 subdir('ports')
 subdir('server')
 subdir('state')
+subdir('store')
 subdir('taints')
 subdir('telemetry')
 subdir('upstream')
@@ -18,6 +19,7 @@ subdir('identity/bpf')
 uses = [certs, filters, sandbox]
 proxy = declare_dependency(
   link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
+    dependency('hiredis').partial_dependency(link_args: true, links: true),
     dependency('ldns'),
     dependency('libbpf'),
     dependency('libcares'),
