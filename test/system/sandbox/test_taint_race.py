@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+from support import need_root
 from support.origin import Origin
 from support.policies import endpoint
+from support.sandbox import Box
 from support.taints import CRM, entry
 
 from lab.desk import USER
@@ -25,7 +27,9 @@ def race_policy():
     return {"network_policies": named}
 
 
-def test_no_private_byte_wins_the_race(box):
+def test_no_private_byte_wins_the_race(lab):
+    need_root("becoming an ordinary user")
+    box = Box(lab)
     uploads = []
 
     def private(request):
