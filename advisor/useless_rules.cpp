@@ -45,7 +45,8 @@ bool is_within(const std::optional<Glob>& inner, const std::optional<Glob>& oute
 bool is_within(const std::optional<Matcher>& inner, const std::optional<Matcher>& outer) {
   if (!outer || !inner) return !outer;
   return std::ranges::all_of(inner->any, [&](const Glob& one) {
-    return std::ranges::any_of(outer->any, [&](const Glob& other) { return is_within(one, other); });
+    return std::ranges::any_of(outer->any,
+                               [&](const Glob& other) { return is_within(one, other); });
   });
 }
 
@@ -154,10 +155,11 @@ void check_endpoint(const Endpoint& own, const Policy& ceiling, Diagnostics& dia
     return warn(own.source, "this endpoint", "it inspects what this would relay unread");
   // The rules that a preset stands for have one summary, and are judged together.
   for (auto first = own.allow.begin(); first != own.allow.end();) {
-    const auto last = std::find_if(first, own.allow.end(), [&](const Rule& rule) {
-      return rule.summary != first->summary;
-    });
-    const auto is_useless = [&](const Rule& rule) { return why_useless(rule, own, above).has_value(); };
+    const auto last = std::find_if(
+        first, own.allow.end(), [&](const Rule& rule) { return rule.summary != first->summary; });
+    const auto is_useless = [&](const Rule& rule) {
+      return why_useless(rule, own, above).has_value();
+    };
     if (std::all_of(first, last, is_useless)) {
       warn(first->source, fmt::format("'{}'", first->summary),
            why_useless(*first, own, above).value_or(""));

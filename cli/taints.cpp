@@ -1,3 +1,5 @@
+#include "config/taints.hpp"
+
 #include <algorithm>
 #include <map>
 
@@ -8,9 +10,9 @@
 #include "base/text.hpp"
 #include "cli/project_scope.hpp"
 #include "cli/sandbox_name.hpp"
-#include "config/taints.hpp"
 #include "policy/taint_set.hpp"
 #include "proxy/control/socket.hpp"
+#include "proxy/state/store_password.hpp"
 #include "proxy/state/workload_states.hpp"
 #include "proxy/taints/editor.hpp"
 
@@ -23,7 +25,9 @@ struct TaintScope {
   std::vector<std::string> accounts;
 };
 
-bool is_project_account(std::string_view account) { return account.starts_with(project_account_prefix); }
+bool is_project_account(std::string_view account) {
+  return account.starts_with(project_account_prefix);
+}
 
 std::string describe_account(std::string_view account) {
   if (!is_project_account(account)) return fmt::format("the workload '{}'", printable(account));
@@ -41,7 +45,8 @@ std::vector<std::string> configured_workloads(const Settings& settings) {
 // With --config or --state-dir, a server's workloads and the working folder's project may both be
 // meant.
 TaintScope taint_scope_of(const Arguments& arguments) {
-  TaintScope scope{arguments.has("--state-dir") ? arguments.flags : with_project_files(arguments.flags)};
+  TaintScope scope{arguments.has("--state-dir") ? arguments.flags
+                                                : with_project_files(arguments.flags)};
   Diagnostics told_by_check;
   scope.settings = load_settings(scope.flags, told_by_check);
   if (scope.flags.contains("--config") && !scope.settings.first_document) {
@@ -56,7 +61,7 @@ TaintScope taint_scope_of(const Arguments& arguments) {
   }
   const auto wanted = arguments.one("--workload");
   if (!scope.settings.project.empty() && wanted.value_or("default") == "default") {
-    accounts = {account_of(scope.settings.project, "")};
+    accounts = {account_of("", scope.settings.project)};
     return scope;
   }
   accounts = configured_workloads(scope.settings);
@@ -73,7 +78,7 @@ TaintScope taint_scope_of(const Arguments& arguments) {
   const auto found = project_scope(arguments, Wanted::any_run);
   const auto project = found ? found->project : project_here();
   if (project && wanted.value_or("default") == "default")
-    accounts.push_back(account_of(project->shared_folder(), ""));
+    accounts.push_back(account_of("", project->shared_folder()));
   return scope;
 }
 
@@ -120,9 +125,9 @@ std::optional<std::string> tainted_account(const TaintScope& scope, TaintEditor&
   if (found.size() == 1) return found.front();
   if (!found.empty()) {
     std::ranges::transform(found, found.begin(), describe_account);
-    throw std::runtime_error(fmt::format(
-        "this could mean {}; choose with --workload, or from a project's folder",
-        join(found, " or ")));
+    throw std::runtime_error(
+        fmt::format("this could mean {}; choose with --workload, or from a project's folder",
+                    join(found, " or ")));
   }
   const std::vector<std::string_view> known(others.begin(), others.end());
   fmt::print(stderr, "postern: there is no taint{}{}\n",
@@ -142,7 +147,8 @@ void refuse_starting_taint(const Snapshot& snapshot, const std::string& account,
 }
 
 // Nothing is cleared unless all can be.
-int clear_taints(const TaintScope& scope, TaintEditor& editor, const std::vector<std::string>& names) {
+int clear_taints(const TaintScope& scope, TaintEditor& editor,
+                 const std::vector<std::string>& names) {
   Diagnostics told_by_check;
   const auto snapshot = load_snapshot(scope.flags, told_by_check);
   std::map<std::string, std::string> accounts;  // By taint.
@@ -191,17 +197,18 @@ int run_taints(const Arguments& arguments) {
 }  // namespace
 
 Command taints_command() {
-  return {"taints",
-          "Show what a workload is tainted by, or clear a taint",
-          "postern taints --clear private",
-          {{"--clear", "NAME", "End this taint; repeatable", Option::Count::any},
-           {"--open-port", "PORT", "Open this port of `publish` or `host_ports` despite the taints"},
-           {"--json", "", "One JSON object a line"},
-           workload_option(),
-           name_option(),
-           config_option(),
-           state_dir_option()},
-          run_taints};
+  return {
+      "taints",
+      "Show what a workload is tainted by, or clear a taint",
+      "postern taints --clear private",
+      {{"--clear", "NAME", "End this taint; repeatable", Option::Count::any},
+       {"--open-port", "PORT", "Open this port of `publish` or `host_ports` despite the taints"},
+       {"--json", "", "One JSON object a line"},
+       workload_option(),
+       name_option(),
+       config_option(),
+       state_dir_option()},
+      run_taints};
 }
 
 }  // namespace postern

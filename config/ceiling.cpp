@@ -48,7 +48,8 @@ void warn_of_audit_mode(const Policy& ceiling, Diagnostics& diagnostics) {
 
 void load_ceilings(const Settings& settings, std::vector<Workload>& workloads,
                    Diagnostics& diagnostics) {
-  const CeilingFiles of_system = settings.project.empty() ? CeilingFiles() : system_ceiling(diagnostics);
+  const CeilingFiles of_system =
+      settings.project.empty() ? CeilingFiles() : system_ceiling(diagnostics);
   std::map<CeilingFiles, std::shared_ptr<const Policy>> loaded;
   for (Workload& workload : workloads) {
     for (const CeilingFiles& paths : {of_system, settings.ceiling, workload.ceiling_files}) {

@@ -11,7 +11,7 @@
 namespace postern {
 
 std::vector<std::string> describe_taints(const Settings& settings) {
-  const auto held = TaintFolder(settings.state_dir).read(account_of(settings.project, "")).held();
+  const auto held = TaintFolder(settings.state_dir).read(account_of("", settings.project)).held();
   std::vector<std::string> sentences;
   for (const Taint& taint : held) {
     if (taint.request.empty()) continue;
@@ -23,8 +23,8 @@ std::vector<std::string> describe_taints(const Settings& settings) {
     for (const auto port : ports) {
       const auto leaves_open = [&](const Taint& taint) { return taint.open_ports.contains(port); };
       if (std::ranges::all_of(held, leaves_open)) continue;
-      sentences.push_back(fmt::format(
-          "a taint closes port {0}; to open it: postern taints --open-port {0}", port));
+      sentences.push_back(
+          fmt::format("a taint closes port {0}; to open it: postern taints --open-port {0}", port));
     }
   }
   return sentences;

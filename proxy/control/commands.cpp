@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/text.hpp"
+#include "proxy/state/workload_states.hpp"
 
 namespace postern {
 namespace {
@@ -29,12 +30,21 @@ Task<> send_records(const ControlContext& context, const ControlRequest& request
   } while (Follows && co_await stream.fill_by(Clock::now() + tick) == Stream::Read::none_yet);
 }
 
+Task<> send_accounts(const ControlContext& context, const ControlRequest& request) {
+  request.stream.write("ok\n");
+  const auto snapshot = context.snapshot();
+  for (const Workload& workload : snapshot->workloads)
+    request.stream.write(context.workloads.of(workload).account + "\n");
+  co_return;
+}
+
 struct ControlCommand {
   std::string_view word;
   Task<> (*run)(const ControlContext& context, const ControlRequest& request);
 };
 
 constexpr auto commands = std::to_array<ControlCommand>({
+    {"accounts", send_accounts},
     {"follow", send_records<true>},
     {"log", send_records<false>},
     {"reload", reload},

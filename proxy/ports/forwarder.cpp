@@ -48,7 +48,8 @@ std::set<ForwardedPort> ports_of(const Settings& settings) {
 }
 
 // One direction, with backpressure. False if it has ended by an error.
-Task<bool> pump(Stream& from, Stream& to, std::uint64_t& bytes, const WorkloadState& workload, PortRecord& record) {
+Task<bool> pump(Stream& from, Stream& to, std::uint64_t& bytes, const WorkloadState& workload,
+                PortRecord& record) {
   while (!to.cannot_write()) {
     if (to.is_congested()) {
       co_await to.drained();
@@ -81,10 +82,11 @@ struct RecordedAtEnd : PortRecord {
 
 class PortForwarder::State {
  public:
-  State(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits, const WorkloadState& workload)
+  State(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits,
+        const WorkloadState& workload)
       : in_sandbox_(std::move(in_sandbox)),
         audit_log_(audit_log),
- workload_(workload),
+        workload_(workload),
         max_connections_(limits.max_connections_per_source) {}
   ~State() {
     if (!thread_) return;
@@ -250,7 +252,8 @@ class PortForwarder::State {
   std::optional<LoopThread> thread_;        // Most sandboxes never need it.
 };
 
-PortForwarder::PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits, const WorkloadState& workload)
+PortForwarder::PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits,
+                             const WorkloadState& workload)
     : state_(std::make_unique<State>(std::move(in_sandbox), audit_log, limits, workload)) {}
 
 PortForwarder::~PortForwarder() = default;

@@ -18,7 +18,8 @@ class PortForwarder {
   // Gives a non-blocking TCP socket of that family in the sandbox's network, or none.
   using MakeSocket = std::function<Descriptor(int family)>;
 
-  PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits, const WorkloadState& workload);
+  PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const Limits& limits,
+                const WorkloadState& workload);
   ~PortForwarder();
 
   // Listens on the ports that are new, or throws std::runtime_error. What it returns cannot fail:

@@ -1,5 +1,7 @@
 #include "proxy/server/server_context.hpp"
 
+#include <stdexcept>
+
 #include "proxy/server/open_ca.hpp"
 #include "proxy/state/secret_store.hpp"
 #include "proxy/state/workload_states.hpp"
@@ -26,9 +28,11 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       upstream(settings),
       identifier(make_identifier({*first_snapshot, health, *metrics, sandbox})),
       secrets(std::make_unique<SecretStore>(settings, *metrics)),
-      workloads(
-          std::make_unique<WorkloadStates>(settings, health, *metrics, std::move(on_narrowed))) {
+      workloads(std::make_unique<WorkloadStates>(settings, health, *metrics, audit_log,
+                                                 std::move(on_narrowed))) {
   secrets->commit(secrets->stage(*first_snapshot));
+  if (const auto faults = workloads->follow(*first_snapshot); !faults.empty())
+    throw std::runtime_error(faults.front());
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }
 

@@ -20,5 +20,6 @@ sources += files(
   'secret_store.cpp',
   'shared_budgets.cpp',
   'shared_quotas.cpp',
+  'store_password.cpp',
   'workload_states.cpp',
 )

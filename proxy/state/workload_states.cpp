@@ -1,22 +1,15 @@
 #include "proxy/state/workload_states.hpp"
 
-#include "config/store.hpp"
 #include "filters/http/escape.hpp"
 #include "proxy/state/local_quotas.hpp"
 #include "proxy/state/quota_claims.hpp"
-#include "proxy/state/secret_source.hpp"
 #include "proxy/state/shared_budgets.hpp"
 #include "proxy/state/shared_quotas.hpp"
+#include "proxy/state/store_password.hpp"
+#include "proxy/taints/taint_store.hpp"
 
 namespace postern {
 namespace {
-
-Task<Result<Secret, std::string>> fetch_password(const StoreSettings& store) {
-  PlainFetcher fetcher(store.password.value_or(FromText{}));
-  const auto fetched = co_await fetcher.fetch();
-  if (!fetched) co_return {boost::system::in_place_error, fetched.error()};
-  co_return fetched->value.secret;
-}
 
 std::unique_ptr<QuotaLedger> make_ledger(const Settings& settings, Health& health,
                                          StoreClient* store) {
@@ -26,10 +19,15 @@ std::unique_ptr<QuotaLedger> make_ledger(const Settings& settings, Health& healt
 
 }  // namespace
 
+std::string account_of(const std::string& workload, const std::string& project) {
+  return project.empty() ? workload
+                         : std::string(project_account_prefix) + percent_encode(project, "/");
+}
+
 WorkloadStates::WorkloadStates(const Settings& settings, Health& health, Metrics& metrics,
-                               std::function<void()> on_narrowed)
+                               AuditLog& audit_log, std::function<void()> on_narrowed)
     : store_(settings.store
-                 ? std::make_unique<StoreClient>(settings, health, metrics, fetch_password)
+                 ? std::make_unique<StoreClient>(settings, health, metrics, fetch_store_password)
                  : nullptr),
       project_(settings.project),
       on_narrowed_(std::move(on_narrowed)),
@@ -37,7 +35,8 @@ WorkloadStates::WorkloadStates(const Settings& settings, Health& health, Metrics
       shared_budgets_(store_ ? std::make_unique<SharedBudgets>(*store_) : nullptr),
       quotas_(std::make_unique<QuotaClaims>(make_ledger(settings, health, store_.get()))),
       responses_(settings.state_dir / "responses"),
-      branches_(settings.state_dir / "branches") {}
+      branches_(settings.state_dir / "branches"),
+      taints_(std::make_unique<TaintStore>(settings.state_dir, store_.get(), audit_log, metrics)) {}
 
 // The store's callbacks use the other members.
 WorkloadStates::~WorkloadStates() {
@@ -52,12 +51,26 @@ WorkloadState& WorkloadStates::of(const Workload& workload) {
                                &entry.redirects};
     if (shared_budgets_) parts.budgets = shared_budgets_.get();
     parts.quotas = quotas_.get();
-    entry.state.emplace(project_.empty()
-                            ? workload.name
-                            : std::string(project_account_prefix) + percent_encode(project_, "/"),
-                        parts, on_narrowed_);
+    const std::string account = account_of(workload.name, project_);
+    entry.taints = &taints_->add_account(workload.name, account);
+    parts.taints = entry.taints;
+    parts.shared = entry.taints;
+    entry.state.emplace(account, parts, on_narrowed_);
+    entry.taints->attach(*entry.state);
   }
   return *entry.state;
+}
+
+std::vector<std::string> WorkloadStates::follow(const Snapshot& snapshot) {
+  std::vector<std::string> faults;
+  for (const Workload& workload : snapshot.workloads) {
+    of(workload);
+    std::unique_lock lock(mutex_);
+    TaintAccount& taints = *by_name_[workload.name].taints;
+    lock.unlock();
+    if (auto fault = taints.follow(workload)) faults.push_back(std::move(*fault));
+  }
+  return faults;
 }
 
 }  // namespace postern

@@ -15,28 +15,37 @@
 
 namespace postern {
 
+class AuditLog;
 class Health;
 class Metrics;
 class QuotaClaims;
 class SharedBudgets;
 class StoreClient;
+class TaintAccount;
+class TaintStore;
+
+// What a workload's state is saved under. `project` is empty but under `postern run`.
+std::string account_of(const std::string& workload, const std::string& project);
 
 // Any thread may use it.
 class WorkloadStates {
  public:
   // `on_narrowed` has running flows authorized again. Throws std::runtime_error if what was saved
   // cannot be read.
-  WorkloadStates(const Settings& settings, Health& health, Metrics& metrics,
+  WorkloadStates(const Settings& settings, Health& health, Metrics& metrics, AuditLog& audit_log,
                  std::function<void()> on_narrowed);
   ~WorkloadStates();
 
   // The same for every snapshot's workload of that name, for as long as this lives.
   WorkloadState& of(const Workload& workload);
+  // Before a snapshot is put in force. It blocks, and gives what is wrong with saved taints.
+  std::vector<std::string> follow(const Snapshot& snapshot);
 
  private:
   struct Entry {
     CooldownTable cooldowns;
     RedirectTable redirects;
+    TaintAccount* taints = nullptr;
     std::optional<WorkloadState> state;
   };
 
@@ -50,6 +59,7 @@ class WorkloadStates {
   BranchFiles branches_;
   std::mutex mutex_;
   std::map<std::string, Entry> by_name_;
+  std::unique_ptr<TaintStore> taints_;  // Its threads use the states.
 };
 
 }  // namespace postern

@@ -196,7 +196,8 @@ void TaintAccount::take_in_from_store(const TaintLedger& stored) {
     try {
       save({});
     } catch (const std::runtime_error& error) {
-      log_warning(fmt::format("only the store has the taints of '{}': {}", workload_, error.what()));
+      log_warning(
+          fmt::format("only the store has the taints of '{}': {}", workload_, error.what()));
     }
   });
 }

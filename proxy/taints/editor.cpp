@@ -33,8 +33,9 @@ TaintLedger TaintEditor::exchange(const std::string& account,
   const auto answer = std::make_shared<std::promise<Result<TaintLedger, std::string>>>();
   auto answered = answer->get_future();
   TaintReplication(store_->client)
-      .update(account, ledger, changes,
-              [answer](Result<TaintLedger, std::string> got) { answer->set_value(std::move(got)); });
+      .update(account, ledger, changes, [answer](Result<TaintLedger, std::string> got) {
+        answer->set_value(std::move(got));
+      });
   const auto stored = answered.get();
   if (!stored) throw std::runtime_error("the store has the taints, and: " + stored.error());
   ledger.merge(*stored);

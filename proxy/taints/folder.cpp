@@ -53,7 +53,8 @@ Content parse(const fs::path& file, std::string_view text) {
   const auto document = json::Document::parse(without_byte_order_mark(text));
   if (!document) reject(file, "it is damaged");
   const json::Value root = document->root();
-  if (root["version"].integer() > taint_file_version) reject(file, "a newer postern has written it");
+  if (root["version"].integer() > taint_file_version)
+    reject(file, "a newer postern has written it");
   if (root["version"].integer() != taint_file_version || !root["taints"].is_array())
     reject(file, "it is damaged");
   Content content{std::string(root["account"].text())};
@@ -120,7 +121,8 @@ TaintLedger TaintFolder::update(std::string_view account,
   edit(ledger);
   const fs::path file = file_of(account);
   remove_drafts_of(file);
-  write_atomically(file, serialize(account, ledger), fs::perms::owner_read | fs::perms::owner_write);
+  write_atomically(file, serialize(account, ledger),
+                   fs::perms::owner_read | fs::perms::owner_write);
   counter->increment();
   sync_folder(folder_);
   sync_folder(folder_.parent_path());
