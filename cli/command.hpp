@@ -79,5 +79,8 @@ Command reload_command();
 Command log_command();
 Command logout_command();
 Command suggest_command();
+Command approvals_command();
+Command allow_command();
+Command deny_command();
 
 }  // namespace postern

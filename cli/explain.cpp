@@ -52,6 +52,10 @@ void print_outcome(const Policy& policy, const Probe& probe, const Explanation& 
   } else if (verdict.passes() && verdict.endpoint != nullptr && !verdict.endpoint->is_inspected()) {
     print_line("rule", "none: the endpoint is not inspected, so every request passes");
   }
+  if (verdict.ask != nullptr) {
+    print_line("asks", fmt::format("{}, at {}: a person can allow each such request",
+                                   verdict.ask->summary, location_of(verdict.ask->source)));
+  }
   if (const auto miss = nearest_miss(policy, probe, outcome)) print_line("nearest", *miss);
 }
 

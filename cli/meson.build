@@ -22,6 +22,7 @@ sources = files(
   'test.cpp',
   'undo.cpp',
 )
+subdir('approvals')
 subdir('run')
 uses = [proxy, sandbox, advisor]
 cli = declare_dependency(

@@ -213,6 +213,12 @@ void mark_if_dead(const Field& item, const Endpoint& endpoint, Rule& rule) {
 void mark_dead_message_rules(std::vector<Entry>& entries, Diagnostics& diagnostics) {
   for (Entry& entry : entries) {
     for (Endpoint& endpoint : entry.endpoints) {
+      for (const Rule& rule : endpoint.ask) {
+        if (rule.http && rule.http->method == text_method &&
+            endpoint.protocol != Protocol::websocket && !has_websocket_neighbour(endpoint, entries))
+          diagnostics.error(rule.source,
+                            "messages are asked about only with 'protocol: websocket'");
+      }
       for (Rule& rule : endpoint.deny) {
         if (!rule.http || rule.http->method != text_method || !rule.why_dead.empty() ||
             endpoint.protocol == Protocol::websocket || has_websocket_neighbour(endpoint, entries))

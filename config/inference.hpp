@@ -90,6 +90,8 @@ struct ToolRules {
   Matcher allow;  // In lower case, as `deny` is.
   Matcher deny;
   bool removes_others = false;
+  // If it is set, a tool that only lacks a place in `allow` passes, and is noted here.
+  std::vector<std::string>* wanted = nullptr;
 };
 
 struct InferenceSettings {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/approvals.hpp"
 #include "config/field.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
@@ -155,6 +156,7 @@ constexpr auto keys = std::to_array<Key>({
     {"", "inference", "", read_inference},
     {"", "network", "--network", read_networks},
     {"", "workloads", "", read_workloads},
+    {"", "approvals", "", read_approvals},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -193,7 +195,7 @@ constexpr auto keys = std::to_array<Key>({
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "approvals" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
          name == "sandbox.host_ports";
 }
 

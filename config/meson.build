@@ -1,4 +1,5 @@
 sources = files(
+  'approvals.cpp',
   'changes.cpp',
   'dead_patterns.cpp',
   'dead_rules.cpp',

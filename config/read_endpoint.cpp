@@ -10,10 +10,10 @@
 namespace postern {
 namespace {
 
-constexpr std::array<std::string_view, 27> endpoint_keys{
+constexpr std::array<std::string_view, 28> endpoint_keys{
     "host", "port", "ports", "protocol", "tls", "allowed_ips", "allow_uninspected_credentials",
     // The rest make no sense for `protocol: tcp`.
-    "path", "enforcement", "access", "rules", "deny_rules", "allow_encoded_slash",
+    "path", "enforcement", "access", "rules", "deny_rules", "ask_rules", "allow_encoded_slash",
     "persisted_queries", "graphql_persisted_queries", "graphql_max_body_bytes", "json_rpc", "mcp",
     "graphql_rules_per_field", "git", "request_body_credential_rewrite",
     "websocket_credential_rewrite", "credential_binding", "credential_signing", "signing_service",
@@ -129,8 +129,10 @@ Endpoint read_endpoint(const Field& field, const EndpointDefaults& defaults) {
 
   const bool is_rpc = protocol == Protocol::mcp || protocol == Protocol::json_rpc;
   if (!field["access"] && !field["rules"] && !is_rpc) access = defaults.access;
-  const bool restricts = field["rules"] || field["deny_rules"] || field["git"] ||
-                         access.value_or(Access::full) != Access::full;
+  const bool restricts = field["rules"] || field["deny_rules"] || field["ask_rules"] ||
+                         field["git"] || access.value_or(Access::full) != Access::full;
+  if (endpoint.skip_tls && field["ask_rules"])
+    field["ask_rules"].error("with 'tls: skip' no request is seen, so none could be asked about");
   if (endpoint.skip_tls && (restricts || protocol)) {
     field["tls"].warn(
         "with 'skip' nothing is inspected, so this endpoint's rules do not apply and every request "

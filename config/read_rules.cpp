@@ -191,6 +191,24 @@ Rule read_rule(const Field& field, Side side, const Endpoint& endpoint) {
   return rule;
 }
 
+// `refs` asks about pushes. It is kept as the rule's one argument.
+Rule read_ask_rule(const Field& field, const Endpoint& endpoint) {
+  if (!field.is_map() || !field["refs"]) return read_rule(field, Side::deny, endpoint);
+  field.expect_keys({"refs"});
+  if (endpoint.protocol != Protocol::rest) field["refs"].error("this needs 'protocol: rest'");
+  Matcher refs;
+  for (const auto& item : field["refs"].one_or_more()) {
+    auto glob = item.required_text() ? item.glob(Separator::slash) : std::nullopt;
+    if (!glob) continue;
+    if (glob->pattern().find_first_of("*{") != 0 && !glob->pattern().starts_with("refs/"))
+      item.error("this never matches: a ref is written in full, as in refs/heads/main");
+    refs.any.push_back(std::move(*glob));
+  }
+  return {.source = field.source(),
+          .summary = summarise(field),
+          .arguments = {{"refs", std::move(refs)}}};
+}
+
 // A rule for some tools would be pointless beside one that already allows, or denies, them all.
 void check_tool_rules(const Field& field, const Endpoint& endpoint) {
   const auto names_tools = [](const Rule& rule) { return rule.rpc && rule.rpc->tool; };
@@ -211,7 +229,8 @@ void check_websocket_rules(const Field& field, Endpoint& endpoint) {
   endpoint.graphql.over_websocket =
       endpoint.graphql.allow_registered || !endpoint.graphql.registry.empty() ||
       std::any_of(endpoint.allow.begin(), endpoint.allow.end(), is_graphql) ||
-      std::any_of(endpoint.deny.begin(), endpoint.deny.end(), is_graphql);
+      std::any_of(endpoint.deny.begin(), endpoint.deny.end(), is_graphql) ||
+      std::any_of(endpoint.ask.begin(), endpoint.ask.end(), is_graphql);
   const auto allows_text = [](const Rule& rule) {
     return rule.http && rule.http->method == "WEBSOCKET_TEXT";
   };
@@ -292,6 +311,15 @@ void read_rules(const Field& field, Endpoint& endpoint) {
       continue;
     }
     endpoint.deny.push_back(read_rule(item, Side::deny, endpoint));
+  }
+  for (const auto& item : field["ask_rules"].items()) {
+    if (!item) item.error("this ask rule is blank");
+    if (item["ask"]) {
+      item["ask"].error("an item of 'ask_rules' is the rule itself, as in {method: POST}");
+      continue;
+    }
+    endpoint.ask.push_back(read_ask_rule(item, endpoint));
+    if (!endpoint.ask.back().why_dead.empty()) item.error("an ask rule must be able to match");
   }
   if (endpoint.protocol == Protocol::mcp) check_tool_rules(field, endpoint);
   if (endpoint.protocol == Protocol::websocket) check_websocket_rules(field, endpoint);

@@ -1,4 +1,4 @@
-// An endpoint's `access`, `rules` and `deny_rules`.
+// An endpoint's `access`, `rules`, `deny_rules` and `ask_rules`.
 #pragma once
 
 #include "config/field.hpp"

@@ -123,8 +123,14 @@ Step Chain::authorize() {
   }
 }
 
+ParsedOperation Chain::describe() const {
+  ParsedOperation operation;
+  for (const Link& link : links_) link.filter->describe(call_, operation);
+  return operation;
+}
+
 Step Chain::commit() {
-  for (; committed_ < links_.size(); ++committed_) {
+  for (; committed_ < links_.size() && !call_.info.awaits_review(); ++committed_) {
     CommitStep answer = links_[committed_].filter->commit(call_);
     if (const auto* order = std::get_if<TryInOrder>(&answer))
       order_.assign(order->indexes.begin(), order->indexes.end());

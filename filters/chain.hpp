@@ -15,6 +15,7 @@ struct CallParts {
   ExchangeControl& exchange;
   std::uint64_t id = 0;
   FlowKind kind = FlowKind::request;
+  bool is_live = false;  // A client is waiting for it, so a review may have effects.
 };
 
 class Chain {
@@ -29,7 +30,8 @@ class Chain {
   Step normalise();
   // It normalises first, unless that is done, and applies Rewrite and Reroute.
   Step authorize();
-  // It applies TryInOrder.
+  ParsedOperation describe() const;
+  // It applies TryInOrder. It pauses, with Continue, after a filter whose denial awaits a review.
   Step commit();
   // Among the route's destinations.
   std::span<const std::size_t> order_of_attempts() const { return {order_.data(), order_.size()}; }

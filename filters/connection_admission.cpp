@@ -60,7 +60,12 @@ Result<Admission> ConnectionAdmission::admit_caller() {
         fmt::format("{} is not among the sources of any workload", caller.source.text())};
   }
   if (served_by != nullptr) {
-    auto admitted = admit(*served_by->gate(*snapshot), caller, authority);
+    const auto gate = served_by->gate(*snapshot);
+    auto admitted = admit(*gate, caller, authority);
+    if (!admitted && is_for_want_of_an_entry(admitted.error().reason)) {
+      denial = admitted.error();
+      admitted = admit(*gate, {.identity = Caller::Identity::unchecked}, authority);
+    }
     // What the policy redacts on the way to a host must not reach the filter's own places either.
     if (admitted) admitted->middlewares = policy.middlewares_for(authority.host);
     return admitted;

@@ -2,17 +2,28 @@
 
 #include <algorithm>
 
+#include "filters/tunnel.hpp"
+
 namespace postern {
 namespace {
 
+constexpr std::size_t max_denials = 64;
+
+bool has_enforced_ask(const Endpoint* endpoint, const Rule* rule) {
+  return endpoint->enforcement == Enforcement::enforce &&
+         std::ranges::any_of(endpoint->ask, [&](const Rule& own) { return &own == rule; });
+}
+
 // `enforcement: audit` softens what the endpoint's rules say, and nothing else. It lifts no deny
-// rule of an endpoint that enforces another spelling of the path.
+// or ask rule of an endpoint that enforces another spelling of the path.
 bool is_audited(const RefusedFlow& flow) {
   if (flow.call == nullptr || flow.refusal.reason == Reason::malformed_request) return false;
   const Selection& selection = flow.call->selection;
   if (selection.endpoint == nullptr || selection.endpoint->enforcement == Enforcement::enforce)
     return false;
   const Verdict& verdict = flow.verdict;
+  const auto asks = [&](const Endpoint* one) { return has_enforced_ask(one, verdict.ask); };
+  if (std::ranges::any_of(selection.denying, asks)) return false;
   return verdict.kind != Verdict::Kind::denied ||
          verdict.endpoint->enforcement == Enforcement::audit ||
          std::ranges::count(selection.denying, verdict.endpoint) == 0;
@@ -48,6 +59,46 @@ bool Decider::waives(const Refusal& denial) const {
   return true;
 }
 
+bool Decider::defers(Denial& denial) const {
+  if (info_.ruling_) denial.refusal = *info_.ruling_;
+  const Deferring open = (call_ != nullptr ? call_->info : info_).deferring_;
+  if (open == Deferring::none || info_.ruling_ ||
+      (open == Deferring::exceptions && denial.kind != Denial::Kind::exception))
+    return false;
+  auto& denials = info_.denials_;
+  const auto is_same = [&](const Denial& other) {
+    return other.kind == denial.kind && other.detail == denial.detail;
+  };
+  if (std::ranges::any_of(denials, is_same)) return true;
+  if (denials.size() == max_denials) return false;
+  for (const FilterFactory* filter : admission_->filters) {
+    denial.prospect = filter->defers({kind_, *admission_, call_, denial.refusal, info_.verdict});
+    if (denial.prospect == Prospect::none) continue;
+    denial.reviewer = filter;
+    denial.had_read_body = call_ != nullptr && !call_->body.bytes.empty();
+    if (denials.empty()) {
+      auto before = std::make_shared<StreamInfo>(info_);
+      before->deferring_ = Deferring::none;
+      denial.before = std::move(before);
+    }
+    denials.push_back(std::move(denial));
+    return true;
+  }
+  return false;
+}
+
+void Decider::lift(RequestGrant grant) const {
+  info_.lifted_ = static_cast<std::uint8_t>(info_.denials_.size());
+  if (info_.grant_) return;
+  if (!info_.verdict.passes() || admission_->denial)
+    info_.verdict = {Verdict::Kind::allowed, grant.endpoint};
+  info_.grant_ = std::move(grant);
+}
+
+void Decider::uphold(Refusal ruling) const {
+  info_.ruling_ = std::make_shared<const Refusal>(std::move(ruling));
+}
+
 void Decider::refuse(const Refusal& refusal) const {
   if (is_denial(refusal.reason)) info_.decision_ = Decision::deny;
   // A denial that was waived matters more than how the flow then fared.
@@ -56,7 +107,12 @@ void Decider::refuse(const Refusal& refusal) const {
 
 std::optional<Refusal> Decider::admit() const {
   std::optional<Refusal> refusal = admission_->denial;
-  if (refusal && waives(*refusal)) refusal.reset();
+  const bool is_by_policy = admission_->served_by == nullptr;
+  if (refusal && is_by_policy && waives(*refusal)) refusal.reset();
+  if (refusal && admission_->admission) {
+    Denial denial{Denial::Kind::entry, is_by_policy ? "" : "gate", *refusal};
+    if (defers(denial)) refusal.reset();
+  }
   if (!refusal && !admission_->admission) refusal = admission_->admission.error();
   if (refusal) refuse(*refusal);
   return refusal;
@@ -67,9 +123,14 @@ void Decider::allow() const {
 }
 
 bool is_opaque(const ConnectionAdmission& admission) {
-  if (!admission.admission || admission.admission->mode != Admission::Mode::opaque) return false;
+  if (!admission.admission) return false;
   StreamInfo unused;
-  return !Decider(FlowKind::connection, &admission, unused).admit();
+  if (admission.admission->mode == Admission::Mode::opaque &&
+      !Decider(FlowKind::connection, &admission, unused).admit())
+    return true;
+  if (!admission.denial || !admission.admission->takes_any_bytes()) return false;
+  const StreamInfo tunnel = authorize_tunnel({std::shared_ptr<void>(), &admission});
+  return tunnel.grant() && tunnel.decision() == Decision::allow;
 }
 
 }  // namespace postern

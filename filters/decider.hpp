@@ -1,6 +1,6 @@
 // The one point that every refusal passes, whether it is of a connection, a tunnel, a request or a
 // message, and the only writer of a decision. Whatever lifts a denial hooks in here, through
-// FilterFactory::grants or FilterFactory::waives, and nowhere else.
+// FilterFactory::grants, waives or defers, and nowhere else.
 #pragma once
 
 #include "filters/connection_admission.hpp"
@@ -26,9 +26,16 @@ class Decider {
   // Otherwise nothing has changed yet.
   bool grants(const Refusal& denial) const;
   bool waives(const Refusal& denial) const;
+  // If it answers false, `denial.refusal` is what the flow is to be refused with.
+  bool defers(Denial& denial) const;
+  // Only the driver opens this, and only while it asks filters whose answer it will have reviewed.
+  void set_deferring(Deferring which) const { info_.deferring_ = which; }
+  // The review's two results. After the second, a filter that denies the flow again gets `ruling`.
+  void lift(RequestGrant grant) const;
+  void uphold(Refusal ruling) const;
   // The flow ends here, by a refusal or by a failure on the way.
   void refuse(const Refusal& refusal) const;
-  // Refuses, and says why, unless the caller is admitted or that is waived.
+  // Refuses, and says why, unless the caller is admitted or that is waived or deferred.
   std::optional<Refusal> admit() const;
   // Nothing stands against the flow.
   void allow() const;
@@ -40,7 +47,8 @@ class Decider {
   StreamInfo& info_;
 };
 
-// Whether the caller is admitted to a host of which nothing is read, not even TLS.
+// Whether the caller is admitted, or granted a tunnel, to a host of which nothing is read, not even
+// TLS.
 bool is_opaque(const ConnectionAdmission& admission);
 
 }  // namespace postern

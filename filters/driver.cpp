@@ -6,6 +6,20 @@
 #include "filters/refusal_reply.hpp"
 
 namespace postern {
+namespace {
+
+// How long a body may take that is read only so that a denial can be reviewed.
+constexpr std::chrono::seconds short_read{2};
+constexpr std::chrono::seconds long_read{20};
+
+// Whether the client is only being told no more exactly. It then must not be kept waiting, and
+// whatever else is wrong with its request matters less than this.
+bool is_as_good_as_refused(const Denial& first) {
+  return first.prospect != Prospect::grant && first.kind != Denial::Kind::ask &&
+         first.kind != Denial::Kind::exception;
+}
+
+}  // namespace
 
 // The same request under a newer admission, on copies, with nothing to wait for. If it is allowed,
 // its chain authorizes the later messages.
@@ -98,15 +112,99 @@ bool Driver::is_host_granted() {
   return false;
 }
 
+template <class Ask>
+auto Driver::deferring(Deferring which, StreamInfo& info, const Ask& ask) {
+  const Decider of_call(parts_.kind, admission_.get(), info);
+  of_call.set_deferring(which);
+  auto answer = ask();
+  of_call.set_deferring(Deferring::none);
+  return answer;
+}
+
+Step Driver::limit_reading(NeedBody need, Duration timeout) {
+  if (read_deadline_ == TimePoint::max()) read_deadline_ = parts_.exchange.now() + timeout;
+  return need;
+}
+
+Step Driver::review(bool is_final) {
+  const Denial& first = parts_.info.denials().front();
+  prospect_ = first.prospect;
+  if (!review_) review_ = first.reviewer->make_review();
+  is_client_slow_ |= parts_.exchange.now() >= read_deadline_;
+  ReviewStep step = review_->decide({*call(), parts_.info, nullptr, chain_->describe(),
+                                     parts_.is_live, is_final, parts_.is_live && !is_client_slow_});
+  held_.reset();
+  if (const auto* need = std::get_if<NeedBody>(&step))
+    return limit_reading(*need, is_as_good_as_refused(first) ? short_read : long_read);
+  read_deadline_ = TimePoint::max();
+  if (auto* refusal = std::get_if<Refusal>(&step)) return std::move(*refusal);
+  if (auto* wait = std::get_if<Wait>(&step)) {
+    held_ = std::make_unique<Refusal>(wait->if_late);
+    return std::move(*wait);
+  }
+  decider(parts_.kind, parts_.info).lift(std::get<RequestGrant>(std::move(step)));
+  return Continue{};
+}
+
+Step Driver::authorize_and_review() {
+  Step step = deferring(Deferring::all, parts_.info, [&] { return chain_->authorize(); });
+  if (!parts_.info.awaits_review()) return step;
+  const Denial& first = parts_.info.denials().front();
+  if (const auto* need = std::get_if<NeedBody>(&step); need && is_as_good_as_refused(first)) {
+    if (parts_.exchange.now() >= read_deadline_) return first.refusal;
+    return limit_reading(*need, short_read);
+  }
+  const bool is_answered = std::holds_alternative<Reply>(step);
+  if (!continues(step) && !is_answered) return step;
+  Step reviewed = review(is_answered);
+  return continues(reviewed) ? std::move(step) : std::move(reviewed);
+}
+
+Step Driver::commit_and_review() {
+  while (true) {
+    if (parts_.info.awaits_review()) {
+      if (Step step = review(false); !continues(step)) return step;
+    }
+    Step step = deferring(Deferring::exceptions, parts_.info, [&] { return chain_->commit(); });
+    if (!continues(step) || parts_.info.denials().empty()) return step;
+    if (!parts_.info.awaits_review()) return review(true);
+  }
+}
+
+// A flow that is refused with a deferred denial is recorded, and answered, as if the chain had
+// stopped there.
+void Driver::uphold_denial() {
+  if (held_ && !is_denial(refusal_->reason)) refusal_ = *held_;
+  if (phase_ != Phase::authorizing || !parts_.info.awaits_review()) return;
+  const Denial first = parts_.info.denials().front();
+  const bool is_ruling = !refusal_->approval.empty() || refusal_->reason == Reason::approval_denied;
+  if (!is_ruling && is_as_good_as_refused(first)) refusal_ = first.refusal;
+  if (refusal_->reason != first.refusal.reason && refusal_->reason != Reason::approval_denied)
+    return;
+  if (first.kind == Denial::Kind::entry) chain_.reset();
+  was_refused_unread_ = !first.had_read_body;
+  parts_.info = *first.before;
+}
+
+void Driver::note_denied() const {
+  if (!parts_.is_live || !is_denial(refusal_->reason)) return;
+  for (const FilterFactory* filter : admission_->filters)
+    filter->on_denied(*admission_, parts_.request, parts_.info);
+}
+
 Outcome Driver::authorize() {
   if (refusal_) return *refusal_;
   if (phase_ != Phase::authorizing) return Allowed{};
   if (!chain_ && !is_host_granted()) {
-    refusal_ = decider(FlowKind::connection, parts_.info).admit();
-    if (refusal_) return *refusal_;
+    refusal_ = deferring(Deferring::all, parts_.info,
+                         [&] { return decider(FlowKind::connection, parts_.info).admit(); });
+    if (refusal_) {
+      note_denied();
+      return *refusal_;
+    }
     chain_.emplace(*admission_, parts_, static_cast<MessageGate&>(*this));
   }
-  Outcome outcome = conclude(await<Step>([&] { return chain_->authorize(); }));
+  Outcome outcome = conclude(await<Step>([&] { return authorize_and_review(); }));
   if (std::holds_alternative<Allowed>(outcome)) {
     decider(parts_.kind, parts_.info).allow();
     phase_ = Phase::authorized;
@@ -120,7 +218,7 @@ Outcome Driver::commit() {
   if (Outcome outcome = authorize(); !std::holds_alternative<Allowed>(outcome)) return outcome;
   if (phase_ == Phase::committed) return Allowed{};
   phase_ = Phase::committing;
-  Outcome outcome = conclude(await<Step>([&] { return chain_->commit(); }));
+  Outcome outcome = conclude(await<Step>([&] { return commit_and_review(); }));
   if (std::holds_alternative<Allowed>(outcome)) phase_ = Phase::committed;
   return outcome;
 }
@@ -172,7 +270,9 @@ void Driver::refuse(const Refusal& refusal) {
   if (refusal_) return;
   refusal_ = refusal;
   wait_.reset();
-  decider(parts_.kind, parts_.info).refuse(refusal);
+  uphold_denial();
+  decider(parts_.kind, parts_.info).refuse(*refusal_);
+  note_denied();
 }
 
 Reply Driver::format_error(const Refusal& refusal) {
@@ -193,6 +293,8 @@ std::optional<Refusal> Driver::reauthorize(std::shared_ptr<const ConnectionAdmis
     wait_.reset();
     chain_.reset();
     granted_.reset();
+    held_.reset();
+    read_deadline_ = TimePoint::max();
     parts_.info = {};
     if (parts_.kind == FlowKind::tunnel) parts_.info.protocol = "tcp";
     admission_ = std::move(newer);
@@ -260,15 +362,41 @@ MessageOutcome Driver::conclude(Message& message, std::optional<MessageStep> ste
   return std::get<Close>(std::move(*step));
 }
 
+MessageStep Driver::authorize_and_review(Message& message) {
+  Chain& chain = latest_chain();
+  MessageStep step = deferring(Deferring::all, chain.call().info,
+                               [&] { return chain.authorize_message(message, message_->cursor); });
+  if (!continues(step) || !message.info.awaits_review()) return step;
+  auto& review = message_->review;
+  if (!review) review = message.info.denials().front().reviewer->make_review();
+  ReviewStep reviewed =
+      review->decide({chain.call(), message.info, &message, {}, parts_.is_live, true, false});
+  if (auto* wait = std::get_if<Wait>(&reviewed)) {
+    // The filter must word the refusal, so the review is asked again when its time is up.
+    message_->is_held = true;
+    return std::move(*wait);
+  }
+  if (auto* grant = std::get_if<RequestGrant>(&reviewed)) {
+    decider(FlowKind::message, message.info).lift(std::move(*grant));
+    return Continue{};
+  }
+  const Refusal& ruling = std::get<Refusal>(reviewed);
+  decider(FlowKind::message, message.info).uphold(ruling);
+  Chain::MessageCursor again{.is_normalised = true};
+  step = chain.authorize_message(message, again);
+  return std::holds_alternative<TextReply>(step) ? std::move(step) : MessageStep(Close{ruling});
+}
+
 MessageOutcome Driver::authorize_message(Message& message) {
   if (refusal_) return conclude(message, Close{*refusal_, CloseCode::service_restart});
   if (!message_) message_ = PendingMessage{};
   if (message_->is_authorized) return Allowed{};
-  auto outcome = conclude(message, await<MessageStep>([&] {
-                            return latest_chain().authorize_message(message, message_->cursor);
-                          }));
+  if (message_->is_held && wait_ && parts_.exchange.now() >= wait_->deadline) wait_.reset();
+  auto outcome =
+      conclude(message, await<MessageStep>([&] { return authorize_and_review(message); }));
   if (std::holds_alternative<Allowed>(outcome)) {
     decider(FlowKind::message, message.info).allow();
+    if (message.info.grant()) parts_.exchange.report(message.info);
     *message_ = {.is_authorized = true};
   }
   return outcome;

@@ -33,8 +33,13 @@ class Driver final : MessageGate {
   // authorization simply starts again, under `newer`. After that the call keeps its filters, and
   // goes on only if `newer` allows it at once.
   std::optional<Refusal> reauthorize(std::shared_ptr<const ConnectionAdmission> newer);
-  // When the wait that is under way is over, if there is one.
-  TimePoint deadline() const { return wait_ ? wait_->deadline : TimePoint::max(); }
+  // When the wait that is under way is over, if there is one. A body that is read only for the
+  // review of a denial has one too.
+  TimePoint deadline() const { return wait_ ? wait_->deadline : read_deadline_; }
+  // That of the call's denials, once they have come to a review.
+  Prospect prospect() const { return prospect_; }
+  // Whether the call was refused before any filter had read of its body.
+  bool was_refused_unread() const { return was_refused_unread_ || parts_.body.bytes.empty(); }
 
   // For a refusal or a failure that was no outcome of this driver's.
   void refuse(const Refusal& refusal);
@@ -75,6 +80,8 @@ class Driver final : MessageGate {
     bool is_authorized = false;
     bool is_stale = false;  // It was authorized before a reload.
     std::optional<std::string> authorized_text;
+    std::unique_ptr<Review> review;
+    bool is_held = false;  // It waits for that.
   };
 
   MessageOutcome submit(Message& message) override;
@@ -86,6 +93,15 @@ class Driver final : MessageGate {
   MessageOutcome conclude(Message& message, std::optional<MessageStep> step);
   Decider decider(FlowKind kind, StreamInfo& info) const;
   bool is_host_granted();
+  template <class Ask>
+  auto deferring(Deferring which, StreamInfo& info, const Ask& ask);
+  Step authorize_and_review();
+  Step commit_and_review();
+  MessageStep authorize_and_review(Message& message);
+  Step review(bool is_final);
+  Step limit_reading(NeedBody need, Duration timeout);
+  void uphold_denial();
+  void note_denied() const;
   std::optional<Refusal> reevaluate();
   std::optional<Refusal> check_revoked() const;
   Chain& latest_chain();
@@ -98,6 +114,12 @@ class Driver final : MessageGate {
   std::optional<Chain> chain_;
   std::optional<Destination> granted_;  // The admitted host, at the addresses of the call's grant.
   std::unique_ptr<Reevaluation> reevaluation_;
+  std::unique_ptr<Review> review_;
+  std::unique_ptr<Refusal> held_;  // While the review waits: what it would refuse with.
+  TimePoint read_deadline_ = TimePoint::max();
+  Prospect prospect_ = Prospect::none;
+  bool is_client_slow_ = false;
+  bool was_refused_unread_ = false;
   std::optional<PendingMessage> message_;
   std::optional<PendingWait> wait_;  // Last, so that it ends before the filter that asked for it.
 };

@@ -5,26 +5,49 @@
 #include "filters/decider.hpp"
 
 namespace postern {
+namespace {
 
-Step enforce(const Call& call, const Verdict& verdict, std::string_view what) {
-  if (auto refusal = enforce(call, call.info, verdict, what)) return std::move(*refusal);
-  return Continue{};
+Decider decider_for(const Call& call, StreamInfo& info) {
+  return {&info == &call.info ? call.kind : FlowKind::message, &call.connection, info, &call};
 }
 
-std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
-                               std::string_view what) {
-  if (verdict.passes()) {
-    if (!info.refusal() && !info.grant()) info.verdict = verdict;
-    return std::nullopt;
-  }
-  info.verdict = verdict;
-  if (verdict.endpoint == nullptr) info.verdict.endpoint = call.admission.endpoints.front();
-  const bool denied = verdict.kind == Verdict::Kind::denied;
+// What a denial by the selected endpoint's own rules is.
+Denial::Kind usual_kind(const Call& call, const StreamInfo& info) {
+  const Endpoint* endpoint = call.selection.endpoint;
+  const bool is_by_path = endpoint == nullptr || endpoint->protocol == Protocol::rest ||
+                          (endpoint->protocol == Protocol::websocket &&
+                           (&info == &call.info || !endpoint->graphql.over_websocket));
+  return is_by_path ? Denial::Kind::rule : Denial::Kind::operation;
+}
+
+std::string sentence(const Call& call, std::string_view what, std::string_view predicate) {
   const auto subject = what.empty() ? fmt::format("{} {}", call.request.method, call.target.path)
                                     : std::string(what);
-  Refusal refusal{denied ? Reason::deny_rule_matched : Reason::no_rule_matched,
-                  fmt::format("{} on {} is {} for {}", subject, call.admission.authority.host,
-                              denied ? "denied by a rule" : "not allowed", call.caller.name())};
+  return fmt::format("{} on {} {} for {}", subject, call.admission.authority.host, predicate,
+                     call.caller.name());
+}
+
+std::optional<Refusal> enforce_ask(const Call& call, StreamInfo& info, std::string_view what) {
+  Denial denial{Denial::Kind::ask,
+                info.verdict.ask->summary,
+                {Reason::approval_required, sentence(call, what, "needs a person's approval")}};
+  const Decider decider = decider_for(call, info);
+  if (decider.waives(denial.refusal) || decider.defers(denial)) return std::nullopt;
+  return std::move(denial.refusal);
+}
+
+std::optional<Refusal> enforce_as(const Call& call, StreamInfo& info, const Verdict& verdict,
+                                  std::string_view what, Denial denial) {
+  const bool denied = verdict.kind == Verdict::Kind::denied;
+  info.verdict = verdict;
+  if (verdict.endpoint == nullptr) info.verdict.endpoint = call.admission.endpoints.front();
+  if (!denied && verdict.ask != nullptr) {
+    if (auto refusal = enforce_ask(call, info, what)) return refusal;
+    if (verdict.passes()) return std::nullopt;
+  }
+  Refusal& refusal = denial.refusal;
+  refusal = {denied ? Reason::deny_rule_matched : Reason::no_rule_matched,
+             sentence(call, what, denied ? "is denied by a rule" : "is not allowed")};
   const HttpFacts facts{call.request.method, call.target.path, call.target.query};
   if (denied && !verdict.rule->why_dead.empty()) {
     refusal.message = describe_dead(*verdict.rule);
@@ -34,12 +57,44 @@ std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict
         *name));
   }
   if (is_waived(call, info, refusal)) return std::nullopt;
-  return refusal;
+  if (refusal.reason == Reason::no_rule_matched && is_deferred(call, info, denial))
+    return std::nullopt;
+  return std::move(refusal);
+}
+
+}  // namespace
+
+Step enforce(const Call& call, const Verdict& verdict, std::string_view what) {
+  if (auto refusal = enforce(call, call.info, verdict, what)) return std::move(*refusal);
+  return Continue{};
+}
+
+std::optional<Refusal> enforce(const Call& call, StreamInfo& info, const Verdict& verdict,
+                               std::string_view what) {
+  if (!verdict.passes() || verdict.ask != nullptr)
+    return enforce_as(call, info, verdict, what, {usual_kind(call, info)});
+  if (!info.refusal() && !info.grant() && (info.denials().empty() || call.connection.denial))
+    info.verdict = verdict;
+  return std::nullopt;
+}
+
+std::optional<Refusal> enforce(const Call& call, const Verdict& verdict, std::string_view what,
+                               Denial::Kind kind, std::string_view detail) {
+  return enforce_as(call, call.info, verdict, what, {kind, std::string(detail)});
+}
+
+Step ask_person(const Call& call, Refusal refusal, std::string topic) {
+  Denial denial{Denial::Kind::exception, std::move(topic), std::move(refusal)};
+  if (is_deferred(call, call.info, denial)) return Continue{};
+  return std::move(denial.refusal);
+}
+
+bool is_deferred(const Call& call, StreamInfo& info, Denial& denial) {
+  return decider_for(call, info).defers(denial);
 }
 
 bool is_waived(const Call& call, StreamInfo& info, const Refusal& denial) {
-  const FlowKind kind = &info == &call.info ? FlowKind::request : FlowKind::message;
-  const Decider decider(kind, &call.connection, info, &call);
+  const Decider decider = decider_for(call, info);
   return decider.grants(denial) || decider.waives(denial);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "filters/attempt.hpp"
+#include "filters/review.hpp"
 #include "filters/step.hpp"
 
 namespace postern {
@@ -30,6 +31,8 @@ class Filter {
   // commands, a Rewrite and a reload all repeat it, each with a new object, and perhaps with
   // more of the body than it asks for.
   virtual AuthorizeStep authorize(const Call& /*call*/) { return Continue{}; }
+  // What `authorize` has read, if a denial of the call is to be reviewed.
+  virtual void describe(const Call& /*call*/, ParsedOperation& /*operation*/) const {}
   // The effects, such as spending a budget. Once for a call, when every filter has authorized it.
   virtual CommitStep commit(const Call& /*call*/) { return Continue{}; }
   // For each attempt.
@@ -120,6 +123,13 @@ class FilterFactory {
   }
   // Whether a flow that the policy denies goes on all the same, to be recorded as `audit`.
   virtual bool waives(const RefusedFlow& /*flow*/) const { return false; }
+  // For a denial that is neither granted nor waived: whether to defer it, for this factory's
+  // review. `flow.call` is null for the denial of a host.
+  virtual Prospect defers(const RefusedFlow& /*flow*/) const { return Prospect::none; }
+  virtual std::unique_ptr<Review> make_review() const { return nullptr; }
+  // A server has refused a request or a tunnel. This one hook may have effects.
+  virtual void on_denied(const ConnectionAdmission& /*admission*/, const Request& /*request*/,
+                         const StreamInfo& /*info*/) const {}
   // After a reload: why the call that is `running` may not go on, although the same request was
   // allowed as `newer`. `destination` is null until an attempt has begun.
   virtual std::optional<Refusal> check_revoked(const Call& /*running*/, const Call& /*newer*/,

@@ -20,6 +20,7 @@ subdir('http')
 chain = [
   'normalise',
   'learn',
+  'approvals',  # It makes no filter, and reviews the denials that all below have deferred.
   'grpc',
   'git',
   'rest',

@@ -21,7 +21,12 @@ Reply usual_reply(const ErrorReport& error) {
 std::string format_id(std::uint64_t id) { return fmt::format("{:016x}", id); }
 
 std::string client_message(const Refusal& refusal) {
-  return "postern: " + printable(refusal.message);
+  const std::string text = "postern: " + printable(refusal.message);
+  if (refusal.approval.empty()) return text;
+  return fmt::format(
+      "{}. Ask the user to run `postern allow {}` outside the sandbox, and try again once they "
+      "have",
+      text, refusal.approval);
 }
 
 boost::json::object refusal_members(const ErrorReport& error) {

@@ -9,7 +9,7 @@ namespace postern {
 // An audit record's id, as the log and the reply show it.
 std::string format_id(std::uint64_t id);
 
-// "postern: " and the message, made printable.
+// "postern: " and the message, made printable. If a person could lift it, also how to ask.
 std::string client_message(const Refusal& refusal);
 
 // "reason", "id" and, if an entry decided, "policy".

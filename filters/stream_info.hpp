@@ -2,6 +2,7 @@
 // `postern explain`. Never a secret, a header's value or a body.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -46,6 +47,41 @@ struct RequestGrant {
   AddressRule addresses;               // In place of the admission's. By default, public ones.
 };
 
+// What a denial can hope for, if it is deferred.
+enum class Prospect : std::uint8_t {
+  none,
+  question,  // A person would be asked, and the flow refused meanwhile.
+  hold,      // It would wait for the answer.
+  grant,     // The caller has been granted something at this host.
+};
+
+class StreamInfo;
+
+// A refusal that a grant could lift. While it is deferred the other filters authorize the flow, and
+// then it goes to a Review.
+struct Denial {
+  enum class Kind : std::uint8_t {
+    entry,      // No entry gives the caller this host.
+    rule,       // No method and path rule allows it.
+    operation,  // No rule allows what its body asks for.
+    limit,      // It is past another limit, such as a list of refs.
+    ask,        // An ask rule fits.
+    exception,  // It can be lifted for one request only.
+  };
+  Kind kind;
+  std::string detail;  // Tells apart those of one kind, which are lifted separately.
+  Refusal refusal;
+
+  // The Decider fills these in.
+  const FilterFactory* reviewer = nullptr;
+  Prospect prospect = Prospect::none;
+  std::shared_ptr<const StreamInfo> before;  // For the first: what was known when it was made.
+  bool had_read_body = false;
+};
+
+// Which denials can be deferred just now.
+enum class Deferring : std::uint8_t { none, exceptions, all };
+
 class StreamInfo {
  public:
   // Filters write these, in any hook.
@@ -72,6 +108,9 @@ class StreamInfo {
   const std::optional<Refusal>& refusal() const { return refusal_; }
   // What has lifted a denial of this request.
   const std::optional<RequestGrant>& grant() const { return grant_; }
+  // Those that were deferred, and whether a review has yet to lift some of them.
+  const std::vector<Denial>& denials() const { return denials_; }
+  bool awaits_review() const { return lifted_ < denials_.size(); }
 
  private:
   friend class Decider;
@@ -80,6 +119,10 @@ class StreamInfo {
   Decision decision_ = Decision::deny;
   std::optional<Refusal> refusal_;
   std::optional<RequestGrant> grant_;
+  std::vector<Denial> denials_;
+  std::uint8_t lifted_ = 0;
+  Deferring deferring_ = Deferring::none;
+  std::shared_ptr<const Refusal> ruling_;
 };
 
 }  // namespace postern

@@ -9,7 +9,9 @@ Request tunnel_request(const Authority& authority) {
   return {{.has_body = true}, "CONNECT", authority.text(), authority.text()};
 }
 
-StreamInfo authorize_tunnel(std::shared_ptr<const ConnectionAdmission> admission) {
+namespace {
+
+std::pair<StreamInfo, Prospect> decide(std::shared_ptr<const ConnectionAdmission> admission) {
   Request request = tunnel_request(admission->destination.authority);
   BufferedBody body;
   StreamInfo info;
@@ -19,7 +21,17 @@ StreamInfo authorize_tunnel(std::shared_ptr<const ConnectionAdmission> admission
                 {request, body, info, services, exchange, 0, FlowKind::tunnel});
   if (std::holds_alternative<Undecided>(driver.authorize())) driver.refuse(undecided());
   driver.finish();
-  return info;
+  return {std::move(info), driver.prospect()};
+}
+
+}  // namespace
+
+StreamInfo authorize_tunnel(std::shared_ptr<const ConnectionAdmission> admission) {
+  return decide(std::move(admission)).first;
+}
+
+Prospect prospect_of_tunnel(std::shared_ptr<const ConnectionAdmission> admission) {
+  return decide(std::move(admission)).second;
 }
 
 }  // namespace postern

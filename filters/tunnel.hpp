@@ -10,5 +10,7 @@ Request tunnel_request(const Authority& authority);
 
 // The pure half of the decision on one.
 StreamInfo authorize_tunnel(std::shared_ptr<const ConnectionAdmission> admission);
+// What a tunnel that is denied could hope for.
+Prospect prospect_of_tunnel(std::shared_ptr<const ConnectionAdmission> admission);
 
 }  // namespace postern

@@ -45,7 +45,7 @@ std::optional<std::string_view> unreadable_in(const Rule& rule, const HttpFacts&
 bool reads_other_spellings(const Endpoint& endpoint) {
   if (endpoint.enforcement != Enforcement::enforce) return false;
   if (endpoint.protocol == Protocol::websocket)
-    return !endpoint.deny.empty() || endpoint.graphql.over_websocket;
+    return !endpoint.deny.empty() || !endpoint.ask.empty() || endpoint.graphql.over_websocket;
   return endpoint.protocol != Protocol::rest;
 }
 

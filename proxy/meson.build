@@ -1,5 +1,6 @@
 sources = files(
 )
+subdir('approvals')
 subdir('control')
 subdir('dns')
 subdir('http1')
@@ -14,7 +15,7 @@ subdir('state')
 subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
-uses = [certs, filters, sandbox]
+uses = [certs, filters, advisor, sandbox]
 proxy = declare_dependency(
   link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
     dependency('ldns'),

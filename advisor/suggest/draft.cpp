@@ -1,5 +1,7 @@
 #include "advisor/suggest/draft.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "advisor/suggest/literal.hpp"
@@ -45,6 +47,8 @@ struct NewEndpoint {
   bool allow_encoded_slash = false;
   std::vector<std::string> rules;  // Each perhaps with a comment.
   std::set<std::string> deny_rules;
+  std::set<std::string> refs;
+  bool allows_all_mcp = false;
 };
 
 void copy_options(const Endpoint& peer, std::vector<std::string>& lines) {
@@ -89,6 +93,7 @@ class Grant {
 
   void add_path(const std::string& method, const PathSet::Pattern& pattern);
   void add_service(const std::string& path, const Service& service, Draft& draft);
+  void add_push(const std::string& path, const std::set<std::string>& refs);
   // Empty if it grants nothing.
   std::string text(bool wants_raw_bytes) const;
 
@@ -135,7 +140,7 @@ void Grant::add_path(const std::string& method, const PathSet::Pattern& pattern)
   endpoint.allow_encoded_slash |=
       pattern.has_encoded_slash || (peer != nullptr && peer->allow_encoded_slash);
   endpoint.rules.push_back(http_rule(method, pattern.glob));
-  if (!pattern.is_folded) return;
+  if (!pattern.is_folded || pattern.is_chosen) return;
   endpoint.rules.back() +=
       pattern.is_for_packages
           ? fmt::format("  # every package, since it asked for {:.100}", pattern.example)
@@ -183,7 +188,7 @@ void Grant::keep_denied(const std::string& method, const std::string& pattern,
 
 void Grant::add_service(const std::string& path, const Service& service, Draft& draft) {
   auto rules = rules_for(service, path);
-  if (rules.empty()) return;
+  if (rules.empty() && !service.wants_all) return;
   bool is_merged = false;
   for (const Endpoint* own : own_selection(path).covering) {
     if (own->protocol != Protocol::graphql && !own->graphql.over_websocket) continue;
@@ -192,13 +197,22 @@ void Grant::add_service(const std::string& path, const Service& service, Draft& 
   }
   if (is_merged) return;
   const Endpoint* peer = peer_for(path);
-  NewEndpoint& endpoint =
-      endpoints_[path] = {.protocol = service.protocol, .rules = std::move(rules)};
+  NewEndpoint& endpoint = endpoints_[path] = {
+      .protocol = service.protocol, .rules = std::move(rules), .allows_all_mcp = service.wants_all};
   if (peer == nullptr || peer->protocol != service.protocol) return;
   endpoint.peer = peer;
   endpoint.audits =
       peer->enforcement == Enforcement::audit && own_selection(path).endpoint != nullptr;
   endpoint.allow_encoded_slash = peer->allow_encoded_slash;
+}
+
+void Grant::add_push(const std::string& path, const std::set<std::string>& refs) {
+  add_path("POST", {glob_for(path), false, false, path});
+  const auto rule = http_rule("POST", glob_for(path));
+  for (auto& [selector, endpoint] : endpoints_) {
+    if (std::ranges::count(endpoint.rules, rule) == 0) continue;
+    for (const auto& ref : refs) endpoint.refs.insert(glob_for(ref));
+  }
 }
 
 std::string Grant::item(const std::vector<std::string>& more) const {
@@ -236,7 +250,10 @@ std::string Grant::text(bool wants_raw_bytes) const {
     }
     if (endpoint.allow_encoded_slash) lines.emplace_back("allow_encoded_slash: true");
     if (endpoint.peer != nullptr) copy_options(*endpoint.peer, lines);
-    lines.emplace_back("rules:");
+    if (endpoint.allows_all_mcp) lines.emplace_back("mcp: {allow_all_known_mcp_methods: true}");
+    if (!endpoint.refs.empty())
+      lines.push_back(fmt::format("git: {{push: {{refs: {}}}}}", yaml_list(endpoint.refs)));
+    if (!endpoint.rules.empty()) lines.emplace_back("rules:");
     for (const auto& rule : endpoint.rules) lines.push_back("  - allow: " + rule);
     if (!endpoint.deny_rules.empty())
       lines.emplace_back("deny_rules:  # A deny rule has refused these.");
@@ -271,6 +288,7 @@ Draft draft(const Policy& policy, Needs& needs) {
     if (needs.has_forbidden_address(key.second)) continue;
     Grant grant(policy, needs, key);
     for (const auto& [glob, pattern] : need.downloads) grant.add_path("GET", pattern);
+    for (const auto& [method, pattern] : need.chosen) grant.add_path(method, pattern);
     for (const auto& [method, paths] : need.paths) {
       for (const auto& pattern : paths.patterns()) {
         if (!need.services.contains(pattern.example)) grant.add_path(method, pattern);
@@ -280,12 +298,14 @@ Draft draft(const Policy& policy, Needs& needs) {
       if (!need.services.contains(path)) note_unread(needs, key.second, path);
     }
     for (const auto& [path, service] : need.services) grant.add_service(path, service, result);
+    for (const auto& [path, refs] : need.pushes) grant.add_push(path, refs);
     const auto endpoints = grant.text(need.wants_raw_bytes);
     if (endpoints.empty()) continue;
     result.entries.push_back(
         {key.second,
          fmt::format("{}:\n  endpoints:\n{}  binaries:\n    - path: {}\n",
-                     yaml_scalar(new_key(key, keys)), endpoints, binary_line(key.first))});
+                     yaml_scalar(new_key(key, keys)), endpoints,
+                     needs.is_chosen && key.first.empty() ? R"("/**")" : binary_line(key.first))});
   }
   return result;
 }

@@ -6,6 +6,7 @@ sources += files(
   'needs.cpp',
   'path_set.cpp',
   'rpc_paths.cpp',
+  'scopes.cpp',
   'splice.cpp',
   'suggestion.cpp',
 )

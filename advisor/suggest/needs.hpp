@@ -14,6 +14,7 @@ struct Service {
   Protocol protocol = Protocol::none;
   // By operation type or method: its root fields, tools or prompts.
   std::map<std::string, std::set<std::string>> calls;
+  bool wants_all = false;  // Every method and tool of MCP.
 };
 
 // What one binary asks of one host and port.
@@ -22,6 +23,8 @@ struct Need {
   std::map<std::string, Service> services;            // By path.
   std::map<std::string, PathSet::Pattern> downloads;  // By glob.
   std::set<std::string> unread_paths;  // They look like GraphQL or RPC, and the log cannot tell.
+  std::map<std::string, std::set<std::string>> pushes;  // By path: the refs, if they are known.
+  std::vector<std::pair<std::string, PathSet::Pattern>> chosen;  // Methods, and their paths.
   bool wants_raw_bytes = false;
 };
 
@@ -32,6 +35,10 @@ class Needs {
   // `inference` is null if the configuration has none, or is not known.
   Needs(const Policy& policy, const InferenceSettings* inference);
   void add(const AuditRecord& record);
+
+  // For what a person has chosen, which is taken as it is.
+  Need& of(const Key& key) { return needs_[key]; }
+  bool is_chosen = false;
 
   const std::map<Key, Need>& all() const { return needs_; }
   // What a deny rule has refused there, which a glob must not take in: methods, in lower case,

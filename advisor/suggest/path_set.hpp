@@ -17,6 +17,7 @@ class PathSet {
     bool has_encoded_slash = false;
     std::string example;
     bool is_for_packages = false;
+    bool is_chosen = false;  // By a person, so it needs no comment.
   };
 
   // `path` is canonical.

@@ -59,7 +59,8 @@ class Form final : public Filter {
 
 class Factory final : public FilterFactory {
   std::unique_ptr<Filter> make(const Call& call) const override {
-    if (call.selection.endpoint == nullptr) return nullptr;
+    if (call.selection.endpoint == nullptr && !(call.is_inspected() && call.info.awaits_review()))
+      return nullptr;
     auto scanner = FormScanner::of(call.request);
     if (!scanner || allows_any_method(call)) return nullptr;
     return std::make_unique<Form>(std::move(*scanner));

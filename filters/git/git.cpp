@@ -58,7 +58,22 @@ std::vector<const Endpoint*> guards_of(const Call& call) {
   return allowing.empty() ? all : allowing;
 }
 
-std::string describe(const Command& command, std::string_view key) {
+// Ask rules that name refs. Those have nothing else.
+std::vector<const Rule*> asks_of(const Call& call) {
+  std::vector<const Rule*> asks;
+  const auto add = [&](const Endpoint* endpoint) {
+    for (const Rule& rule : endpoint->ask) {
+      if (endpoint->protocol == Protocol::rest && !rule.arguments.empty()) asks.push_back(&rule);
+    }
+  };
+  std::ranges::for_each(call.selection.covering, add);
+  std::ranges::for_each(call.selection.denying, add);
+  return asks;
+}
+
+std::string_view verb_of(const Command& command) { return command.deletes() ? "delete" : "push"; }
+
+std::string describe_limit(const Command& command, std::string_view key) {
   return fmt::format("{} {:.200} (git.push.{})", command.deletes() ? "deleting" : "a push to",
                      command.ref, key);
 }
@@ -87,22 +102,57 @@ class InflatedStart {
 
 class Git : public Filter {
  public:
-  explicit Git(std::vector<const Endpoint*> guards) : guards_(std::move(guards)) {}
+  Git(std::vector<const Endpoint*> guards, std::vector<const Rule*> asks)
+      : guards_(std::move(guards)), asks_(std::move(asks)) {}
 
  private:
   AuthorizeStep authorize(const Call& call) override {
     Step step = read_commands(call);
     if (std::holds_alternative<NeedBody>(step)) return step;
     inflated_.reset();
-    if (!continues(step)) return guards_.empty() ? Continue{} : step;
+    const bool is_limited = !guards_.empty() || !asks_.empty();
+    if (!continues(step)) return is_limited ? step : Continue{};
 
     OperationList operations;
-    for (const Command& command : reader_.commands())
-      operations.add(command.deletes() ? "delete" : "push", command.ref);
+    for (const Command& command : reader_.commands()) operations.add(verb_of(command), command.ref);
     call.info.operation = std::move(operations).text();
-    // What the REST filter is about to refuse has a better reason than its refs.
-    if (guards_.empty() || !judge_http(call.selection, facts_of(call)).passes()) return Continue{};
-    return judge_refs(call);
+    if (!is_limited) return Continue{};
+    // What the REST filter would refuse has a better reason than its refs. If that denial is
+    // deferred, they count all the same.
+    if (const Verdict by_path = judge_http(call.selection, facts_of(call)); !by_path.passes()) {
+      step = enforce(call, by_path);
+      if (!continues(step) || !call.info.awaits_review()) return step;
+    }
+    step = judge_refs(call);
+    return continues(step) ? ask_about_refs(call) : step;
+  }
+
+  void describe(const Call& /*call*/, ParsedOperation& operation) const override {
+    operation.is_known = reader_.is_complete();
+    if (!operation.is_known) return;
+    std::vector<std::string> parts;
+    for (const Command& command : reader_.commands()) {
+      OperationList item;
+      item.add(verb_of(command), command.ref);
+      operation.items.push_back(std::move(item).text());
+      parts.push_back(fmt::format("{} {}..{}", command.ref, command.old_id, command.new_id));
+    }
+    for (const std::string& option : reader_.options())
+      parts.push_back("option " + json_string(option));
+    operation.arguments = join(parts, ", ");
+  }
+
+  Step ask_about_refs(const Call& call) const {
+    for (const Command& command : reader_.commands()) {
+      for (const Rule* rule : asks_) {
+        if (!rule->arguments.front().matcher.matches(command.ref)) continue;
+        const auto what =
+            fmt::format("{} {:.200}", command.deletes() ? "deleting" : "a push to", command.ref);
+        const Verdict verdict{Verdict::Kind::allowed, call.selection.endpoint, nullptr, rule};
+        if (Step step = enforce(call, verdict, what); !continues(step)) return step;
+      }
+    }
+    return Continue{};
   }
 
   Step prepare(const Call& call, Attempt& attempt) override {
@@ -112,7 +162,7 @@ class Git : public Filter {
     for (const Command& command : reader_.commands()) {
       if (!ownership_.is_replaced(command)) continue;
       return enforce(call, {.endpoint = owning_guard()},
-                     describe(command, "own_branches: somebody else may have made it anew"));
+                     describe_limit(command, "own_branches: somebody else may have made it anew"));
     }
     return Continue{};
   }
@@ -167,32 +217,38 @@ class Git : public Filter {
   // What the command does that `limits` forbid, as the start of a sentence.
   std::optional<std::string> check(const Call& call, const GitPush& limits,
                                    const Command& command) {
-    if (!limits.refs.matches(command.ref)) return describe(command, "refs");
-    if (command.deletes() && !limits.allow_delete) return describe(command, "delete");
+    if (!limits.refs.matches(command.ref)) return describe_limit(command, "refs");
+    if (command.deletes() && !limits.allow_delete) return describe_limit(command, "delete");
     const auto why = limits.own_branches ? ownership_.check(call, command) : std::nullopt;
     if (!why) return std::nullopt;
-    return describe(command, fmt::format("own_branches: {}", *why));
+    return describe_limit(command, fmt::format("own_branches: {}", *why));
   }
 
   Step judge_refs(const Call& call) {
     for (const Command& command : reader_.commands()) {
       for (const Endpoint* guard : guards_) {
-        if (const auto what = check(call, *guard->git_push, command))
-          return enforce(call, {.endpoint = guard}, *what);
+        const auto what = check(call, *guard->git_push, command);
+        if (!what) continue;
+        const auto detail = fmt::format("{} {}", verb_of(command), command.ref);
+        if (auto refusal = enforce(call, {.endpoint = guard}, *what, Denial::Kind::limit, detail))
+          return std::move(*refusal);
       }
     }
     for (const std::string& option : reader_.options()) {
       for (const Endpoint* guard : guards_) {
         if (!reaches_past_refs(option) || guard->git_push->options.matches(option)) continue;
-        return enforce(
-            call, {.endpoint = guard},
-            fmt::format("the push option {:.100} (git.push.options)", cut(option, '=').first));
+        const auto what =
+            fmt::format("the push option {:.100} (git.push.options)", cut(option, '=').first);
+        if (auto refusal =
+                enforce(call, {.endpoint = guard}, what, Denial::Kind::limit, "option " + option))
+          return std::move(*refusal);
       }
     }
     return Continue{};
   }
 
   std::vector<const Endpoint*> guards_;
+  std::vector<const Rule*> asks_;
   git::CommandReader reader_;
   git::Ownership ownership_;
   std::optional<InflatedStart> inflated_;
@@ -203,8 +259,9 @@ class Factory final : public FilterFactory {
     if (!call.is_inspected() || !call.request.has_body || !is_push_path(call.target.path))
       return nullptr;
     auto guards = guards_of(call);
-    if (guards.empty() && !is_sent_by_git(call.request)) return nullptr;
-    return std::make_unique<Git>(std::move(guards));
+    auto asks = asks_of(call);
+    if (guards.empty() && asks.empty() && !is_sent_by_git(call.request)) return nullptr;
+    return std::make_unique<Git>(std::move(guards), std::move(asks));
   }
 
   // git makes one request at a time, so HTTP/2 gains it nothing. And with libcurl 7.88, as in

@@ -57,6 +57,7 @@ class OverHttp : public Filter {
     const Verdict by_path =
         judge_http(call.selection, {call.request.method, call.target.path, call.target.query});
     if (by_path.kind == Verdict::Kind::denied) judge.add(by_path);
+    if (by_path.ask != nullptr) judge.add({.kind = Verdict::Kind::allowed, .ask = by_path.ask});
     if ((refusal = judge.conclude(call.info))) return std::move(*refusal);
     return Continue{};
   }

@@ -68,6 +68,13 @@ bool fits(const Rule& rule, const Operation& operation, std::span<const RootFiel
 
 int severity(const Verdict& verdict) { return static_cast<int>(verdict.kind); }
 
+// It has the ask rule of either.
+Verdict worse_of(const Verdict& first, const Verdict& second) {
+  Verdict worse = severity(second) > severity(first) ? second : first;
+  worse.ask = first.ask != nullptr ? first.ask : second.ask;
+  return worse;
+}
+
 template <class FitsDetails>
 Verdict judge_at(const Endpoint& endpoint, const Operation& operation,
                  const FitsDetails& fits_details) {
@@ -79,10 +86,8 @@ Verdict judge_at(const Endpoint& endpoint, const Operation& operation,
   const std::span fields = operation.selections.fields;
   if (!endpoint.graphql.rules_per_field || fields.empty()) return judge_fields(fields);
   Verdict worst = judge_fields(fields.first(1));
-  for (const RootField& field : fields.subspan(1)) {
-    const Verdict verdict = judge_fields({&field, 1});
-    if (severity(verdict) > severity(worst)) worst = verdict;
-  }
+  for (const RootField& field : fields.subspan(1))
+    worst = worse_of(worst, judge_fields({&field, 1}));
   return worst;
 }
 
@@ -98,18 +103,21 @@ Verdict judge_persisted(const Endpoint& endpoint, std::string_view key) {
 template <class JudgeOne>
 Verdict judge_everywhere(const Selection& selection, const JudgeOne& judge_one) {
   std::optional<Verdict> worst;
+  const Rule* ask = nullptr;
   for (const Endpoint* endpoint : selection.denying) {
     if (endpoint->protocol != selection.endpoint->protocol) continue;
-    if (const Verdict verdict = judge_one(*endpoint); verdict.kind == Verdict::Kind::denied)
-      return verdict;
+    const Verdict verdict = judge_one(*endpoint);
+    if (verdict.kind == Verdict::Kind::denied) return verdict;
+    if (ask == nullptr) ask = verdict.ask;
   }
   for (const Endpoint* endpoint : selection.covering) {
     if (endpoint->protocol != selection.endpoint->protocol) continue;
     if (endpoint->protocol == Protocol::websocket && !endpoint->graphql.over_websocket) continue;
     const Verdict verdict = judge_one(*endpoint);
-    if (!worst || severity(verdict) > severity(*worst)) worst = verdict;
+    worst = worst ? worse_of(*worst, verdict) : verdict;
   }
-  return worst.value_or(Verdict{.endpoint = selection.endpoint});
+  return worse_of(worst.value_or(Verdict{.endpoint = selection.endpoint}),
+                  {.kind = Verdict::Kind::allowed, .ask = ask});
 }
 
 }  // namespace
@@ -128,6 +136,7 @@ void Judge::add_persisted(std::string_view key, const Envelope& envelope) {
   auto description = operation ? describe(*operation) : describe_unregistered(key);
   std::string_view remark;
   if (!operation) {
+    has_unknown_ = true;
     remark = envelope.document.empty()
                  ? ", which is not registered,"
                  : ", which is neither the document's hash nor in graphql_persisted_queries,";
@@ -157,15 +166,17 @@ std::optional<Refusal> Judge::add_document(const Envelope& envelope) {
   if (arguments.fault()) return arguments.fault();
   if (nested.fault()) return nested.fault();
   auto description = describe(*operation);
-  note(verdict, verdict.passes() ? "" : shortened(description, max_subject_bytes).append(remark));
+  const bool is_plain = verdict.passes() && verdict.ask == nullptr;
+  note(verdict, is_plain ? "" : shortened(description, max_subject_bytes).append(remark));
   log(std::move(description));
   return std::nullopt;
 }
 
 void Judge::note(const Verdict& verdict, std::string subject) {
-  if (subject_ && severity(verdict) <= severity(verdict_)) return;
-  verdict_ = verdict;
-  subject_ = std::move(subject);
+  const bool is_first_ask = verdict_.passes() && verdict_.ask == nullptr && verdict.ask != nullptr;
+  const bool is_worse = !subject_ || severity(verdict) > severity(verdict_) || is_first_ask;
+  verdict_ = subject_ ? worse_of(verdict_, verdict) : verdict;
+  if (is_worse) subject_ = std::move(subject);
 }
 
 void Judge::log(std::string description) {
@@ -176,7 +187,10 @@ void Judge::log(std::string description) {
 
 std::optional<Refusal> Judge::conclude(StreamInfo& info) {
   info.operation = shortened(std::move(operations_), max_logged_bytes);
-  return enforce(call_, info, verdict_, subject_.value_or(""));
+  auto refusal = enforce(call_, info, verdict_, subject_.value_or(""));
+  // A document that only the server knows might be what a deny rule is for. No grant lets it pass.
+  if (refusal || !has_unknown_ || !info.awaits_review()) return refusal;
+  return info.denials().back().refusal;
 }
 
 }  // namespace postern::graphql

@@ -17,7 +17,7 @@ class Judge {
 
   // Judges one more operation. A refusal says that it cannot be read.
   std::optional<Refusal> add(const Envelope& envelope);
-  // For a deny rule on the method and path, which counts as well.
+  // For a deny or ask rule on the method and path, which counts as well.
   void add(const Verdict& verdict) { note(verdict, ""); }
   // Notes the operations and the worst verdict, and enforces that.
   std::optional<Refusal> conclude(StreamInfo& info);
@@ -33,6 +33,7 @@ class Judge {
   std::optional<std::string> subject_;  // What the verdict is about, once there is one.
   std::set<std::string> logged_;
   std::string operations_;
+  bool has_unknown_ = false;  // A persisted query that is not registered.
   std::size_t path_bytes_left_ = max_path_bytes;
 };
 

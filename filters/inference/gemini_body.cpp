@@ -48,7 +48,7 @@ std::optional<Refusal> judge_declaration(std::string_view key, const ToolRules& 
   bool is_allowed = is_one_of(key, {"computerUse", "computer_use"});  // The agent runs it.
   for (const std::string_view name : Words{key, joined, snake, common_name(joined)}) {
     if (auto refusal = check_denied(name, rules)) return refusal;
-    is_allowed = is_allowed || !judge_tool(name, "", rules);
+    is_allowed = is_allowed || is_in_allow_tools(name, rules);
   }
   return is_allowed ? std::nullopt : judge_tool(key, "the provider would run the tool", rules);
 }

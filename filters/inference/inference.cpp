@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "filters/credentials/secrets.hpp"
 #include "filters/credentials/sigv4.hpp"
+#include "filters/enforce.hpp"
 #include "filters/http/decoder.hpp"
 #include "filters/http/escape.hpp"
 #include "filters/inference/errors.hpp"
@@ -64,6 +65,7 @@ class Inference final : public Filter {
 
  private:
   AuthorizeStep authorize(const Call& call) override;
+  void describe(const Call& call, ParsedOperation& operation) const override;
   CommitStep commit(const Call& call) override;
   Step prepare(const Call& call, Attempt& attempt) override;
   void on_failure(const Call& call, const Attempt& attempt, const Refusal& failure) override;
@@ -75,7 +77,9 @@ class Inference final : public Filter {
   AuthorizeStep authorize_call(const Call& call);
   AuthorizeStep authorize_stored_response(const Call& call);
   std::optional<Refusal> judge_prompt(const Call& call) const;
-  std::optional<Refusal> choose_routes();
+  std::optional<Refusal> read_call(const Call& call, std::string_view body, const ToolRules& tools);
+  bool defer_tools(const Call& call, std::string_view body, const Refusal& refusal);
+  std::optional<Refusal> choose_routes(const ToolRules& tools);
   bool keep_route_of(const Call& call, std::string_view response_id);
   Reroute reroute(const Call& call);
   void note_route(const Call& call, const Route& route) const;
@@ -150,21 +154,49 @@ AuthorizeStep Inference::authorize_call(const Call& call) {
   if (Step step = body.read(call, need_body()); !continues(step)) {
     return step;
   }
-  auto prompt = Prompt::read(body.text(), operation_->api, settings_.tools);
-  if (!prompt) return prompt.error();
-  prompt_ = std::move(*prompt);
-  if (!operation_->model_in_path) model_ = prompt_.model;
-  if (model_.size() > max_model_bytes)
-    return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
-  call.info.set_field("requested_model", model_);
-  if (auto refusal = judge_prompt(call)) return std::move(*refusal);
-  if (auto refusal = choose_routes()) return std::move(*refusal);
+  if (auto refusal = read_call(call, body.text(), settings_.tools);
+      refusal && !defer_tools(call, body.text(), *refusal))
+    return std::move(*refusal);
   const std::string& previous = prompt_.previous_response;
   if (!previous.empty() && !keep_route_of(call, previous) &&
       call.state->parts.responses->has_owner(previous)) {
     return not_allowed("previous_response_id names a response of another workload's");
   }
   return reroute(call);
+}
+
+std::optional<Refusal> Inference::read_call(const Call& call, std::string_view body,
+                                            const ToolRules& tools) {
+  auto prompt = Prompt::read(body, operation_->api, tools);
+  if (!prompt) return prompt.error();
+  prompt_ = std::move(*prompt);
+  if (!operation_->model_in_path) model_ = prompt_.model;
+  if (model_.size() > max_model_bytes)
+    return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
+  call.info.set_field("requested_model", model_);
+  if (auto refusal = judge_prompt(call)) return refusal;
+  return choose_routes(tools);
+}
+
+// True if the call lacks nothing but tools in `allow_tools`, and that is to be reviewed.
+bool Inference::defer_tools(const Call& call, std::string_view body, const Refusal& refusal) {
+  if (refusal.reason != Reason::inference_not_allowed || call.state == nullptr) return false;
+  std::vector<std::string> wanted;
+  ToolRules lenient = settings_.tools;
+  lenient.wanted = &wanted;
+  if (read_call(call, body, lenient) || wanted.empty()) return false;
+  return std::ranges::all_of(wanted, [&](const std::string& tool) {
+    Denial denial{Denial::Kind::limit, "tool " + tool, refusal};
+    return is_deferred(call, call.info, denial);
+  });
+}
+
+// No two prompts are alike, so a person is asked about the model.
+void Inference::describe(const Call& call, ParsedOperation& operation) const {
+  operation.is_known = true;
+  operation.arguments = fmt::format("model {}", json_string(model_));
+  if (const auto route = call.info.text_of("route"); !route.empty())
+    operation.arguments += fmt::format(" on the route {}", json_string(route));
 }
 
 AuthorizeStep Inference::authorize_stored_response(const Call& call) {
@@ -206,7 +238,7 @@ std::optional<Refusal> Inference::judge_prompt(const Call& call) const {
   return std::nullopt;
 }
 
-std::optional<Refusal> Inference::choose_routes() {
+std::optional<Refusal> Inference::choose_routes(const ToolRules& tools) {
   std::optional<Refusal> why_not;
   const auto may_ask_for = [&](const Route& route, std::string_view model) {
     if (!route.fits(model)) {
@@ -218,8 +250,7 @@ std::optional<Refusal> Inference::choose_routes() {
     }
     const std::string_view tool = route.names(model) ? "" : tool_of_model(model);
     if (tool.empty()) return true;
-    auto refusal =
-        judge_tool(tool, fmt::format("the model '{:.100}' uses", model), settings_.tools);
+    auto refusal = judge_tool(tool, fmt::format("the model '{:.100}' uses", model), tools);
     if (refusal) why_not = refusal;
     return !refusal;
   };

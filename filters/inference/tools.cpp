@@ -1,5 +1,7 @@
 #include "filters/inference/tools.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -15,6 +17,7 @@ using json::could_mean;
 
 constexpr std::size_t max_removals = 256;
 constexpr std::size_t max_other_models = 64;
+constexpr std::size_t max_wanted = 16;
 constexpr std::size_t max_name_bytes = 100;
 constexpr std::string_view runs_tool = "the provider would run the tool";
 
@@ -248,10 +251,19 @@ std::optional<Refusal> check_denied(std::string_view tool, const ToolRules& rule
                  fmt::format("the tool '{:.100}' is in inference.deny_tools", tool)};
 }
 
+bool is_in_allow_tools(std::string_view tool, const ToolRules& rules) {
+  return names(rules.allow, tool);
+}
+
 std::optional<Refusal> judge_tool(std::string_view tool, std::string_view cause,
                                   const ToolRules& rules) {
   if (auto refusal = check_denied(tool, rules)) return refusal;
-  if (names(rules.allow, tool)) return std::nullopt;
+  if (is_in_allow_tools(tool, rules)) return std::nullopt;
+  if (rules.wanted != nullptr && rules.wanted->size() < max_wanted && !tool.empty() &&
+      tool.size() <= max_name_bytes && is_alnum_or(tool, "_-.")) {
+    if (std::ranges::count(*rules.wanted, tool) == 0) rules.wanted->emplace_back(tool);
+    return std::nullopt;
+  }
   return Refusal{Reason::inference_not_allowed,
                  fmt::format("{} '{:.100}'; to allow it, add that name to inference.allow_tools",
                              cause, tool)};

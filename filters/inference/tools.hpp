@@ -25,6 +25,8 @@ ToolVerdict judge_tools(json::Value body, ModelApi api, const ToolRules& rules);
 // For any built-in tool, whoever runs it.
 std::optional<Refusal> check_denied(std::string_view tool, const ToolRules& rules);
 
+bool is_in_allow_tools(std::string_view tool, const ToolRules& rules);
+
 // For a tool that the provider runs, by its name in `allow_tools`. `cause` says what asks for it.
 std::optional<Refusal> judge_tool(std::string_view tool, std::string_view cause,
                                   const ToolRules& rules);

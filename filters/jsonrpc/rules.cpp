@@ -16,7 +16,7 @@ Verdict judge_head(const Call& call) {
   if (verdict.kind == Verdict::Kind::denied) return verdict;
   for (const Endpoint* endpoint : call.selection.covering) {
     if (endpoint->protocol == call.selection.endpoint->protocol)
-      return {Verdict::Kind::allowed, endpoint};
+      return {Verdict::Kind::allowed, endpoint, nullptr, verdict.ask};
   }
   return verdict;
 }
@@ -43,6 +43,22 @@ void Tally::require_post(const Call& call) {
     verdict_ = {.endpoint = call.selection.endpoint};
 }
 
-Step Tally::enforce(const Call& call) const { return postern::enforce(call, verdict_, what_); }
+void Tally::add_ask(const Rule* rule, std::string what) {
+  if (std::ranges::none_of(asks_, [&](const auto& ask) { return ask.first == rule; }))
+    asks_.emplace_back(rule, std::move(what));
+}
+
+Step Tally::enforce(const Call& call) const {
+  Verdict verdict = verdict_;
+  for (const auto& [rule, what] : asks_) {
+    if (verdict_.kind == Verdict::Kind::denied || denied_) break;
+    verdict.ask = rule;
+    if (Step step = postern::enforce(call, verdict, what); !continues(step)) return step;
+  }
+  verdict.ask = nullptr;
+  Step step = postern::enforce(call, verdict, what_);
+  if (!continues(step) || !denied_ || !call.info.awaits_review()) return step;
+  return postern::enforce(call, denied_->first, denied_->second);
+}
 
 }  // namespace postern::jsonrpc

@@ -1,7 +1,10 @@
 // What the rules say about a body of JSON-RPC messages, MCP's included.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "filters/filter.hpp"
 #include "filters/jsonrpc/messages.hpp"
@@ -35,12 +38,19 @@ Result<bool> fits_call(const Rule& rule, const Message& message, Side side);
 // One verdict for a whole request: that on its first part that fails.
 class Tally {
  public:
-  explicit Tally(const Verdict& on_head) : verdict_(on_head) {}
+  explicit Tally(const Verdict& on_head) : verdict_(on_head) {
+    if (on_head.ask != nullptr) add_ask(on_head.ask, "");
+  }
 
   // `describe` names the part for a person, and is asked only if that is needed.
   template <class Describe>
   void add(const Verdict& verdict, const Describe& describe) {
-    if (!verdict_.passes()) return;
+    if (verdict.ask != nullptr && verdict.kind != Verdict::Kind::denied)
+      add_ask(verdict.ask, describe());
+    if (!verdict_.passes()) {
+      if (verdict.kind == Verdict::Kind::denied && !denied_) denied_.emplace(verdict, describe());
+      return;
+    }
     if (!verdict.passes()) what_ = describe();
     if (!verdict.passes() || verdict_.rule == nullptr) verdict_ = verdict;
   }
@@ -49,8 +59,13 @@ class Tally {
   Step enforce(const Call& call) const;
 
  private:
+  void add_ask(const Rule* rule, std::string what);
+
   Verdict verdict_;
   std::string what_;
+  // A grant for the first part that fails must not let these through.
+  std::optional<std::pair<Verdict, std::string>> denied_;
+  std::vector<std::pair<const Rule*, std::string>> asks_;
 };
 
 }  // namespace postern::jsonrpc

@@ -80,7 +80,7 @@ Result<Verdict> judge_subject(const Selection& selection, const Subject& subject
   if (!verdict || verdict->kind != Verdict::Kind::no_rule) return verdict;
   for (const Endpoint* endpoint : selection.covering) {
     if (endpoint->mcp.allow_all_methods && !narrows(*endpoint, subject))
-      return Verdict{Verdict::Kind::allowed, endpoint};
+      return Verdict{Verdict::Kind::allowed, endpoint, nullptr, verdict->ask};
   }
   return verdict;
 }
@@ -94,17 +94,22 @@ bool passes_at_best(const Selection& selection, const Action& action) {
 
 Result<Verdict> judge_action(const Selection& selection, const Action& action) {
   if (action.listened_to.empty()) return judge_subject(selection, {action, action.uri});
-  Result<Verdict> verdict;
+  Verdict worst{Verdict::Kind::allowed};
   for (const std::string_view uri : action.listened_to) {
-    verdict = judge_subject(selection, {action, uri});
-    if (!verdict || !verdict->passes()) break;
+    auto verdict = judge_subject(selection, {action, uri});
+    if (!verdict || verdict->kind == Verdict::Kind::denied) return verdict;
+    const Rule* ask = worst.ask != nullptr ? worst.ask : verdict->ask;
+    if (worst.passes()) worst = *verdict;
+    worst.ask = ask;
   }
-  return verdict;
+  return worst;
 }
 
 bool could_be_called(const Selection& selection, std::string_view tool) {
-  return is_tool_name(tool, selection.endpoint->mcp) &&
-         passes_at_best(selection, {.message = {.method = call_tool}, .tool = tool});
+  if (!is_tool_name(tool, selection.endpoint->mcp)) return false;
+  const Action action{.message = {.method = call_tool}, .tool = tool};
+  const auto verdict = judge_subject(selection, {action, std::nullopt, true});
+  return verdict && (verdict->passes() || verdict->ask != nullptr);
 }
 
 std::string describe(const Selection& selection, const Action& action) {

@@ -67,7 +67,11 @@ Step read_inspected_target(CallDraft draft) {
   if (call.target.has_encoded_slash && endpoint != nullptr && !endpoint->allow_encoded_slash) {
     auto refusal =
         malformed("the path holds %2F, and the endpoint does not set allow_encoded_slash");
-    if (!is_waived(call, call.info, refusal)) return refusal;
+    // Where the policy has no endpoint, there is none that could have set it.
+    Denial denial{Denial::Kind::rule, "", refusal};
+    if (!is_waived(call, call.info, refusal) &&
+        !(endpoint->entry->key.empty() && is_deferred(call, call.info, denial)))
+      return refusal;
   }
   // Signed URLs and object keys need the client's own bytes, so those go out wherever that is safe.
   const auto& literal = call.target.literal_path;

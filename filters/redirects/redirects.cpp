@@ -214,6 +214,7 @@ class Factory final : public FilterFactory {
     if (redirects == nullptr) return nullptr;
     if (const auto& grant = call.info.grant())
       return grant->filter == this ? std::make_unique<Follower>(*redirects, call.id) : nullptr;
+    if (call.connection.denial) return nullptr;
     const Endpoint* endpoint = endpoint_that_follows(call);
     return endpoint == nullptr ? nullptr : std::make_unique<Watcher>(*endpoint);
   }

@@ -1,6 +1,7 @@
 #include "filters/rest/rest.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include <fmt/core.h>
 
@@ -12,7 +13,12 @@
 namespace postern {
 namespace {
 
-bool is_rest(const Call& call) { return call.selection.endpoint->protocol == Protocol::rest; }
+// Where no endpoint selects the path, a grant can let a request pass, and is by method and path.
+bool is_rest(const Call& call) {
+  return call.selection.endpoint == nullptr || call.selection.endpoint->protocol == Protocol::rest;
+}
+
+bool passes_unasked(const Verdict& verdict) { return verdict.passes() && verdict.ask == nullptr; }
 
 // An empty method stands for any. The other protocols' rules cannot allow a second method.
 Verdict judge_as(const Call& call, std::string_view method, std::string_view path) {
@@ -32,7 +38,11 @@ void note_operation(const Call& call, std::string_view word) {
 
 class Rest : public Filter {
   AuthorizeStep authorize(const Call& call) override {
-    if (call.selection.endpoint == nullptr) return enforce(call, Verdict{});
+    if (call.selection.endpoint == nullptr) {
+      Step step = enforce(call, Verdict{});
+      if (!continues(step) || !call.info.awaits_review()) return step;
+      if (call.target.has_encoded_slash) return malformed("the path holds %2F");
+    }
     if (Step step = is_rest(call) ? judge_own(call) : Continue{}; !continues(step)) return step;
     if (auto refusal = judge_overrides(call, overrides_in_head(call.request)))
       return std::move(*refusal);
@@ -46,9 +56,15 @@ class Rest : public Filter {
     if (!call.request.is_upgrade) return enforce(call, own);
     note_operation(call, "upgrade");
     const Verdict as_write = judge_as(call, "POST", path);
-    if (!own.passes() || as_write.passes()) return enforce(call, own);
-    return enforce(call, as_write,
-                   fmt::format("an upgrade at {}, which needs 'method: POST' allowed too,", path));
+    Step step = enforce(call, own);
+    if (!continues(step) || passes_unasked(as_write) ||
+        (!own.passes() && !call.info.awaits_review()))
+      return step;
+    const auto what =
+        fmt::format("an upgrade at {}, which needs 'method: POST' allowed too,", path);
+    if (auto refusal = enforce(call, as_write, what, Denial::Kind::rule, "POST"))
+      return std::move(*refusal);
+    return Continue{};
   }
 };
 
@@ -68,22 +84,26 @@ const FilterFactory& rest_filter() {
 std::optional<Refusal> judge_overrides(const Call& call, const std::vector<Override>& overrides) {
   for (const auto& [place, method] : overrides) {
     const Verdict verdict = judge_as(call, method, call.target.path);
-    if (verdict.passes()) continue;
+    if (passes_unasked(verdict)) continue;
     if (method.empty()) return malformed(fmt::format("{} does not name one method", place));
     for (const std::string_view known : known_methods()) {
       if (iequals(known, method)) note_operation(call, fmt::format("as {}", known));
     }
     const auto what = fmt::format("the method in {}, for {}", place, call.target.path);
-    if (auto refusal = enforce(call, call.info, verdict, what)) return refusal;
+    std::string name = method;
+    std::ranges::transform(name, name.begin(), [](char c) { return std::toupper(c); });
+    if (auto refusal = enforce(call, verdict, what, Denial::Kind::rule, name)) return refusal;
   }
   return std::nullopt;
 }
 
-bool allows_any_method(const Call& call) { return judge_as(call, "", call.target.path).passes(); }
+bool allows_any_method(const Call& call) {
+  return passes_unasked(judge_as(call, "", call.target.path));
+}
 
 bool head_passes_at(const Call& call, std::string_view path) {
   const auto passes = [&](std::string_view method) {
-    return judge_http(call.selection, {method, path, call.target.query}).passes();
+    return passes_unasked(judge_http(call.selection, {method, path, call.target.query}));
   };
   if (call.selection.endpoint == nullptr || !passes(call.request.method)) return false;
   if (call.request.is_upgrade && is_rest(call) && !passes("POST")) return false;

@@ -47,11 +47,15 @@ class WebSocket : public Filter {
   MessageStep authorize_message(const Call& call, Message& message) override {
     const bool is_left_to_graphql =
         call.selection.endpoint->graphql.over_websocket && text_.kind != Verdict::Kind::denied;
-    if (is_left_to_graphql) return Continue{};
+    if (is_left_to_graphql && text_.ask == nullptr) return Continue{};
+    Verdict verdict = text_;
+    if (is_left_to_graphql) verdict.kind = Verdict::Kind::allowed;
     const std::string_view kind =
         message.is_text ? "a text message" : "a binary message (method: WEBSOCKET_TEXT)";
-    const auto what = text_.passes() ? "" : fmt::format("{} to {}", kind, call.target.path);
-    if (auto refusal = enforce(call, message.info, text_, what)) return Close{std::move(*refusal)};
+    const bool is_plain = verdict.passes() && verdict.ask == nullptr;
+    const auto what = is_plain ? "" : fmt::format("{} to {}", kind, call.target.path);
+    if (auto refusal = enforce(call, message.info, verdict, what))
+      return Close{std::move(*refusal)};
     return Continue{};
   }
 

@@ -5,6 +5,10 @@
 #include <sys/socket.h>
 
 #include "base/text.hpp"
+#include "filters/approvals/question.hpp"
+#include "proxy/control/approval_commands.hpp"
+#include "proxy/state/approval_service.hpp"
+#include "proxy/state/workload_states.hpp"
 
 namespace postern {
 namespace {
@@ -29,12 +33,39 @@ Task<> send_records(const ControlContext& context, const ControlRequest& request
   } while (Follows && co_await stream.fill_by(Clock::now() + tick) == Stream::Read::none_yet);
 }
 
+Task<> answer_approvals(const ControlContext& context, const ControlRequest& request,
+                        std::string_view word) {
+  const auto snapshot = context.snapshot();
+  std::vector<approvals::ServedWorkload> workloads;
+  for (const Workload& workload : snapshot->workloads) {
+    const WorkloadState& state = context.workloads.of(workload);
+    workloads.push_back({dynamic_cast<approvals::Store*>(state.parts.approvals),
+                         {workload.name, state.account, snapshot->settings.project,
+                          approval_settings(snapshot->settings).is_on,
+                          approvals::own_policy_files(*snapshot, workload)}});
+  }
+  const auto work = [workloads, word, argument = request.argument, user = request.user] {
+    try {
+      return "ok\n" + approvals::run_command(workloads, word, argument, user);
+    } catch (const std::exception& error) {
+      return "no\n" + printable(error.what()) + "\n";
+    }
+  };
+  request.stream.write(co_await await_callback<std::string>([&](auto deliver) {
+    context.workloads.approvals().post([work, deliver] { deliver(work()); });
+  }));
+}
+
 struct ControlCommand {
   std::string_view word;
   Task<> (*run)(const ControlContext& context, const ControlRequest& request);
 };
 
 constexpr auto commands = std::to_array<ControlCommand>({
+    {"allow", [](auto& context, auto& given) { return answer_approvals(context, given, "allow"); }},
+    {"approvals",
+     [](auto& context, auto& given) { return answer_approvals(context, given, "approvals"); }},
+    {"deny", [](auto& context, auto& given) { return answer_approvals(context, given, "deny"); }},
     {"follow", send_records<true>},
     {"log", send_records<false>},
     {"reload", reload},

@@ -1,4 +1,5 @@
 sources += files(
+  'approval_commands.cpp',
   'commands.cpp',
   'network_reconciler.cpp',
   'public_folder.cpp',

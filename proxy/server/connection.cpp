@@ -17,6 +17,37 @@ namespace {
 
 // After this long without a byte, the client may be waiting for the server to speak first.
 constexpr std::chrono::milliseconds sniff_timeout{200};
+// The same for a caller that is denied. If it is wrong, a person is asked about a tunnel in vain.
+constexpr std::chrono::seconds denied_sniff_timeout{1};
+
+// What a tunnel to a host that is not the caller's could hope for.
+Prospect prospect_of(const ConnectionTarget& target,
+                     const std::shared_ptr<const ConnectionAdmission>& admission) {
+  const bool could_be_one = !target.refusal && !target.secure && admission->denial &&
+                            admission->admission && admission->admission->takes_any_bytes();
+  return could_be_one ? prospect_of_tunnel(admission) : Prospect::none;
+}
+
+bool is_never_read(const ConnectionAdmission& admission) {
+  return admission.admission && admission.admission->mode == Admission::Mode::opaque;
+}
+
+// Whether a person is to be asked about a tunnel although its client has sent nothing.
+bool asks_about_silence(const ConnectionTarget& target,
+                        const std::shared_ptr<const ConnectionAdmission>& admission) {
+  const std::uint16_t port = admission->destination.authority.port;
+  if ((port == 80 || port == 443) && !is_never_read(*admission)) return false;
+  const Prospect prospect = prospect_of(target, admission);
+  return prospect == Prospect::question || prospect == Prospect::hold;
+}
+
+// A tunnel that will be held must not have its TLS ended, as is done to tell a client why not.
+bool is_relayed_unread(const ConnectionTarget& target,
+                       const std::shared_ptr<const ConnectionAdmission>& admission) {
+  if (target.refusal) return false;
+  return is_opaque(*admission) ||
+         (is_never_read(*admission) && prospect_of(target, admission) == Prospect::hold);
+}
 
 Alpn alpn_for(const Caller& caller) {
   const auto objects = [&](const FilterFactory* filter) { return filter->needs_http1(caller); };
@@ -94,7 +125,13 @@ Task<> Connection::serve(ConnectionTarget target) {
 // The client's protocol. Nothing if that did not matter, and its bytes have been relayed unread.
 Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const ConnectionTarget& target) {
   const auto admission = client_.admission_for(target);
-  if (!target.refusal && is_opaque(*admission)) {
+  bool is_tunnel = is_relayed_unread(target, admission);
+  if (!is_tunnel && admission->denial && asks_about_silence(target, admission)) {
+    co_await await_protocol(Clock::now() + denied_sniff_timeout);
+    is_tunnel = stream_.fill() == Stream::Read::none_yet && stream_.input().empty() &&
+                !worker_.drain.has_begun;
+  }
+  if (is_tunnel) {
     co_await tunnel(target);
     co_return std::nullopt;
   }
@@ -127,7 +164,7 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
   const auto hello = co_await await_hello(deadline);
   if (hello) target = target.named(hello->server_name);
   if (!hello && !target.refusal) target.refusal = hello.error();
-  if (!target.refusal && is_opaque(*client_.admission_for(target))) {
+  if (is_relayed_unread(target, client_.admission_for(target))) {
     co_await tunnel(target);
     co_return false;
   }
@@ -145,9 +182,16 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
   }
   auto session = worker_.server.tls.new_session(worker_.leaves.leaf_for(name, wall_time()),
                                                 alpn_for(client_.caller()));
+  const ConnectionTarget as_tunnel = target;
   target.secure = true;
   const auto is_secure = co_await finish_by(deadline, stream_.start_tls(std::move(session)));
   if (is_secure.value_or(false)) co_return true;
+  // A client of an endpoint that is never read has no reason to trust postern's CA.
+  if (const auto admission = client_.admission_for(as_tunnel);
+      is_never_read(*admission) && prospect_of(as_tunnel, admission) == Prospect::question) {
+    Tunnel(client_, as_tunnel, stream_).refuse_with_question();
+    co_return false;
+  }
   const auto why =
       is_secure ? handshake_error(*stream_.tls()) : "it took too long (limits.handshake_timeout)";
   record_unused(

@@ -32,7 +32,7 @@ void DrivenFlow::start_driver(std::shared_ptr<const ConnectionAdmission> admissi
     services_.dispatcher = recording_dispatcher_.get();
   }
   driver_.emplace(std::move(admission),
-                  CallParts{request, body, info_, services_, *this, id_, kind});
+                  CallParts{request, body, info_, services_, *this, id_, kind, true});
 }
 
 std::optional<Refusal> DrivenFlow::reauthorize(const Request* request) {

@@ -147,7 +147,7 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
 }
 
 Task<> Exchange::describe_refused() {
-  if (request_.method != "POST" || !buffered_.bytes.empty() ||
+  if (request_.method != "POST" || !driver_->was_refused_unread() ||
       !is_denial(driver_->refusal()->reason))
     co_return;
   co_await body_.peek();
@@ -186,6 +186,9 @@ Task<bool> Exchange::settle(Outcome outcome, std::function<Outcome()> ask_again)
   while (const auto* undecided = std::get_if<Undecided>(&outcome)) {
     if (!undecided->body) {
       co_await wait_until(driver_->deadline(), &woken, &rules_changed);
+    } else if (const Deadline deadline = driver_->deadline(); deadline != never) {
+      const auto read = co_await finish_by(deadline, body_.read(*undecided->body));
+      if (read && *read) driver_->refuse(**read);
     } else if (const auto refusal = co_await body_.read(*undecided->body)) {
       driver_->refuse(*refusal);
     }

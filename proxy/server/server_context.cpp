@@ -1,6 +1,7 @@
 #include "proxy/server/server_context.hpp"
 
 #include "proxy/server/open_ca.hpp"
+#include "proxy/state/approval_service.hpp"
 #include "proxy/state/secret_store.hpp"
 #include "proxy/state/workload_states.hpp"
 
@@ -28,6 +29,8 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       secrets(std::make_unique<SecretStore>(settings, *metrics)),
       workloads(std::make_unique<WorkloadStates>(settings, std::move(on_narrowed))) {
   secrets->commit(secrets->stage(*first_snapshot));
+  workloads->approvals().report_to(audit_log, *metrics);
+  for (const Workload& workload : first_snapshot->workloads) workloads->of(workload);
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }
 

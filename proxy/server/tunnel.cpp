@@ -108,6 +108,11 @@ Task<Stream*> Tunnel::dial_ahead() {
   co_return origin_.get();
 }
 
+void Tunnel::refuse_with_question() {
+  driver_->authorize();
+  driver_->refuse(lost(Peer::client));
+}
+
 Task<> Tunnel::run() {
   if (!std::exchange(is_probe_, false)) {
     co_await open();

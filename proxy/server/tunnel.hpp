@@ -16,6 +16,8 @@ class Tunnel final : DrivenFlow {
   Task<Stream*> dial_ahead();
   // Refuses the bytes, or relays them.
   Task<> run();
+  // For a client that is denied and has gone. Its next connection can then be allowed.
+  void refuse_with_question();
 
  private:
   // These leave a refusal with the driver.

@@ -1,4 +1,9 @@
 sources += files(
+  'approval_folder.cpp',
+  'approval_json.cpp',
+  'approval_notifier.cpp',
+  'approval_service.cpp',
+  'approval_store.cpp',
   'budget_account.cpp',
   'budget_file.cpp',
   'budget_lock.cpp',

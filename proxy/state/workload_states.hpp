@@ -14,13 +14,22 @@
 
 namespace postern {
 
+namespace approvals {
+class Service;
+}
+
+// What a workload's state is saved under. `project` is empty but under `postern run`.
+std::string account_of(const std::string& workload, const std::string& project);
+
 // Any thread may use it.
 class WorkloadStates {
  public:
   // `on_narrowed` has running flows authorized again. Throws std::runtime_error if what was saved
   // cannot be read.
   WorkloadStates(const Settings& settings, std::function<void()> on_narrowed);
+  ~WorkloadStates();
 
+  approvals::Service& approvals() { return *approvals_; }
   // The same for every snapshot's workload of that name, for as long as this lives.
   WorkloadState& of(const Workload& workload);
 
@@ -38,6 +47,7 @@ class WorkloadStates {
   BranchFiles branches_;
   std::mutex mutex_;
   std::map<std::string, Entry> by_name_;
+  std::unique_ptr<approvals::Service> approvals_;  // Last, since its thread uses the others.
 };
 
 }  // namespace postern

@@ -81,4 +81,17 @@ std::vector<IndexedRun> indexed_runs(const Project& project, const fs::path& sta
   return runs;
 }
 
+std::vector<IndexedRun> running_sandboxes(const fs::path& state_dir) {
+  std::vector<IndexedRun> runs;
+  std::error_code gone;
+  for (fs::recursive_directory_iterator entry(state_dir / "index/v1", gone), end;
+       !gone && entry != end; entry.increment(gone)) {
+    // A project's long name goes on in folders that start with a percent sign.
+    if (entry.depth() == 0 || entry->path().filename().native().starts_with('%')) continue;
+    entry.disable_recursion_pending();
+    if (const IndexedRun run{entry->path()}; run.is_running()) runs.push_back(run);
+  }
+  return runs;
+}
+
 }  // namespace postern

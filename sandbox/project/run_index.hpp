@@ -38,5 +38,7 @@ class RunRegistration {
 // Oldest first.
 std::vector<IndexedRun> indexed_runs(const Project& project,
                                      const std::filesystem::path& state_dir);
+// Those of every project.
+std::vector<IndexedRun> running_sandboxes(const std::filesystem::path& state_dir);
 
 }  // namespace postern

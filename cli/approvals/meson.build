@@ -1,0 +1,7 @@
+sources += files(
+  'answer.cpp',
+  'approvals.cpp',
+  'follow.cpp',
+  'selector.cpp',
+  'show.cpp',
+)

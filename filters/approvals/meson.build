@@ -1,0 +1,7 @@
+sources += files(
+  'approvals.cpp',
+  'model.cpp',
+  'operations.cpp',
+  'question.cpp',
+  'wording.cpp',
+)

@@ -1,0 +1,118 @@
+#include "proxy/state/approval_notifier.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/descriptor.hpp"
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "filters/approvals/wording.hpp"
+#include "sandbox/native/paths.hpp"
+
+namespace postern::approvals {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds notice_interval{10};
+constexpr int notice_burst = 3;
+constexpr std::chrono::seconds notice_timeout{30};
+
+// Notifiers read markup and backslashes, and some pass their text on to a shell.
+std::string as_plain_text(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return !is_alnum_or({&c, 1}, " ./:_-,@%+=()"); }, '_');
+  return text.substr(0, 300);
+}
+
+// Returns an error number, or 0.
+int spawn(pid_t& pid, const fs::path& program, std::vector<std::string> words,
+          std::vector<std::string> variables) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawn_file_actions_addchdir_np(&actions, "/");
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes,
+                                pointers_to(words).data(), pointers_to(variables).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+void Notifier::add(const Question& question, std::vector<std::string> command) {
+  const std::size_t others = waiting_ ? waiting_->others + 1 : 0;
+  waiting_ = {question.id, as_plain_text(summary_of(question)), std::move(command), others};
+  poll();
+}
+
+void Notifier::poll() {
+  const auto time = Clock::now();
+  std::erase_if(running_, [&](const auto& child) {
+    if (waitpid(child.first, nullptr, WNOHANG) != 0) return true;
+    if (time > child.second + notice_timeout) kill(-child.first, SIGKILL);
+    return false;
+  });
+  if (!waiting_ || rested_at_ > time + (notice_burst - 1) * notice_interval) return;
+  rested_at_ = std::max(rested_at_, time) + notice_interval;
+  start(*std::exchange(waiting_, std::nullopt));
+}
+
+bool Notifier::is_trusted(const fs::path& program) const {
+  std::error_code missing;
+  const fs::path real = fs::canonical(program, missing);
+  return !missing && program.is_absolute() && std::ranges::none_of(untrusted_, [&](auto& folder) {
+    return confine::is_within(real, folder) ||
+           confine::is_within(program.lexically_normal(), folder);
+  });
+}
+
+std::optional<fs::path> Notifier::find_program(const std::string& name) const {
+  const char* path = secure_getenv("PATH");
+  for (const auto folder : split(path != nullptr ? path : "/usr/bin:/bin", ':')) {
+    const fs::path program = fs::path(folder) / name;
+    if (access(program.c_str(), X_OK) == 0 && is_trusted(program)) return program;
+  }
+  return std::nullopt;
+}
+
+void Notifier::start(Notice notice) {
+  const std::string name = notice.command.front();
+  const auto program = find_program(name);
+  if (!program) {
+    return log_warning(fmt::format(
+        "approvals.notify: there is no program '{}' outside the folders that a sandbox can write",
+        name));
+  }
+  notice.command.push_back(
+      fmt::format("postern allow {} - {}{}", notice.id, notice.text,
+                  notice.others == 0 ? "" : fmt::format(" (and {} more)", notice.others)));
+  std::vector<std::string> variables{"POSTERN_APPROVAL=" + notice.id};
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    variables.emplace_back(*variable);
+  pid_t pid = 0;
+  if (const int error = spawn(pid, *program, std::move(notice.command), std::move(variables)))
+    return log_warning(fmt::format("approvals.notify: cannot run {}: {}", name, error_text(error)));
+  running_.emplace_back(pid, Clock::now());
+}
+
+}  // namespace postern::approvals
