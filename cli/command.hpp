@@ -79,6 +79,9 @@ Command reload_command();
 Command log_command();
 Command logout_command();
 Command suggest_command();
+Command approvals_command();
+Command allow_command();
+Command deny_command();
 Command taints_command();
 
 }  // namespace postern

@@ -91,6 +91,8 @@ struct ToolRules {
   Matcher deny;
   bool removes_others = false;
   TaintSet tolerates;  // Under any other taint, `allow` is as if empty.
+  // If it is set, a tool that only lacks a place in `allow` passes, and is noted here.
+  std::vector<std::string>* wanted = nullptr;
 };
 
 struct InferenceSettings {

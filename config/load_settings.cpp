@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/approvals.hpp"
 #include "config/field.hpp"
 #include "config/quota.hpp"
 #include "config/read_credentials.hpp"
@@ -160,6 +161,7 @@ constexpr auto keys = std::to_array<Key>({
     {"", "workloads", "", read_workloads},
     {"", "quotas", "", [](const Field& f, Settings& s) { s.quotas = read_quotas(f); }},
     {"", "store", "", read_store},
+    {"", "approvals", "", read_approvals},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -199,7 +201,7 @@ constexpr auto keys = std::to_array<Key>({
 bool is_reloaded(std::string_view name) {
   if (name == "quotas" || name == "authorizers") return true;
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "approvals" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
          name == "sandbox.host_ports" || name == "ceiling";
 }
 

@@ -1,4 +1,5 @@
 sources = files(
+  'approvals.cpp',
   'ceiling.cpp',
   'changes.cpp',
   'dead_patterns.cpp',

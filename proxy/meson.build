@@ -1,5 +1,6 @@
 sources = files(
 )
+subdir('approvals')
 subdir('control')
 subdir('dns')
 subdir('http1')
@@ -16,7 +17,7 @@ subdir('taints')
 subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
-uses = [certs, filters, sandbox]
+uses = [certs, filters, advisor, sandbox]
 proxy = declare_dependency(
   link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
     dependency('hiredis').partial_dependency(link_args: true, links: true),

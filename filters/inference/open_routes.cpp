@@ -11,19 +11,26 @@
 
 namespace postern::inference {
 
-Step OpenRoutes::close_tools(std::string_view body, const ToolRules& rules, Prompt& prompt) {
-  are_tools_closed_ = !rules.allow.any.empty() && !tolerates(rules.tolerates, held_.names());
-  if (!are_tools_closed_ || prompt.tools.refusal) return Continue{};
-  auto closed = Prompt::read(body, operation_.api,
-                             {.deny = rules.deny, .removes_others = rules.removes_others});
+std::optional<Refusal> OpenRoutes::close_tools(std::string_view body, const ToolRules& rules,
+                                               Prompt& prompt) {
+  // A tool that only a person's grant allows tolerates nothing.
+  const bool is_tolerated = tolerates(rules.tolerates, held_.names());
+  are_tools_closed_ = !held_.names().empty() &&
+                      (rules.wanted != nullptr || (!is_tolerated && !rules.allow.any.empty()));
+  if (!are_tools_closed_ || prompt.tools.refusal) return std::nullopt;
+  auto closed =
+      Prompt::read(body, operation_.api,
+                   {is_tolerated ? rules.allow : Matcher(), rules.deny, rules.removes_others});
   if (!closed) return closed.error();
   if (!closed->tools.refusal) {
     prompt = std::move(*closed);
-    return Continue{};
+    return std::nullopt;
   }
-  return held_.refuse_or_ask(
+  Step step = held_.refuse_or_ask(
       call_, held_.refusal("the provider would run a tool, and inference.tools_tolerate lacks",
                            held_.names(), rules.tolerates));
+  if (continues(step)) return std::nullopt;
+  return std::get<Refusal>(std::move(step));
 }
 
 bool OpenRoutes::is_under_ceilings(const Route& route, std::string_view model, bool is_streamed,

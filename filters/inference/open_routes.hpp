@@ -15,7 +15,7 @@ class OpenRoutes {
 
   // A tool that the provider runs is a way out, whichever route is taken. `prompt` was read from
   // `body` under `rules`, and is read again without such tools.
-  Step close_tools(std::string_view body, const ToolRules& rules, Prompt& prompt);
+  std::optional<Refusal> close_tools(std::string_view body, const ToolRules& rules, Prompt& prompt);
   // Drops those that are closed, perhaps all.
   void drop_closed(Routes& routes, std::string_view model) const;
   // Leaves those that the call may go to, which under a taint is only one. It refuses if there is

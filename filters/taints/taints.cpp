@@ -99,8 +99,8 @@ bool was_judged_by(const Admission& tolerant, const Call& call) {
     return one->enforcement == Enforcement::enforce;
   };
   return tolerant.endpoints == call.admission.endpoints && !call.connection.denial &&
-         !call.workload.learn && !call.info.grant() && call.info.verdict.passes() &&
-         std::ranges::all_of(tolerant.endpoints, is_enforced);
+         !call.workload.learn && !call.info.grant() && call.info.denials().empty() &&
+         call.info.verdict.passes() && std::ranges::all_of(tolerant.endpoints, is_enforced);
 }
 
 // A REST rule allows no operation at a path that the policy reads as MCP, say. That must not

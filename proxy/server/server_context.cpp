@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "proxy/server/open_ca.hpp"
+#include "proxy/state/approval_service.hpp"
 #include "proxy/state/secret_store.hpp"
 #include "proxy/state/workload_states.hpp"
 
@@ -31,6 +32,7 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       workloads(std::make_unique<WorkloadStates>(settings, health, *metrics, audit_log,
                                                  std::move(on_narrowed))) {
   secrets->commit(secrets->stage(*first_snapshot));
+  workloads->approvals().report_to(audit_log, *metrics);
   if (const auto faults = workloads->follow(*first_snapshot); !faults.empty())
     throw std::runtime_error(faults.front());
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));

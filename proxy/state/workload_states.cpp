@@ -1,6 +1,7 @@
 #include "proxy/state/workload_states.hpp"
 
 #include "filters/http/escape.hpp"
+#include "proxy/state/approval_service.hpp"
 #include "proxy/state/local_quotas.hpp"
 #include "proxy/state/quota_claims.hpp"
 #include "proxy/state/shared_budgets.hpp"
@@ -36,7 +37,8 @@ WorkloadStates::WorkloadStates(const Settings& settings, Health& health, Metrics
       quotas_(std::make_unique<QuotaClaims>(make_ledger(settings, health, store_.get()))),
       responses_(settings.state_dir / "responses"),
       branches_(settings.state_dir / "branches"),
-      taints_(std::make_unique<TaintStore>(settings.state_dir, store_.get(), audit_log, metrics)) {}
+      taints_(std::make_unique<TaintStore>(settings.state_dir, store_.get(), audit_log, metrics)),
+      approvals_(std::make_unique<approvals::Service>(settings)) {}
 
 // The store's callbacks use the other members.
 WorkloadStates::~WorkloadStates() {
@@ -52,6 +54,10 @@ WorkloadState& WorkloadStates::of(const Workload& workload) {
     if (shared_budgets_) parts.budgets = shared_budgets_.get();
     parts.quotas = quotas_.get();
     const std::string account = account_of(workload.name, project_);
+    parts.approvals = &approvals_->open(account, [this, &entry] {
+      const std::lock_guard once_it_is_made(mutex_);
+      entry.state->narrow();
+    });
     entry.taints = &taints_->add_account(workload.name, account);
     parts.taints = entry.taints;
     parts.shared = entry.taints;

@@ -24,6 +24,10 @@ class StoreClient;
 class TaintAccount;
 class TaintStore;
 
+namespace approvals {
+class Service;
+}
+
 // What a workload's state is saved under. `project` is empty but under `postern run`.
 std::string account_of(const std::string& workload, const std::string& project);
 
@@ -36,6 +40,7 @@ class WorkloadStates {
                  std::function<void()> on_narrowed);
   ~WorkloadStates();
 
+  approvals::Service& approvals() { return *approvals_; }
   // The same for every snapshot's workload of that name, for as long as this lives.
   WorkloadState& of(const Workload& workload);
   // Before a snapshot is put in force. It blocks, and gives what is wrong with saved taints.
@@ -59,7 +64,8 @@ class WorkloadStates {
   BranchFiles branches_;
   std::mutex mutex_;
   std::map<std::string, Entry> by_name_;
-  std::unique_ptr<TaintStore> taints_;  // Its threads use the states.
+  std::unique_ptr<TaintStore> taints_;             // Its threads use the states.
+  std::unique_ptr<approvals::Service> approvals_;  // Last, since its thread uses the others.
 };
 
 }  // namespace postern
