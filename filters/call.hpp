@@ -51,7 +51,6 @@ struct BufferedBody {
   std::string bytes;
   bool is_whole = false;
   bool is_rewritten = false;  // It is no longer what the client sent.
-  bool is_sent = false;  // The head has gone to the origin, and the client can add nothing to it.
 };
 
 struct Call : Context {

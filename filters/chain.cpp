@@ -1,6 +1,7 @@
 #include "filters/chain.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -25,25 +26,41 @@ Step narrowed(StepWith<Extra...> step) {
       step);
 }
 
+Call call_of(const ConnectionAdmission& admission, const CallParts& parts, MessageGate& messages) {
+  return {admission.context(),
+          admission,
+          parts.services,
+          parts.exchange,
+          messages,
+          parts.id,
+          parts.kind,
+          parts.request,
+          {},
+          {},
+          parts.body,
+          {.destinations = {&admission.destination, 1}},
+          parts.info};
+}
+
 }  // namespace
 
 Chain::Chain(const ConnectionAdmission& admission, const CallParts& parts, MessageGate& messages)
     : admission_(admission),
-      request_(parts.request),
-      body_(parts.body),
-      call_{admission.context(),
-            admission,
-            parts.services,
-            parts.exchange,
-            messages,
-            parts.id,
-            parts.kind,
-            parts.request,
-            {},
-            {},
-            parts.body,
-            {.destinations = {&admission.destination, 1}},
-            parts.info} {}
+      request_(&parts.request),
+      body_(&parts.body),
+      call_(call_of(admission, parts, messages)) {}
+
+// The call keeps its address, which filters may have noted.
+void Chain::rebind(const CallParts& parts, MessageGate& messages) {
+  Call rebound = call_of(admission_, parts, messages);
+  rebound.target = std::move(call_.target);
+  rebound.selection = std::move(call_.selection);
+  rebound.route = call_.route;
+  std::destroy_at(&call_);
+  std::construct_at(&call_, std::move(rebound));
+  request_ = &parts.request;
+  body_ = &parts.body;
+}
 
 // False once every factory has been asked.
 bool Chain::add_next_filter() {
@@ -72,9 +89,9 @@ void Chain::apply(Rewrite rewrite) {
   }
   links_.clear();
   normalised_ = made_ = authorized_ = 0;
-  request_ = std::move(rewrite.head);
-  body_ = {std::move(rewrite.body), true, true};
-  request_.set_body_length(body_.bytes.size());
+  *request_ = std::move(rewrite.head);
+  *body_ = {std::move(rewrite.body), true, true};
+  request_->set_body_length(body_->bytes.size());
   call_.info.operation.clear();
   apply(Reroute{{.destinations = {&admission_.destination, 1}}});
 }
@@ -101,7 +118,7 @@ Step Chain::check_tunnel() {
 
 Step Chain::normalise() {
   if (call_.kind == FlowKind::tunnel) return check_tunnel();
-  const CallDraft draft{call_, request_, call_.target, call_.selection};
+  const CallDraft draft{call_, *request_, call_.target, call_.selection};
   for (; normalised_ < admission_.chain.size(); ++normalised_) {
     if (Step step = admission_.chain[normalised_]->normalise(draft); !continues(step)) return step;
   }

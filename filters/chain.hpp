@@ -26,6 +26,8 @@ class Chain {
   Chain& operator=(const Chain&) = delete;
 
   const Call& call() const { return call_; }
+  // From now on the call is made of these, which hold the same as those before.
+  void rebind(const CallParts& parts, MessageGate& messages);
 
   Step normalise();
   // It normalises first, unless that is done, and applies Rewrite and Reroute.
@@ -68,8 +70,8 @@ class Chain {
   void apply(const Reroute& reroute);
 
   const ConnectionAdmission& admission_;
-  Request& request_;
-  BufferedBody& body_;
+  Request* request_;
+  BufferedBody* body_;
   Call call_;
   boost::container::small_vector<Link, 6> links_;
   std::vector<Link> rewriters_;  // While those before them authorize afresh.

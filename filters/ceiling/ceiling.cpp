@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "filters/ceiling/rule_check.hpp"
+#include "filters/enforce.hpp"
 
 namespace postern {
 namespace {
@@ -45,6 +46,10 @@ class Ceiling final : public Filter {
       Step step = checks_.back().authorize();
       if (std::holds_alternative<Refusal>(step)) note_refusal(call, checks_.back().call().info);
       if (!continues(step)) return step;
+      for (const Denial& ask : checks_.back().asks()) {
+        if (step = ask_person(call, ask.refusal, "ceiling:" + ask.detail); !continues(step))
+          return step;
+      }
       ++authorized_;
     }
     return Continue{};
@@ -81,9 +86,13 @@ class Ceiling final : public Filter {
     return has_refused_ ? checks_.back().format_error(refusal) : std::nullopt;
   }
 
-  MessageStep authorize_message(const Call& /*call*/, Message& message) override {
+  MessageStep authorize_message(const Call& call, Message& message) override {
     for (RuleCheck& check : checks_) {
       if (MessageStep step = check.authorize_message(message); !continues(step)) return step;
+      for (const Denial& ask : check.asks()) {
+        Denial once{Denial::Kind::exception, "ceiling:" + ask.detail, ask.refusal};
+        if (!is_deferred(call, message.info, once)) return Close{std::move(once.refusal)};
+      }
     }
     return Continue{};
   }

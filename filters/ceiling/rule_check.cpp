@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "filters/decider.hpp"
 #include "filters/upgrade/messages.hpp"
 
 namespace postern {
@@ -18,17 +19,21 @@ const FilterFactory& form_filter();
 
 namespace {
 
-// Every filter that holds a request to an endpoint's rules, in the chain's order.
-FilterFactories judges() {
-  static const std::array factories{&normalise_filter(), &git_filter(),     &rest_filter(),
-                                    &websocket_filter(), &graphql_filter(), &jsonrpc_filter(),
-                                    &mcp_filter(),       &form_filter()};
-  return factories;
-}
+// Lets the other rules have their say after an ask rule.
+class AskCollector final : public FilterFactory {
+  bool has_part(const Context& /*context*/) const override { return false; }
+  Prospect defers(const RefusedFlow& flow) const override {
+    return flow.refusal.reason == Reason::approval_required ? Prospect::question : Prospect::none;
+  }
+};
 
-// None of the judges rewrites a body, so it is shared and not copied.
-BufferedBody& shared_body(const Call& call) {
-  return const_cast<BufferedBody&>(call.body);  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+// Every filter that holds a request to an endpoint's rules, in the chain's order.
+FilterFactories rule_filters() {
+  static const AskCollector collector;
+  static const auto factories = std::to_array<const FilterFactory*>(
+      {&normalise_filter(), &collector, &git_filter(), &rest_filter(), &websocket_filter(),
+       &graphql_filter(), &jsonrpc_filter(), &mcp_filter(), &form_filter()});
+  return factories;
 }
 
 }  // namespace
@@ -52,12 +57,30 @@ class RuleCheck::WatchedUpload final : public Body {
 };
 
 RuleCheck::RuleCheck(const Call& call, Admission other, Relabel relabel)
-    : request_(call.request),
-      admission_(call.connection, std::move(other), judges()),
-      chain_(admission_,
-             {request_, shared_body(call), info_, call.services, call.exchange, call.id, call.kind},
-             call.messages),
+    : own_(call),
+      request_(call.request),
+      admission_(call.connection, std::move(other), rule_filters()),
+      chain_(admission_, parts(), call.messages),
       relabel_(std::move(relabel)) {}
+
+// None of its filters rewrites a body, so that is shared and not copied.
+CallParts RuleCheck::parts() {
+  return {
+      request_, const_cast<BufferedBody&>(own_.body), info_, own_.services, own_.exchange, own_.id,
+      own_.kind};
+}
+
+// The call's parts move when it is authorized on another thread.
+Chain& RuleCheck::chain() {
+  if (&chain_.call().body != &own_.body || &chain_.call().exchange != &own_.exchange ||
+      &chain_.call().services != &own_.services || &chain_.call().messages != &own_.messages)
+    chain_.rebind(parts(), own_.messages);
+  return chain_;
+}
+
+void RuleCheck::set_deferring(Deferring which) {
+  Decider(own_.kind, &admission_, info_).set_deferring(which);
+}
 
 void RuleCheck::settle_target(CallDraft draft, Admission other) {
   if (other.mode != Admission::Mode::inspected) return;
@@ -81,25 +104,35 @@ Step RuleCheck::enforced(Step step) const {
   return step;
 }
 
-Step RuleCheck::authorize() { return enforced(chain_.authorize()); }
+Step RuleCheck::authorize() {
+  set_deferring(Deferring::all);
+  Step step = enforced(chain().authorize());
+  set_deferring(Deferring::none);
+  asks_ = info_.denials();
+  return step;
+}
 
 Step RuleCheck::prepare(Attempt& attempt) {
   const Body* before = &attempt.body().output();
-  Step step = enforced(chain_.prepare(attempt));
+  Step step = enforced(chain().prepare(attempt));
   if (&attempt.body().output() != before) attempt.body().add<WatchedUpload>(*this);
   return step;
 }
 
 MessageStep RuleCheck::authorize_message(const Message& message) {
+  asks_.clear();
   if (!selects_websocket(call())) return Continue{};
   if (auto close = check_message_size(call(), message.text.size())) return std::move(*close);
   if (!message_) {
     message_ = {message.is_text, message.text, info_for_message(call(), message.is_text)};
     cursor_ = {};
   }
-  MessageStep step = chain_.authorize_message(*message_, cursor_);
+  set_deferring(Deferring::all);
+  MessageStep step = chain().authorize_message(*message_, cursor_);
+  set_deferring(Deferring::none);
   if (std::holds_alternative<Wait>(step)) return step;
   std::optional<Refusal> denial = message_->info.refusal();
+  asks_ = message_->info.denials();
   message_.reset();
   if (const auto* close = std::get_if<Close>(&step)) denial = close->why;
   if (const auto* reply = std::get_if<TextReply>(&step)) denial = reply->why;

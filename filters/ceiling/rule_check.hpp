@@ -25,10 +25,14 @@ class RuleCheck {
   Step authorize();
   Step prepare(Attempt& attempt);
   ResponseStep on_response(Attempt& attempt, Response& response, BodyPipe& body) {
-    return chain_.on_response(attempt, response, body);
+    return chain().on_response(attempt, response, body);
   }
-  std::optional<Reply> format_error(const Refusal& refusal) { return chain_.format_error(refusal); }
+  std::optional<Reply> format_error(const Refusal& refusal) {
+    return chain().format_error(refusal);
+  }
   MessageStep authorize_message(const Message& message);
+  // The ask rules that the call, or the last message, has fitted. They do not stop it here.
+  const std::vector<Denial>& asks() const { return asks_; }
 
   // The call as the other endpoints read it.
   const Call& call() const { return chain_.call(); }
@@ -36,13 +40,18 @@ class RuleCheck {
  private:
   class WatchedUpload;
 
+  CallParts parts();
+  Chain& chain();
   Step enforced(Step step) const;
+  void set_deferring(Deferring which);
 
+  const Call& own_;
   Request request_;
   StreamInfo info_;
   ConnectionAdmission admission_;
   Chain chain_;
   Relabel relabel_;
+  std::vector<Denial> asks_;
   std::optional<Message> message_;  // While a filter waits.
   Chain::MessageCursor cursor_;
 };

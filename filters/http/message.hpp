@@ -94,6 +94,7 @@ struct Request : Head {
   std::string method;
   std::string target;
   std::string authority;  // Host, or :authority. Empty if an HTTP/1.0 client gave none.
+  bool is_sent = false;   // It has gone to the origin, and the client can add nothing to it.
 };
 
 struct Response : Head {

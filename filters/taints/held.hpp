@@ -13,7 +13,7 @@ class HeldTaints {
   explicit HeldTaints(const Context& context);
   // None for a request that was all sent before they came: it can hold nothing that they guard.
   static HeldTaints binding(const Call& call) {
-    return call.body.is_sent ? HeldTaints() : HeldTaints(call);
+    return call.request.is_sent ? HeldTaints() : HeldTaints(call);
   }
 
   const TaintSet& names() const { return names_; }

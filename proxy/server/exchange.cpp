@@ -161,7 +161,7 @@ Task<> Exchange::describe_refused() {
 // Before anything is resolved or dialled. A request that was left to finish because it had been
 // sent is judged afresh if it is to be sent again.
 std::optional<Refusal> Exchange::check_before_attempt() {
-  if (std::exchange(buffered_.is_sent, false) &&
+  if (std::exchange(request_.is_sent, false) &&
       &driver_->latest_admission() != &driver_->admission())
     return reauthorize_anyway(&request_);
   return check_revoked();
@@ -226,7 +226,7 @@ Task<> Exchange::forward() {
   for (std::size_t turn = 0;;) {
     if (check_before_attempt()) co_return;
     UploadGuard guarded(body_, *driver_, worker_.snapshot, *this,
-                        request_.is_upgrade ? nullptr : &buffered_.is_sent);
+                        request_.is_upgrade ? nullptr : &request_.is_sent);
     Attempt one = driver_->make_attempt(is_all_read() ? static_cast<Body&>(body_) : guarded, turn);
     const auto prepare = [&] { return driver_->prepare(one); };
     if (Outcome first = prepare();
@@ -273,7 +273,7 @@ Task<Exchange::Ending> Exchange::attempt(Attempt& attempt, std::optional<Ending:
   }
   if (auto refusal = check_revoked()) co_return Ending{std::move(refusal)};
   upstream->send_head(head);
-  buffered_.is_sent = is_all_read();
+  request_.is_sent = is_all_read();
   co_return co_await send_and_relay(attempt, *upstream);
 }
 
