@@ -3,11 +3,11 @@
 import json
 
 import yaml
-from support import postern as run_postern
 from support.origin import Origin
 from support.policies import HOST, endpoint
 
 from lab.network import OTHER_ORIGIN
+from lab.postern import BINARY
 
 CRM = "crm.example.test"
 RECORD = "jane-doe-4711"
@@ -33,10 +33,12 @@ def crm(lab, **options):
     return Origin(lab, answer, names=(CRM,), address=OTHER_ORIGIN, **options)
 
 
-def taints(server, *words):
+def taints(lab, server, *words):
     """Runs `postern taints` for this server."""
-    return run_postern("taints", "--config", server.config, *words)
+    return lab.host.run(BINARY, "taints", "--config", server.config, *words)
 
 
-def held(server):
-    return [json.loads(line) for line in taints(server, "--json").stdout.splitlines()]
+def held(lab, server):
+    result = taints(lab, server, "--json")
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]

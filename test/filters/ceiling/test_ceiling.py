@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import postern, websocket
-from support.clients import curl, outcome
+from support.clients import curl
 from support.git import GitOrigin, clone
 from support.origin import Origin
 from support.policies import HOST, allow, endpoint
@@ -151,7 +151,7 @@ def test_redirects_addresses_paths_and_long_forms_are_held_to_it(lab, serve):
     )
     under(lab, serve, policy, ceiling)
     assert curl(lab, "-L", f"https://{HOST}/open/a").reason == "above_ceiling"
-    assert outcome(lab, "https://db.corp.test/") == (403, "address_not_allowed")
+    assert curl(lab, "https://db.corp.test/").reason == "address_not_allowed"
     assert not files.requests and not inside.connections
     curl(lab, "--path-as-is", f"https://{HOST}/closed/../open/b")
     assert origin.requests[-1].target == "/open/b"

@@ -30,17 +30,17 @@ def test_only_clearing_ends_a_taint(lab, serve):
     crm(lab)
     Origin(lab)
     first = serve(POLICY)
-    assert taints(first).stdout == "no taints\n"
+    assert taints(lab, first).stdout == "no taints\n"
     assert curl(lab, f"https://{CRM}/customers/7").body == RECORD
     server = restart(lab, serve, first, entries(public=PUBLIC))
     assert reason(lab) == "tainted"
-    [taint] = held(server)
+    [taint] = held(lab, server)
     assert (taint["workload"], taint["host"], taint["binary"]) == ("default", CRM, "/usr/bin/curl")
-    assert f"from GET {CRM}/customers/7, request {taint['request']}" in taints(server).stdout
+    assert f"from GET {CRM}/customers/7, request {taint['request']}" in taints(lab, server).stdout
 
-    misspelt = taints(server, "--clear", "privte")
+    misspelt = taints(lab, server, "--clear", "privte")
     assert misspelt.returncode == 1 and "did you mean 'private'?" in misspelt.stderr
-    assert "files may still hold the data" in taints(server, "--clear", "Private").stdout
+    assert "files may still hold the data" in taints(lab, server, "--clear", "Private").stdout
     assert reason(lab) is None
     assert server.record(event="taint", action="cleared")["user"]
     assert server.metric("postern_tainted") == 0
@@ -49,11 +49,11 @@ def test_only_clearing_ends_a_taint(lab, serve):
 def test_a_taint_from_the_start_outlasts_its_key(lab, serve):
     Origin(lab)
     server = serve(entries({"taints": ["private"]}, public=PUBLIC))
-    assert "from the start" in taints(server, "--clear", "private").stderr
+    assert "from the start" in taints(lab, server, "--clear", "private").stderr
     server.policy.write_text(entries(public=PUBLIC))
     server.record(event="reload", result="success")
     assert reason(lab) == "tainted"
-    assert taints(server, "--clear", "private").returncode == 0
+    assert taints(lab, server, "--clear", "private").returncode == 0
     assert reason(lab) is None
 
 
@@ -65,9 +65,9 @@ def test_each_workload_has_its_own(lab, serve):
     lab.workload.ip("address add 10.77.0.3/24 dev eth0")
     curl(lab, f"https://{CRM}/")
     assert curl(lab, "--interface", "10.77.0.3", f"https://{HOST}/").status == 200
-    assert [one["workload"] for one in held(server)] == ["agent"]
-    assert taints(server, "--workload", "other", "--clear", "private").returncode == 1
-    assert "did you mean 'agent'?" in taints(server, "--workload", "agnet").stderr
+    assert [one["workload"] for one in held(lab, server)] == ["agent"]
+    assert taints(lab, server, "--workload", "other", "--clear", "private").returncode == 1
+    assert "did you mean 'agent'?" in taints(lab, server, "--workload", "agnet").stderr
 
 
 def test_a_response_whose_taint_cannot_be_saved_is_withheld(lab, serve):
@@ -99,4 +99,4 @@ def test_a_damaged_file_stops_the_start(lab, serve):
         file.write_text(text)
         with pytest.raises(RuntimeError, match=f"{file}: {cause}"):
             restart(lab, serve, server, entries(public=PUBLIC))
-    assert taints(server).returncode == 2
+    assert taints(lab, server).returncode == 2

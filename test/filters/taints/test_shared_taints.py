@@ -48,9 +48,9 @@ def test_a_taint_binds_every_replica(lab, serve, store):
     assert first.get(CRM).body == RECORD
     assert idle.read_reply()[:2] == (403, "tainted")
     assert second.get().reason == "tainted"
-    assert [one["host"] for one in held(second.server)] == [CRM]
+    assert [one["host"] for one in held(lab, second.server)] == [CRM]
 
-    assert taints(second.server, "--clear", "private").returncode == 0
+    assert taints(lab, second.server, "--clear", "private").returncode == 0
     assert (first.get().status, second.get().status) == (200, 200)
     # The taint is not announced now, so only the round trips can tell of it.
     client, origin = second.upload(listener)

@@ -3,15 +3,14 @@
 import pytest
 from support import websocket, wire
 from support.backends import answer
-from support.clients import PROXY, curl
+from support.clients import curl
 from support.model_calls import post, start_with_routes
 from support.origin import Origin
 from support.policies import HOST, allow, endpoint
 from support.resolver import Resolver
 from support.taints import CRM, PRIVATE, PUBLIC, RECORD, crm, entries, entry, held, taints
 
-from lab.network import GATEWAY, ORIGIN, OTHER_ORIGIN
-from lab.postern import EXPLICIT_PORT
+from lab.network import ORIGIN, OTHER_ORIGIN
 
 
 def read_record(lab):
@@ -35,7 +34,8 @@ def test_a_response_closes_the_rest_and_is_named_by_every_refusal(lab, serve):
     assert (refused.status, refused.reason) == (403, "tainted")
     assert f"GET {CRM}/customers/7, request {cause['id']}" in refused.json()["message"]
     assert "hidden" not in refused.body
-    assert curl(lab, "-x", PROXY, f"https://{RECORD}.wide.test/").reason == "tainted"
+    closed_name = ("--connect-to", f"::{ORIGIN}:", f"https://{RECORD}.wide.test/")
+    assert curl(lab, *closed_name).reason == "tainted"
     assert [seen.target for seen in sink.requests] == ["/before"]
     assert RECORD not in str(resolver.asked)
     read_record(lab)
@@ -54,7 +54,7 @@ def test_open_flows_are_cut_unless_they_qualify_or_have_been_sent(lab, serve):
     raw = wire.Listener(lab, port=5432, tls=False)
     kept = wire.Listener(lab, port=8080, tls=False)
     ends = (endpoint(port=port, access="full") for port in (80, 443))
-    public = entry(*ends, endpoint(port=5432, protocol="tcp"))
+    public = entry(*ends, endpoint(ORIGIN, 5432, tls="skip"))
     open_one = entry(endpoint(port=8080, access="full"), tolerates=["private"])
     serve(entries(crm=PRIVATE, public=public, open=open_one), config={"workers": 3})
 
@@ -69,9 +69,7 @@ def test_open_flows_are_cut_unless_they_qualify_or_have_been_sent(lab, serve):
     download, downloaded = begin(plain, 80)
     tolerated, its_origin = begin(kept, 8080, "POST", body=None)
     messages = websocket.Client(lab)
-    tunnel = wire.dial(lab, GATEWAY, EXPLICIT_PORT)
-    tunnel.sendall(f"CONNECT {HOST}:5432 HTTP/1.1\r\nHost: {HOST}:5432\r\n\r\n".encode())
-    assert b"200" in tunnel.recv(100)
+    wire.dial(lab, port=5432)
     tunnelled = raw.accept_socket()
 
     read_record(lab)
@@ -117,10 +115,10 @@ def test_an_interim_head_a_redirect_and_a_tunnels_greeting_all_taint_first(lab, 
     client.request()
     answering = origin.accept()
     answering.read_head()
-    assert not held(server)
+    assert not held(lab, server)
     answering.respond(103, {"link": RECORD})
     assert client.read_head()["link"] == RECORD
-    assert [one["taint"] for one in held(server)] == ["private"]
+    assert [one["taint"] for one in held(lab, server)] == ["private"]
     answering.respond(302, {"location": f"https://{HOST}/file"})
     assert client.read_reply()[0] == 302
     assert curl(lab, f"https://{HOST}/file").reason == "tainted" and not sink.requests
@@ -128,7 +126,7 @@ def test_an_interim_head_a_redirect_and_a_tunnels_greeting_all_taint_first(lab, 
     silent = wire.dial(lab, port=25)
     greeter.accept_socket().sendall(b"220 hello\r\n")
     assert silent.recv(100) == b"220 hello\r\n"
-    assert [one["taint"] for one in held(server)] == ["mail", "private"]
+    assert [one["taint"] for one in held(lab, server)] == ["mail", "private"]
 
 
 def test_a_response_is_delivered_though_a_closed_entry_allowed_its_request(lab, serve):
@@ -148,7 +146,7 @@ def test_a_response_does_not_outlast_its_taint(lab, serve):
     answering.read_head()
     answering.respond(body=None)
     client.read_head()
-    assert taints(server, "--clear", "private").returncode == 0
+    assert taints(lab, server, "--clear", "private").returncode == 0
     with pytest.raises(OSError):
         client.read_body()
 
@@ -161,6 +159,7 @@ def test_a_model_call_goes_to_the_first_tolerant_route_and_no_further(lab, serve
         request.reply("{}", 503)
 
     crm(lab)
+    lab.name("inference.local")
     cloud = Origin(lab, answer)
     local = Origin(lab, local_answer, port=8080, tls=False)
     apis = {"protocols": ["openai_chat_completions"]}

@@ -43,6 +43,7 @@ def test_a_request_that_was_held_before_the_taint_is_judged_again(lab, serve):
 
 def test_a_model_call_can_be_allowed_once_and_a_granted_tool_stays_closed(lab, serve):
     crm(lab)
+    lab.name("inference.local")
     cloud = Origin(lab, answer)
     route = {"name": "cloud", "endpoint": f"https://{HOST}/v1", "models": ["small"]}
     route["protocols"] = ["openai_chat_completions"]
