@@ -1,4 +1,5 @@
 sources = files(
+  'assumed_taints.cpp',
   'audit_source.cpp',
   'ca.cpp',
   'check.cpp',
@@ -19,9 +20,11 @@ sources = files(
   'sandbox_name.cpp',
   'serve.cpp',
   'suggest.cpp',
+  'taints.cpp',
   'test.cpp',
   'undo.cpp',
 )
+subdir('approvals')
 subdir('run')
 uses = [proxy, sandbox, advisor]
 needs = [dependency('simdjson')]

@@ -5,12 +5,15 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/approvals.hpp"
 #include "config/field.hpp"
+#include "config/quota.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_inference.hpp"
 #include "config/read_workloads.hpp"
 #include "config/sandbox.hpp"
+#include "config/store.hpp"
 
 namespace postern {
 namespace {
@@ -143,6 +146,7 @@ struct Key {
 
 constexpr auto keys = std::to_array<Key>({
     {"", "policy", "--policy", [](const Field& f, Settings& s) { s.policy = read_paths(f); }},
+    {"", "ceiling", "", [](const Field& f, Settings& s) { s.ceiling = read_paths(f); }},
     {"", "state_dir", "--state-dir",
      [](const Field& f, Settings& s) { s.state_dir = f.path().value_or(""); }},
     {"", "learn", "", [](const Field& f, Settings& s) { s.learn |= f.boolean().value_or(false); }},
@@ -155,6 +159,9 @@ constexpr auto keys = std::to_array<Key>({
     {"", "inference", "", read_inference},
     {"", "network", "--network", read_networks},
     {"", "workloads", "", read_workloads},
+    {"", "quotas", "", [](const Field& f, Settings& s) { s.quotas = read_quotas(f); }},
+    {"", "store", "", read_store},
+    {"", "approvals", "", read_approvals},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -192,9 +199,10 @@ constexpr auto keys = std::to_array<Key>({
 
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
+  if (name == "quotas" || name == "authorizers") return true;
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
-         name == "sandbox.host_ports";
+         name == "approvals" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "sandbox.host_ports" || name == "ceiling";
 }
 
 void expect_section(const Field& field, std::string_view section) {

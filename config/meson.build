@@ -1,4 +1,6 @@
 sources = files(
+  'approvals.cpp',
+  'ceiling.cpp',
   'changes.cpp',
   'dead_patterns.cpp',
   'dead_rules.cpp',
@@ -6,6 +8,7 @@ sources = files(
   'diagnostics.cpp',
   'edited_file.cpp',
   'field.cpp',
+  'host_scope.cpp',
   'inference.cpp',
   'input.cpp',
   'limits.cpp',
@@ -13,6 +16,7 @@ sources = files(
   'load_recipe.cpp',
   'load_settings.cpp',
   'networks.cpp',
+  'quota.cpp',
   'read_confinement.cpp',
   'read_credentials.cpp',
   'read_destination.cpp',
@@ -27,6 +31,8 @@ sources = files(
   'redaction.cpp',
   'sandbox.cpp',
   'snapshot.cpp',
+  'store.cpp',
+  'taints.cpp',
   'yaml.cpp',
   'yaml_edit.cpp',
 )

@@ -10,6 +10,7 @@
 #include "config/load_policy.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_route.hpp"
+#include "config/taints.hpp"
 
 namespace postern {
 namespace {
@@ -64,21 +65,9 @@ Matcher read_tools(const Field& field) {
 }
 
 ToolRules read_tool_rules(const Field& field) {
-  return {
-      read_tools(field["allow_tools"]), read_tools(field["deny_tools"]),
-      field["other_tools"].keyword<bool>({{"refuse", false}, {"remove", true}}).value_or(false)};
-}
-
-std::optional<Budget> read_budget(const Field& field) {
-  constexpr std::int64_t most = std::int64_t{1} << 53;
-  field.expect_keys({"tokens", "calls", "per"});
-  if (!field.is_map()) return std::nullopt;
-  if (!field["tokens"] && !field["calls"]) field.error("it needs `tokens`, `calls` or both");
-  if (!field["per"]) field.error("it needs `per`, the time after which it renews, such as 24h");
-  Budget budget{.per = field["per"].duration().value_or(Duration{})};
-  if (const auto tokens = field["tokens"].integer(1, most)) budget.tokens = *tokens;
-  if (const auto calls = field["calls"].integer(1, most)) budget.calls = *calls;
-  return budget;
+  return {read_tools(field["allow_tools"]), read_tools(field["deny_tools"]),
+          field["other_tools"].keyword<bool>({{"refuse", false}, {"remove", true}}).value_or(false),
+          read_taints(field["tools_tolerate"])};
 }
 
 std::vector<Route> read_routes(const Field& field, Settings& settings) {
@@ -117,9 +106,21 @@ void load_routes_file(const std::string& path, Settings& settings, Diagnostics& 
 
 }  // namespace
 
+std::optional<Budget> read_budget(const Field& field) {
+  constexpr std::int64_t most = std::int64_t{1} << 53;
+  field.expect_keys({"tokens", "calls", "per"});
+  if (!field.is_map()) return std::nullopt;
+  if (!field["tokens"] && !field["calls"]) field.error("it needs `tokens`, `calls` or both");
+  if (!field["per"]) field.error("it needs `per`, the time after which it renews, such as 24h");
+  Budget budget{.per = field["per"].duration().value_or(Duration{})};
+  if (const auto tokens = field["tokens"].integer(1, most)) budget.tokens = *tokens;
+  if (const auto calls = field["calls"].integer(1, most)) budget.calls = *calls;
+  return budget;
+}
+
 void read_inference(const Field& field, Settings& settings) {
   field.expect_keys({"hosts", "binaries", "allow_tools", "deny_tools", "other_tools", "budget",
-                     "cooldown", "max_body_bytes", "routes"});
+                     "cooldown", "max_body_bytes", "routes", "tools_tolerate"});
   InferenceSettings inference = read_all_but_routes(field);
   inference.routes = read_routes(field["routes"], settings);
   settings.inference = std::make_shared<const InferenceSettings>(std::move(inference));

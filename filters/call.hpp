@@ -90,6 +90,13 @@ struct Call : Context {
   bool is_inspected() const { return admission.mode == Admission::Mode::inspected; }
 };
 
+// What `restrict_admission` may add to.
+struct AdmissionDraft {
+  const Context& context;
+  std::vector<const Middleware*>& middlewares;
+  std::vector<AddressRule>& address_rules;
+};
+
 // What `normalise` may write. `call` shows each change at once.
 struct CallDraft {
   const Call& call;

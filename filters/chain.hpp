@@ -15,8 +15,9 @@ struct CallParts {
   ExchangeControl& exchange;
   std::uint64_t id = 0;
   FlowKind kind = FlowKind::request;
-  // Whether the owner waits for a wake, so that what is costly can be judged on another thread.
-  bool may_leave_worker = false;
+  // A client is waiting for it. Then a review may have effects, and what is costly is judged on
+  // another thread.
+  bool is_live = false;
 };
 
 class Chain {
@@ -33,7 +34,8 @@ class Chain {
   Step normalise();
   // It normalises first, unless that is done, and applies Rewrite and Reroute.
   Step authorize();
-  // It applies TryInOrder.
+  ParsedOperation describe() const;
+  // It applies TryInOrder. It pauses, with Continue, after a filter whose denial awaits a review.
   Step commit();
   // Among the route's destinations.
   std::span<const std::size_t> order_of_attempts() const { return {order_.data(), order_.size()}; }

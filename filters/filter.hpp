@@ -3,6 +3,7 @@
 #pragma once
 
 #include "filters/attempt.hpp"
+#include "filters/review.hpp"
 #include "filters/step.hpp"
 
 namespace postern {
@@ -31,6 +32,8 @@ class Filter {
   // more of the body than it asks for. For a costly body it runs off the worker, so this is the
   // place for all work on one. It may keep `call`, but no reference to a member of that.
   virtual AuthorizeStep authorize(const Call& /*call*/) { return Continue{}; }
+  // What `authorize` has read, if a denial of the call is to be reviewed.
+  virtual void describe(const Call& /*call*/, ParsedOperation& /*operation*/) const {}
   // The effects, such as spending a budget. Once for a call, when every filter has authorized it.
   virtual CommitStep commit(const Call& /*call*/) { return Continue{}; }
   // For each attempt.
@@ -74,6 +77,10 @@ enum class ResponseStage : std::uint8_t {
 // The hooks that need no state. All of them are pure, and any thread may call them.
 class FilterFactory {
  public:
+  // Asked once for each admission, first. Nothing lifts its refusal.
+  virtual std::optional<Refusal> restrict_admission(AdmissionDraft /*draft*/) const {
+    return std::nullopt;
+  }
   // Asked once for each admission. If not, no call under it has this factory normalise, make or
   // check anything, and so it costs a request nothing.
   virtual bool has_part(const Context& /*context*/) const { return true; }
@@ -121,6 +128,13 @@ class FilterFactory {
   }
   // Whether a flow that the policy denies goes on all the same, to be recorded as `audit`.
   virtual bool waives(const RefusedFlow& /*flow*/) const { return false; }
+  // For a denial that is neither granted nor waived: whether to defer it, for this factory's
+  // review. `flow.call` is null for the denial of a host.
+  virtual Prospect defers(const RefusedFlow& /*flow*/) const { return Prospect::none; }
+  virtual std::unique_ptr<Review> make_review() const { return nullptr; }
+  // A server has refused a request or a tunnel. This one hook may have effects.
+  virtual void on_denied(const ConnectionAdmission& /*admission*/, const Request& /*request*/,
+                         const StreamInfo& /*info*/) const {}
   // After a reload: why the call that is `running` may not go on, although the same request was
   // allowed as `newer`. `destination` is null until an attempt has begun.
   virtual std::optional<Refusal> check_revoked(const Call& /*running*/, const Call& /*newer*/,

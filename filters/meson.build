@@ -22,6 +22,7 @@ subdir('http')
 chain = [
   'normalise',
   'learn',
+  'approvals',  # It makes no filter, and reviews the denials that all below have deferred.
   'grpc',
   'git',
   'rest',
@@ -31,11 +32,14 @@ chain = [
   'mcp',
   'redact',  # If it changes the body, all above authorize again.
   'upgrade',
+  'ceiling',
+  'quotas',  # Above 'inference', so that a call over its quota spends no budget.
   'redirects',  # Below whatever may deny a GET, to know whether its grant was needed.
   'inference',  # It builds a model call's head anew, so nothing above may prepare one.
   'credentials',  # Only what is allowed gets a secret, and a signature covers every change above.
   'form',
   'login',  # It sends a token request itself, as all above have prepared it.
+  'taints',  # Below whatever reads a body, so that the store is asked after that has been read.
   'masking',
 ]
 registered = ''

@@ -1,5 +1,6 @@
 sources = files(
 )
+subdir('approvals')
 subdir('control')
 subdir('dns')
 subdir('http1')
@@ -11,11 +12,14 @@ subdir('net')
 subdir('ports')
 subdir('server')
 subdir('state')
+subdir('store')
+subdir('taints')
 subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
-uses = [certs, filters, sandbox]
+uses = [certs, filters, advisor, sandbox]
 needs = [
+  dependency('hiredis').partial_dependency(link_args: true, links: true),
   dependency('ldns'),
   dependency('libbpf'),
   dependency('libcares'),

@@ -9,6 +9,7 @@
 #include "filters/refusal_reply.hpp"
 #include "proxy/server/driven_flow.hpp"
 #include "proxy/server/request_body.hpp"
+#include "proxy/server/upload_guard.hpp"
 
 namespace postern {
 namespace {
@@ -83,6 +84,8 @@ class Exchange final : DrivenFlow {
   Record record_of(const StreamInfo& info) const;
   Record describe() const override;
 
+  bool is_all_read() const { return buffered_.is_whole && !request_.is_upgrade; }
+  std::optional<Refusal> check_before_attempt();
   std::optional<Refusal> check_revoked() override;
   void report(const StreamInfo& info) override { client_.record(record_of(info)); }
 
@@ -151,12 +154,21 @@ Task<> Exchange::run(const ConnectionTarget& target, std::optional<Refusal> refu
 }
 
 Task<> Exchange::describe_refused() {
-  if (request_.method != "POST" || !buffered_.bytes.empty() ||
+  if (request_.method != "POST" || !driver_->was_refused_unread() ||
       !is_denial(driver_->refusal()->reason))
     co_return;
   co_await body_.peek();
   for (const FilterFactory* filter : all_filters())
     filter->describe_refused(request_, buffered_, info_);
+}
+
+// Before anything is resolved or dialled. A request that was left to finish because it had been
+// sent is judged afresh if it is to be sent again.
+std::optional<Refusal> Exchange::check_before_attempt() {
+  if (std::exchange(request_.is_sent, false) &&
+      &driver_->latest_admission() != &driver_->admission())
+    return reauthorize_anyway(&request_);
+  return check_revoked();
 }
 
 std::optional<Refusal> Exchange::check_revoked() {
@@ -196,6 +208,9 @@ Task<bool> Exchange::settle(Outcome outcome, std::function<Outcome()> ask_again)
   while (const auto* undecided = std::get_if<Undecided>(&outcome)) {
     if (!undecided->body) {
       co_await wait_until(driver_->deadline(), &woken, &rules_changed);
+    } else if (const Deadline deadline = driver_->deadline(); deadline != never) {
+      const auto read = co_await finish_by(deadline, body_.read(*undecided->body));
+      if (read && *read) driver_->refuse(**read);
     } else if (const auto refusal = co_await body_.read(*undecided->body)) {
       driver_->refuse(*refusal);
     }
@@ -217,13 +232,17 @@ Task<> Exchange::forward() {
     check_revoked();
   }
   if (const auto refusal = body_.read_arrived()) co_return driver_->refuse(*refusal);
+  if (request_.has_body) check_revoked();
   const auto commit = [this] { return driver_->commit(); };
   if (Outcome first = commit(); !is_allowed(first) && !co_await settle(std::move(first), commit))
     co_return;
 
   std::optional<Ending::Then> retry;
   for (std::size_t turn = 0;;) {
-    Attempt one = driver_->make_attempt(body_, turn);
+    if (check_before_attempt()) co_return;
+    UploadGuard guarded(body_, *driver_, worker_.snapshot, *this,
+                        request_.is_upgrade ? nullptr : &request_.is_sent);
+    Attempt one = driver_->make_attempt(is_all_read() ? static_cast<Body&>(body_) : guarded, turn);
     const auto prepare = [&] { return driver_->prepare(one); };
     if (Outcome first = prepare();
         !is_allowed(first) && !co_await settle(std::move(first), prepare))
@@ -269,6 +288,7 @@ Task<Exchange::Ending> Exchange::attempt(Attempt& attempt, std::optional<Ending:
   }
   if (auto refusal = check_revoked()) co_return Ending{std::move(refusal)};
   upstream->send_head(head);
+  request_.is_sent = is_all_read();
   co_return co_await send_and_relay(attempt, *upstream);
 }
 

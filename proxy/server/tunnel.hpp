@@ -16,6 +16,8 @@ class Tunnel final : DrivenFlow {
   Task<Stream*> dial_ahead();
   // Refuses the bytes, or relays them.
   Task<> run();
+  // For a client that is denied and has gone. Its next connection can then be allowed.
+  void refuse_with_question();
 
  private:
   // These leave a refusal with the driver.
@@ -32,6 +34,7 @@ class Tunnel final : DrivenFlow {
   Request request_;
   BufferedBody no_body_;
   std::unique_ptr<Body> upload_;
+  std::unique_ptr<Body> guarded_upload_;
   std::optional<Attempt> attempt_;
   std::unique_ptr<Stream> origin_;
   bool is_probe_ = false;
