@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "advisor/nearest_miss.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "config/authorizer.hpp"
+#include "config/inference.hpp"
 
 namespace postern {
 namespace {
@@ -55,6 +59,24 @@ void print_outcome(const Policy& policy, const Probe& probe, const Explanation& 
   if (const auto miss = nearest_miss(policy, probe, outcome)) print_line("nearest", *miss);
 }
 
+// Offline, nobody is asked.
+void print_authorizers(const Settings& settings, const Explanation& outcome) {
+  if (outcome.info.decision() == Decision::deny || !outcome.authority) return;
+  std::vector hosts{outcome.authority->host};
+  if (outcome.info.protocol == "inference") {
+    const auto& routes = settings.inference->routes;
+    const auto route = std::ranges::find(routes, outcome.info.text_of("route"), &Route::name);
+    if (route == routes.end()) return;  // postern answers it.
+    hosts.push_back(route->backend.authority.host);
+  }
+  for (const auto& authorizer : settings.authorizers) {
+    if (std::ranges::none_of(hosts, [&](auto& host) { return authorizer->hosts.covers(host); }))
+      continue;
+    print_line("authorizer", fmt::format("{} would be asked, and must agree too, at {}",
+                                         authorizer->url(), location_of(authorizer->source)));
+  }
+}
+
 int explain(const Arguments& given) {
   const Arguments arguments{with_project_files(given.flags)};
   if (!arguments.has("--policy") && !arguments.has("--config") &&
@@ -67,6 +89,7 @@ int explain(const Arguments& given) {
   const auto outcome = decide_offline(snapshot, workload, probe);
   if (!outcome) throw std::runtime_error(outcome.error());
   print_outcome(*workload.policy, probe, *outcome);
+  print_authorizers(snapshot->settings, *outcome);
   return outcome->info.decision() == Decision::deny ? exit_no : exit_yes;
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/authorizer.hpp"
 #include "config/field.hpp"
 #include "config/quota.hpp"
 #include "config/read_credentials.hpp"
@@ -168,6 +169,7 @@ constexpr auto keys = std::to_array<Key>({
        s.workers = static_cast<unsigned>(f.integer(1, 1024).value_or(0));
      }},
     {"", "limits", "", [](const Field& f, Settings& s) { read_limits(f, s.limits); }},
+    {"", "authorizers", "", read_authorizers},  // After `limits`.
     {"listen", "explicit", "--listen",
      [](const Field& f, Settings& s) { s.listen.explicit_proxy = read_addresses(f); }},
     {"listen", "transparent", "--transparent",

@@ -1,4 +1,5 @@
 sources = files(
+  'authorizer.cpp',
   'changes.cpp',
   'dead_patterns.cpp',
   'dead_rules.cpp',

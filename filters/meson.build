@@ -29,6 +29,7 @@ chain = [
   'mcp',
   'redact',  # If it changes the body, all above authorize again.
   'upgrade',
+  'authorizers',  # Above whatever spends.
   'quotas',  # Above 'inference', so that a call over its quota spends no budget.
   'redirects',  # Below whatever may deny a GET, to know whether its grant was needed.
   'inference',  # It builds a model call's head anew, so nothing above may prepare one.

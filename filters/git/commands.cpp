@@ -102,4 +102,11 @@ bool CommandReader::has_capability(std::string_view name) const {
   return std::ranges::count(split(capabilities_, ' '), name) > 0;
 }
 
+bool is_push_path(std::string_view path) {
+  constexpr std::string_view service = "/git-receive-pack";
+  if (path.ends_with('/')) path.remove_suffix(1);
+  return path.size() >= service.size() &&
+         iequals(path.substr(path.size() - service.size()), service);
+}
+
 }  // namespace postern::git

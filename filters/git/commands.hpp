@@ -11,6 +11,8 @@
 
 namespace postern::git {
 
+bool is_push_path(std::string_view path);
+
 struct Command {
   std::string ref;
   std::string old_id;

@@ -20,13 +20,6 @@ using git::Command;
 constexpr NeedBody more_commands{Endpoint::default_max_body_bytes,
                                  "the ref commands under git.push", true};
 
-bool is_push_path(std::string_view path) {
-  constexpr std::string_view service = "/git-receive-pack";
-  if (path.ends_with('/')) path.remove_suffix(1);
-  return path.size() >= service.size() &&
-         iequals(path.substr(path.size() - service.size()), service);
-}
-
 bool is_sent_by_git(const Request& request) {
   return request.headers.get("content-type") == "application/x-git-receive-pack-request";
 }
@@ -200,7 +193,7 @@ class Git : public Filter {
 
 class Factory final : public FilterFactory {
   std::unique_ptr<Filter> make(const Call& call) const override {
-    if (!call.is_inspected() || !call.request.has_body || !is_push_path(call.target.path))
+    if (!call.is_inspected() || !call.request.has_body || !git::is_push_path(call.target.path))
       return nullptr;
     auto guards = guards_of(call);
     if (guards.empty() && !is_sent_by_git(call.request)) return nullptr;

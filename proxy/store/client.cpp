@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/log.hpp"
 #include "proxy/net/task_group.hpp"
 #include "proxy/store/connection.hpp"
 #include "proxy/telemetry/health.hpp"
@@ -111,6 +112,7 @@ class StoreClient::State {
   std::optional<std::promise<void>> first_try_{std::in_place};
   StoreConnection* connection_ = nullptr;  // Null while the store is down.
   std::string failure_;
+  std::string last_logged_;
   std::vector<std::function<void()>> repeated_;
   TaskGroup* tasks_ = nullptr;
   Signal stopping_;
@@ -195,6 +197,11 @@ Task<> StoreClient::State::keep_subscribed(Subscription subscription) {
 void StoreClient::State::send(const std::vector<std::string>& command, OnResult done) {
   auto counted = [this, done = std::move(done)](StoreResult result) {
     (result ? succeeded_ : failed_).add();
+    // Such as a key that the user may not touch. The probe would not tell of it.
+    if (!result && !result.error().may_have_run && connection_ != nullptr &&
+        std::exchange(last_logged_, result.error().message) != result.error().message) {
+      log_warning("store: a command has failed: " + last_logged_);
+    }
     if (done) done(std::move(result));
   };
   if (connection_ == nullptr) return counted(StoreError{failure_});

@@ -151,3 +151,12 @@ PLACEHOLDERS = [
     request("POST /v1/", f"a={KEY}&b=%2B{ALIAS}", content_type="application/x-www-form-urlencoded"),
     request("TRACE /v1/", f"{KEY}-2 postern-secret-", content_type="text/plain"),
 ]
+
+SERVICES = [
+    "+OK\r\n:7\r\n$-1\r\n-OOM no room\r\n",
+    "*3\r\n$7\r\nmessage\r\n*2\r\n:0\r\n*0\r\n$2\r\n\r\n\r\n",
+    "*2147483647\r\n:1\r\n",
+    "HTTP/1.1 400 Bad Request\r\n\r\n",
+    '{"result":true}',
+    '{"result":{"allow":false,"ask":true,"reason":"no\\u001b[2J"}}',
+]

@@ -21,6 +21,7 @@ SEEDS = {
         "graphql": payloads.GRAPHQL,
         "rpc": payloads.RPC,
         "events": payloads.EVENTS,
+        "services": payloads.SERVICES,
         "placeholders": payloads.PLACEHOLDERS,
     }.items()
 }

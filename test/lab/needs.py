@@ -20,6 +20,7 @@ NEEDS = {
     "node_packages": r"\b(node|npm|NODE)\b",
     "agents": r"\Atest/system/agents/",
     "current_gh": r"\bcurrent_gh\b",
+    "opa": r"\bopa/bin/opa\b",
     "uv": r"\Atest/system/registries/",
     "engines": r"\b(lab\.machine|support\.containers)\b",
     "kubectl": r"bin/kubectl\b|\Atest/system/kubernetes/",

@@ -31,7 +31,7 @@ def origin(lab):
 def pair(request, lab, serve):
     """Starts two processes that share their counts."""
     if request.param == "store":
-        shared = {"store": Store(lab).url}
+        shared = {"store": {"url": Store(lab).url, "timeout": "30s"}}
     else:
         shared = {"state_dir": lab.folder / "state"}
     return lambda **config: [Replica(lab, serve, n, **shared, **config) for n in range(2)]

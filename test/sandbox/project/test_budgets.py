@@ -43,3 +43,14 @@ def test_what_runs_spent_under_release_0_1_0_stays_spent(box, backend):
     state = box.folder(box.home / "state")
     box.write(state / "budgets.json", json.dumps({"version": 1, "workloads": {"default": spent}}))
     assert box.output(CALL * 2, "--state-dir", state, config=budget(calls=2)) == "200 429"
+
+
+def test_runs_of_a_project_share_its_quotas(box, backend):
+    config = {**budget(calls=99), "quotas": [{"requests": 5, "per": "1h", "each": "source"}]}
+    runs = [box.begin(f"echo; read go; {CALL * 4}", config=config) for _ in range(2)]
+    for run in runs:
+        print("go", file=run.stdin, flush=True)
+    statuses = [word for run in runs for word in run.communicate(timeout=120)[0].split()]
+    assert sorted(statuses) == ["200"] * 5 + ["429"] * 3
+    assert box.output(CALL, config=config) == "429"
+    assert box.output(CALL, config=config, cwd=box.folder(box.home / "other")) == "200"
