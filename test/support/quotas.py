@@ -78,7 +78,11 @@ class Sink:
         with lab.outside.entered():
             self._listener = socket.create_server((ORIGIN, port))
         lab.on_close(self._listener.close)
-        threading.Thread(target=self._accept, daemon=True).start()
+        accepting = threading.Thread(target=self._accept, daemon=True)
+        accepting.start()
+        # Left blocked, accept() could restart on a later test's listener of the same number.
+        lab.on_close(accepting.join)
+        lab.on_close(lambda: self._listener.shutdown(socket.SHUT_RDWR))
 
     @property
     def total(self):
