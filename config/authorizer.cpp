@@ -10,9 +10,9 @@
 namespace postern {
 namespace {
 
-constexpr std::size_t max_name_length = 63;
+constexpr std::size_t max_authorizer_name = 63;
 
-void read_url(const Field& field, Authorizer& authorizer) {
+void read_authorizer_url(const Field& field, Authorizer& authorizer) {
   const auto text = field.required_text();
   if (!text) return;
   const auto url = Url::parse(*text);
@@ -36,11 +36,11 @@ Authorizer read_authorizer(const Field& field, const Limits& limits) {
     return authorizer;
   }
   field.expect_keys({"url", "name", "hosts", "timeout", "body", "messages"});
-  read_url(field["url"], authorizer);
+  read_authorizer_url(field["url"], authorizer);
   const auto name = field["name"].text();
-  if (name && (name->size() > max_name_length || !is_alnum_or(*name, "-_."))) {
+  if (name && (name->size() > max_authorizer_name || !is_alnum_or(*name, "-_."))) {
     field["name"].error(
-        fmt::format("a name has up to {} letters, digits, '-', '_' and '.'", max_name_length));
+        fmt::format("a name has up to {} letters, digits, '-', '_' and '.'", max_authorizer_name));
   }
   authorizer.name = name.value_or(authorizer.server.text());
   authorizer.hosts = read_host_scope(field["hosts"]);

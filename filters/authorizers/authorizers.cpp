@@ -19,8 +19,8 @@ namespace {
 
 using List = std::vector<const Authorizer*>;
 
-constexpr Metric answers{"postern_authorizer_answers_total",
-                         "Questions to an authorizer, by what came of them."};
+constexpr Metric authorizer_answers{"postern_authorizer_answers_total",
+                                    "Questions to an authorizer, by what came of them."};
 constexpr std::size_t max_answer_bytes = std::size_t{64} << 10;
 
 template <class Predicate>
@@ -114,7 +114,9 @@ AuthorizerFilter::~AuthorizerFilter() {
   if (round_ && round_->reply) ++counts_[{round_->list[round_->next]->name, "unanswered"}];
   for (const auto& [labels, count] : counts_) {
     call_.info.increments.push_back(
-        {&answers, {{"authorizer", labels.first}, {"result", std::string(labels.second)}}, count});
+        {&authorizer_answers,
+         {{"authorizer", labels.first}, {"result", std::string(labels.second)}},
+         count});
   }
 }
 
@@ -182,7 +184,7 @@ MessageStep AuthorizerFilter::prepare_message(const Call& call, Message& message
   return Close{{Reason::authorizer_denied, std::move(ended.for_a_person->message)}};
 }
 
-class Factory final : public FilterFactory {
+class AuthorizerFactory final : public FilterFactory {
   bool has_part(const Context& context) const override {
     return std::ranges::any_of(context.snapshot.settings.authorizers,
                                [&](const auto& one) { return may_cover(one->hosts, context); });
@@ -217,7 +219,7 @@ class Factory final : public FilterFactory {
 }  // namespace authorizers
 
 const FilterFactory& authorizers_filter() {
-  static const authorizers::Factory factory;
+  static const authorizers::AuthorizerFactory factory;
   return factory;
 }
 

@@ -51,7 +51,8 @@ object describe_query(const Call& call, const Target& target) {
   object members;
   for (const auto& [name, value] : target.query) {
     auto& values = members.emplace(name, array()).first->value().as_array();
-    values.emplace_back(is_credential_parameter(name, call) ? hidden : std::string_view(value));
+    values.emplace_back(is_credential_parameter(name, call) ? credential_mark
+                                                            : std::string_view(value));
   }
   return members;
 }

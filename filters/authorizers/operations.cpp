@@ -16,8 +16,8 @@
 namespace postern::authorizers {
 namespace {
 
-constexpr NeedBody more_commands{Endpoint::default_max_body_bytes,
-                                 "the ref commands of a push, for an authorizer", true};
+constexpr NeedBody more_of_the_push{Endpoint::default_max_body_bytes,
+                                    "the ref commands of a push, for an authorizer", true};
 
 // MCP's `name` and `arguments` are lifted out of `params`, once no other spelling stands beside
 // them.
@@ -56,13 +56,13 @@ Step add_batch(const Call& call, bool is_mcp, boost::json::array& operations) {
 
 Step add_push(const Call& call, boost::json::array& operations) {
   // The commands are nearly always short, and a pack may follow them.
-  for (std::size_t limit = 4096;; limit = std::min(4 * limit, more_commands.limit)) {
+  for (std::size_t limit = 4096;; limit = std::min(4 * limit, more_of_the_push.limit)) {
     const BodyStart start = BodyStart::of(call, limit);
     git::CommandReader reader;
     if (auto refusal = reader.read(start.text)) return std::move(*refusal);
     if (reader.is_complete()) {
-      if (reader.commands().size() * join(reader.options(), "    ").size() > more_commands.limit)
-        return too_large(more_commands);
+      if (reader.commands().size() * join(reader.options(), "    ").size() > more_of_the_push.limit)
+        return too_large(more_of_the_push);
       const boost::json::array options(reader.options().begin(), reader.options().end());
       for (const git::Command& command : reader.commands()) {
         const char* action = command.deletes() ? "delete" : command.creates() ? "create" : "update";
@@ -74,10 +74,10 @@ Step add_push(const Call& call, boost::json::array& operations) {
       }
       return Continue{};
     }
-    if (start.text.size() == more_commands.limit) return too_large(more_commands);
+    if (start.text.size() == more_of_the_push.limit) return too_large(more_of_the_push);
     if (start.text.size() == limit) continue;
     if (call.body.is_whole) return malformed("the push's ref commands cannot be read");
-    return more_commands;
+    return more_of_the_push;
   }
 }
 

@@ -14,18 +14,18 @@ namespace postern::authorizers {
 namespace {
 
 // Of a name in lower case. Some are also ends of ordinary words, and count only as a whole word.
-constexpr auto endings = std::to_array<std::string_view>(
+constexpr auto credential_endings = std::to_array<std::string_view>(
     {"authorization", "authentication", "cookie", "cookie2", "token", "secret", "password",
      "passwd", "credential", "credentials", "signature", "assertion", "apikey", "accesskey",
      "secretkey", "keyid", "accessid", "sessionid", "jwt"});
-constexpr std::string_view last_words = "auth, key, pass, pwd, sig, session";
+constexpr std::string_view credential_words = "auth, key, pass, pwd, sig, session";
 
 bool sounds_like_a_credential(std::string_view written) {
   std::string name = lowercase(written);
   const std::string last_word = name.substr(name.find_last_of("-_.") + 1);
   std::erase_if(name, [](char c) { return !is_alnum(c); });
-  return (!last_word.empty() && list_has(last_words, last_word)) ||
-         std::ranges::any_of(endings, [&](auto end) { return name.ends_with(end); });
+  return (!last_word.empty() && list_has(credential_words, last_word)) ||
+         std::ranges::any_of(credential_endings, [&](auto end) { return name.ends_with(end); });
 }
 
 bool is_among(std::string_view name, const std::vector<std::string>& names) {
@@ -69,7 +69,7 @@ std::string Scrubber::scrubbed(std::string_view text) const {
   std::string shown;
   std::size_t copied = 0;
   for (const Placeholder& one : find_placeholders(text, Escaping::query, grants_)) {
-    shown.append(text.substr(copied, one.start - copied)).append(hidden);
+    shown.append(text.substr(copied, one.start - copied)).append(credential_mark);
     copied = one.end;
   }
   shown.append(text.substr(copied));

@@ -9,7 +9,7 @@
 namespace postern::authorizers {
 
 // In place of a placeholder or a credential, as in the path that rules see.
-constexpr std::string_view hidden = "[CREDENTIAL]";
+constexpr std::string_view credential_mark = "[CREDENTIAL]";
 
 bool is_credential_header(std::string_view name, const Call& call);
 bool is_credential_parameter(std::string_view name, const Call& call);

@@ -11,9 +11,9 @@ namespace postern {
 namespace {
 
 // No byte passes before it is paid for.
-class Metered final : public Body {
+class MeteredUpload final : public Body {
  public:
-  Metered(Body& source, QuotaTally& tally) : source_(source), tally_(tally) {}
+  MeteredUpload(Body& source, QuotaTally& tally) : source_(source), tally_(tally) {}
 
   Result<Piece> take() override {
     std::string_view bytes = held_;
@@ -48,7 +48,7 @@ class QuotaFilter final : public Filter {
   Step prepare(const Call& call, Attempt& attempt) override {
     // A tunnel may be dialled ahead, and dropped when the client turns out to speak HTTP.
     if (call.kind != FlowKind::tunnel) tally_->count_request();
-    if (tally_->counts_bytes()) attempt.body().add<Metered>(*tally_);
+    if (tally_->counts_bytes()) attempt.body().add<MeteredUpload>(*tally_);
     return Continue{};
   }
 
@@ -61,7 +61,7 @@ class QuotaFilter final : public Filter {
   std::optional<QuotaTally> tally_;
 };
 
-class Factory final : public FilterFactory {
+class QuotaFactory final : public FilterFactory {
   bool has_part(const Context& context) const override {
     const auto may_apply = [&](const auto& quota) { return may_cover(quota->hosts, context); };
     return std::ranges::any_of(context.snapshot.settings.quotas, may_apply) ||
@@ -98,7 +98,7 @@ class Factory final : public FilterFactory {
 }  // namespace
 
 const FilterFactory& quotas_filter() {
-  static const Factory factory;
+  static const QuotaFactory factory;
   return factory;
 }
 

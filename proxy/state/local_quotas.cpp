@@ -9,8 +9,8 @@
 namespace postern {
 namespace {
 
-constexpr std::chrono::seconds time_between_retries{1};
-constexpr unsigned max_conflicts = 40;
+constexpr std::chrono::seconds time_between_quota_saves{1};
+constexpr unsigned max_quota_conflicts = 40;
 
 }  // namespace
 
@@ -48,7 +48,7 @@ void LocalQuotas::keep_saving() {
   for (bool is_failing = false;;) {
     std::unique_lock lock(mutex_);
     if (is_failing) {
-      changed_.wait_for(lock, time_between_retries, has_news);
+      changed_.wait_for(lock, time_between_quota_saves, has_news);
     } else {
       changed_.wait(lock, has_news);
     }
@@ -67,7 +67,8 @@ bool LocalQuotas::save(std::vector<Change>& batch, bool must_write) {
   try {
     if (!lock_) lock_.emplace(std::filesystem::path(file_).replace_extension("lock"));
     for (unsigned tries = 1; !try_to_save(batch, must_write); ++tries) {
-      if (tries == max_conflicts) throw std::runtime_error("other processes keep writing them");
+      if (tries == max_quota_conflicts)
+        throw std::runtime_error("other processes keep writing them");
       std::this_thread::sleep_for(Duration(std::random_device()() % (10 * tries)));
     }
     is_saved = true;

@@ -5,10 +5,8 @@
 namespace postern {
 namespace {
 
-using Kind = QuotaAnswer::Kind;
-
 // How often a claim waits for others' leases to come back.
-constexpr unsigned max_retries = 4;
+constexpr unsigned max_waits_for_leases = 4;
 
 Task<> run_later(std::function<void()> action) {
   co_await wait_until(Clock::now() + lease_time);
@@ -32,9 +30,9 @@ QuotaClaims::~QuotaClaims() {
 std::shared_ptr<QuotaClaim> QuotaClaims::claim(QuotaDemand demand) {
   std::shared_ptr<QuotaClaim> claim(new QuotaClaim{std::move(demand)}, [this](QuotaClaim* last) {
     const std::unique_ptr<QuotaClaim> owner(last);
-    if (last->answer.kind == Kind::granted) give_back(*last, !last->is_request_used);
+    if (last->answer.kind == QuotaAnswer::Kind::granted) give_back(*last, !last->is_request_used);
   });
-  ask(claim, max_retries);
+  ask(claim, max_waits_for_leases);
   return claim;
 }
 
@@ -42,7 +40,7 @@ void QuotaClaims::ask(const std::shared_ptr<QuotaClaim>& claim, unsigned retries
   const auto asked = Clock::now();
   ledger_->take(claim->demand, [this, owned = claim, retries, asked](QuotaAnswer answer) mutable {
     auto one = std::move(owned);
-    if (answer.kind == Kind::lent && retries > 0)
+    if (answer.kind == QuotaAnswer::Kind::lent && retries > 0)
       return after_a_lease([this, one, retries] { ask(one, retries - 1); });
     one->answer = std::move(answer);
     one->expiry = asked + one->answer.until_renewal;

@@ -12,9 +12,7 @@
 namespace postern {
 namespace {
 
-using Kind = QuotaAnswer::Kind;
-
-constexpr std::int64_t version = 1;
+constexpr std::int64_t quota_file_version = 1;
 
 }  // namespace
 
@@ -25,7 +23,7 @@ void drop_ended_periods(QuotaCounts& counts, std::int64_t now) {
 }
 
 QuotaAnswer take_from(QuotaCounts& counts, const QuotaDemand& demand, std::int64_t now) {
-  QuotaAnswer answer{.kind = Kind::granted, .leased = demand.lease.value_or(0)};
+  QuotaAnswer answer{.kind = QuotaAnswer::Kind::granted, .leased = demand.lease.value_or(0)};
   std::optional<QuotaAnswer> shortage;
   bool is_only_lent = true;
   std::vector<QuotaCount> running;
@@ -47,7 +45,7 @@ QuotaAnswer take_from(QuotaCounts& counts, const QuotaDemand& demand, std::int64
     }
   }
   if (shortage) {
-    shortage->kind = is_only_lent ? Kind::lent : Kind::spent;
+    shortage->kind = is_only_lent ? QuotaAnswer::Kind::lent : QuotaAnswer::Kind::spent;
     return *shortage;
   }
   for (const QuotaCounter& counter : demand.counters) {
@@ -76,9 +74,9 @@ QuotaCounts read_quota_file(const std::filesystem::path& file) {
   const auto document = json::Document::parse(*text, "it");
   if (!document) throw unusable(document.error().message);
   const json::Value saved = document->root()["counts"];
-  if (document->root()["version"].integer() != version || !saved.is_object())
-    throw unusable(
-        fmt::format("it is not of version {}, the one that this postern reads", version));
+  if (document->root()["version"].integer() != quota_file_version || !saved.is_object())
+    throw unusable(fmt::format("it is not of version {}, the one that this postern reads",
+                               quota_file_version));
 
   QuotaCounts counts;
   for (const json::Member member : saved.members()) {
@@ -102,7 +100,8 @@ std::string format_quota_file(const QuotaCounts& counts) {
                   {"used", count.used},
                   {"lent_until_ms", count.lent_until}};
   }
-  return json::serialize(boost::json::object{{"version", version}, {"counts", saved}}) + "\n";
+  return json::serialize(boost::json::object{{"version", quota_file_version}, {"counts", saved}}) +
+         "\n";
 }
 
 }  // namespace postern

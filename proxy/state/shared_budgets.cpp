@@ -8,15 +8,13 @@
 namespace postern {
 namespace {
 
-using Of = Budgets::Shortage::Of;
-
 constexpr Duration hold_time = std::chrono::seconds(30);
 constexpr Duration time_between_renewals = std::chrono::seconds(10);
 
 // A hold is "INPUT OUTPUT UNTIL". The call of one that has lapsed had been sent, so its input is
 // charged. It stays as "lapsed INPUT UNTIL", in case its replica was only cut off and still
 // settles. A settlement removes the field, and so is safe to repeat.
-constexpr std::string_view script = R"lua(
+constexpr std::string_view budget_script = R"lua(
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local key, step, own = KEYS[1], ARGV[1], ARGV[2]
@@ -59,6 +57,7 @@ return answer
 )lua";
 
 std::optional<Budgets::Shortage> read_shortage(const StoreResult& result) {
+  using Of = Budgets::Shortage::Of;
   const auto numbers = result ? counts_in(*result) : std::vector<std::int64_t>();
   if (numbers.size() != 2) return Budgets::Shortage{Of::store, {}};
   const Duration left(numbers[1]);
@@ -81,7 +80,7 @@ SharedBudgets::SharedBudgets(StoreClient& store) : store_(store) {
 void SharedBudgets::run(std::string_view step, const Reservation& reservation, const Hold& hold,
                         StoreClient::OnResult done) {
   const Budget& budget = reservation.budget;
-  store_.eval(script, {store_.key("budget", reservation.account)},
+  store_.eval(budget_script, {store_.key("budget", reservation.account)},
               {std::string(step), hold.field, std::to_string(budget.per.count()),
                std::to_string(budget.tokens), std::to_string(budget.calls),
                std::to_string(reservation.input), std::to_string(reservation.output),

@@ -5,8 +5,6 @@
 namespace postern {
 namespace {
 
-using Kind = QuotaAnswer::Kind;
-
 // As take_from() in quota_counts.cpp. It answers a QuotaAnswer, as a list of integers.
 constexpr std::string_view take_script = R"lua(
 local time = redis.call('TIME')
@@ -49,18 +47,19 @@ for i, key in ipairs(KEYS) do
 end
 )lua";
 
-QuotaAnswer read_answer(const StoreResult& result, std::size_t counters) {
+QuotaAnswer read_quota_answer(const StoreResult& result, std::size_t counters) {
   constexpr std::size_t fixed = 4;
   if (!result) return {};
   const auto numbers = counts_in(*result);
-  if (numbers.size() < fixed || numbers[0] > static_cast<std::int64_t>(Kind::lent)) return {};
-  QuotaAnswer answer{static_cast<Kind>(numbers[0]),
+  if (numbers.size() < fixed || numbers[0] > static_cast<std::int64_t>(QuotaAnswer::Kind::lent))
+    return {};
+  QuotaAnswer answer{static_cast<QuotaAnswer::Kind>(numbers[0]),
                      static_cast<std::size_t>(numbers[1]),
                      Duration(numbers[2]),
                      static_cast<std::uint64_t>(numbers[3]),
                      {numbers.begin() + fixed, numbers.end()}};
-  const bool fits =
-      answer.kind == Kind::granted ? answer.periods.size() == counters : answer.counter < counters;
+  const bool fits = answer.kind == QuotaAnswer::Kind::granted ? answer.periods.size() == counters
+                                                              : answer.counter < counters;
   return fits ? answer : QuotaAnswer{};
 }
 
@@ -79,7 +78,7 @@ void SharedQuotas::take(const QuotaDemand& demand, std::function<void(QuotaAnswe
   }
   store_.eval(take_script, keys, arguments,
               [done = std::move(done), counters = keys.size()](const StoreResult& result) {
-                done(read_answer(result, counters));
+                done(read_quota_answer(result, counters));
               });
 }
 

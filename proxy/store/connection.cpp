@@ -9,8 +9,6 @@
 namespace postern {
 namespace {
 
-using Kind = StoreReply::Kind;
-
 bool is_message(const StoreReply& reply) {
   return reply.items.size() == 3 && reply.items[0].text == "message";
 }
@@ -71,10 +69,12 @@ void StoreConnection::fail(std::string why) {
 void StoreConnection::deliver(StoreReply reply) {
   if (on_message && is_message(reply)) return on_message(reply.items[2].text);
   const std::string error = fmt::format("it says: {:.200}", printable(reply.text));
-  if (pending_.empty()) return fail(reply.kind == Kind::error ? error : "it answers unasked");
+  if (pending_.empty())
+    return fail(reply.kind == StoreReply::Kind::error ? error : "it answers unasked");
   const OnResult done = std::move(pending_.front().done);
   pending_.pop_front();
-  done(reply.kind == Kind::error ? StoreResult(StoreError{error}) : StoreResult(std::move(reply)));
+  done(reply.kind == StoreReply::Kind::error ? StoreResult(StoreError{error})
+                                             : StoreResult(std::move(reply)));
 }
 
 Task<> StoreConnection::keep_reading() {

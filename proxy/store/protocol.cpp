@@ -8,11 +8,9 @@
 namespace postern {
 namespace {
 
-using Kind = StoreReply::Kind;
-
 // hiredis's own objects take memory for as many items as a list declares. These take it as the
 // items arrive. Only the last item of a list is ever open, so growing it moves none that is in use.
-StoreReply* add(const redisReadTask* task, StoreReply value) {
+StoreReply* add_to_reply(const redisReadTask* task, StoreReply value) {
   if (task->parent == nullptr)
     return &(*static_cast<StoreReply*>(task->privdata) = std::move(value));
   return &static_cast<StoreReply*>(task->parent->obj)->items.emplace_back(std::move(value));
@@ -21,16 +19,17 @@ StoreReply* add(const redisReadTask* task, StoreReply value) {
 redisReplyObjectFunctions make_builders() {
   redisReplyObjectFunctions builders{};
   builders.createString = [](const redisReadTask* task, char* text, std::size_t size) -> void* {
-    return add(task, {.kind = task->type == REDIS_REPLY_ERROR ? Kind::error : Kind::text,
-                      .text = std::string(text, size)});
+    return add_to_reply(task, {.kind = task->type == REDIS_REPLY_ERROR ? StoreReply::Kind::error
+                                                                       : StoreReply::Kind::text,
+                               .text = std::string(text, size)});
   };
   builders.createArray = [](const redisReadTask* task, auto /*count*/) -> void* {
-    return add(task, {.kind = Kind::list});
+    return add_to_reply(task, {.kind = StoreReply::Kind::list});
   };
   builders.createInteger = [](const redisReadTask* task, long long value) -> void* {
-    return add(task, {.kind = Kind::integer, .integer = value});
+    return add_to_reply(task, {.kind = StoreReply::Kind::integer, .integer = value});
   };
-  builders.createNil = [](const redisReadTask* task) -> void* { return add(task, {}); };
+  builders.createNil = [](const redisReadTask* task) -> void* { return add_to_reply(task, {}); };
   builders.freeObject = [](void* /*owned_by_the_reader*/) {};
   return builders;
 }

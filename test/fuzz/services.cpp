@@ -11,10 +11,10 @@
 namespace postern::fuzz {
 namespace {
 
-std::string shown(const StoreReply& reply) {
+std::string reply_as_text(const StoreReply& reply) {
   std::string text =
       fmt::format("({} {} {}", static_cast<int>(reply.kind), reply.integer, reply.text);
-  for (const StoreReply& item : reply.items) text += shown(item);
+  for (const StoreReply& item : reply.items) text += reply_as_text(item);
   return text + ")";
 }
 
@@ -25,20 +25,20 @@ std::string replies_in(std::string_view bytes, Split split) {
   for (auto piece = arrival.next(); !piece.empty(); piece = arrival.next()) {
     reader.feed(piece);
     auto reply = reader.next();
-    for (; reply && *reply; reply = reader.next()) all += shown(**reply);
+    for (; reply && *reply; reply = reader.next()) all += reply_as_text(**reply);
     if (!reply) break;
   }
   return all;
 }
 
 // The input is read as what the store sends, and as the body of an authorizer's reply.
-const FuzzTarget services("services", [](std::string_view input) {
+const FuzzTarget service_answers("services", [](std::string_view input) {
   require_equal(replies_in(input, Split::anywhere), replies_in(input, Split::whole),
                 "the split changes no reply");
   const std::string word(input);
   require_equal(replies_in(format_store_command({word}), Split::anywhere),
-                shown({.kind = StoreReply::Kind::list,
-                       .items = {{.kind = StoreReply::Kind::text, .text = word}}}),
+                reply_as_text({.kind = StoreReply::Kind::list,
+                               .items = {{.kind = StoreReply::Kind::text, .text = word}}}),
                 "any text is one word of a command");
 
   const auto answer = authorizers::Answer::read(Reply::of(200, "application/json", word));

@@ -64,7 +64,11 @@ class Replica:
         self._lab.on_close(client.close)
         place = f"{SINK}:{SINK_PORT}"
         client.sendall(f"CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n\r\n".encode())
-        assert b" 200 " in client.recv(4096)
+        # Unbuffered, since a refusal may follow at once.
+        with client.makefile("rb", buffering=0) as head:
+            assert b" 200 " in head.readline()
+            while head.readline().strip():
+                pass
         return client
 
 

@@ -3,13 +3,14 @@
 import base64
 import gzip
 import json
+import os
 
 import pytest
 from support import model_calls, websocket
 from support.authorizers import Authorizer
 from support.backends import Backend, route
 from support.clients import curl
-from support.git import GitOrigin, clone
+from support.git import GitOrigin, clone, commands
 from support.origin import Origin
 from support.policies import HOST, allow, endpoint, everything, policy
 from support.rpc import call, post, rule, tool_call
@@ -146,3 +147,25 @@ def test_a_model_call_has_its_route_and_tools_but_no_prompt(lab, serve, asked):
         }
     ]
     assert "diary" not in json.dumps(asked.inputs)
+
+
+def test_a_logins_token_request_is_shown_without_its_body(lab, serve, asked):
+    Origin(lab)
+    login = {"from": {"login": {"token_url": f"{URL}/token"}}, "endpoints": [{"host": HOST}]}
+    config = {"authorizers": {**asked.key, "body": "1KiB"}, "credentials": {"LOGIN": login}}
+    serve(everything(), config=config)
+    for path in ("/token", "/other"):
+        curl(lab, "-d", "grant_type=authorization_code&code=once", URL + path)
+    assert ["code=once" in one["request"]["body"] for one in asked.inputs] == [False, True]
+
+
+def test_a_compressed_push_is_read_and_an_unreadable_one_refused(lab, serve, asked):
+    origin = Origin(lab)
+    serve(everything(), config={"authorizers": asked.key})
+    url = f"{URL}/app.git/git-receive-pack"
+    refs = [f"refs/heads/{number}" for number in range(2000)]
+    push = gzip.compress(commands(*refs) + b"PACK" + os.urandom(200_000))
+    assert post(lab, push, headers={"Content-Encoding": "gzip"}, url=url).status == 200
+    assert [one["ref"] for one in asked.inputs[0]["operations"]] == refs
+    assert post(lab, commands(*refs)[:-10], url=url).reason == "malformed_request"
+    assert [one.body for one in origin.requests] == [push]
