@@ -1,5 +1,6 @@
 sources = files(
   'approvals.cpp',
+  'authorizer.cpp',
   'ceiling.cpp',
   'changes.cpp',
   'dead_patterns.cpp',

@@ -11,6 +11,7 @@ executable('fuzzer',
   'patterns.cpp',
   'placeholders.cpp',
   'rpc.cpp',
+  'services.cpp',
   dependencies: [proxy, advisor],
   link_args: '-fsanitize=fuzzer',
 )

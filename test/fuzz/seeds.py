@@ -22,6 +22,7 @@ SEEDS = {
         "json": payloads.JSON,
         "rpc": payloads.RPC,
         "events": payloads.EVENTS,
+        "services": payloads.SERVICES,
         "placeholders": payloads.PLACEHOLDERS,
     }.items()
 }

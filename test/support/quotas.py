@@ -64,7 +64,11 @@ class Replica:
         self._lab.on_close(client.close)
         place = f"{SINK}:{SINK_PORT}"
         client.sendall(f"CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n\r\n".encode())
-        assert b" 200 " in client.recv(4096)
+        # Unbuffered, since a refusal may follow at once.
+        with client.makefile("rb", buffering=0) as head:
+            assert b" 200 " in head.readline()
+            while head.readline().strip():
+                pass
         return client
 
 
@@ -78,7 +82,11 @@ class Sink:
         with lab.outside.entered():
             self._listener = socket.create_server((ORIGIN, port))
         lab.on_close(self._listener.close)
-        threading.Thread(target=self._accept, daemon=True).start()
+        accepting = threading.Thread(target=self._accept, daemon=True)
+        accepting.start()
+        # Left blocked, accept() could restart on a later test's listener of the same number.
+        lab.on_close(accepting.join)
+        lab.on_close(lambda: self._listener.shutdown(socket.SHUT_RDWR))
 
     @property
     def total(self):
