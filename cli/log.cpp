@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include <fmt/core.h>
@@ -23,6 +24,21 @@ std::string place_of(const AuditRecord& record) {
                         : Authority{std::string(record.host), record.port}.text());
 }
 
+// Where the request came from, as far as the workload's name does not tell.
+std::string origin_of(const AuditRecord& record) {
+  if (!record.pod.empty()) return fmt::format("{}/{}", record.pod_namespace, record.pod);
+  if (!record.container_name.empty()) return std::string(record.container_name);
+  if (!record.run.empty()) return fmt::format("run {}", record.run);
+  const bool is_local = record.source == "127.0.0.1" || record.source == "::1";
+  return is_local && record.workload != "unknown" ? "" : std::string(record.source);
+}
+
+bool is_from(const AuditRecord& record, std::string_view name) {
+  const std::array names{record.source, record.container_name, record.pod, record.pod_namespace};
+  return std::ranges::count(names, name) > 0 || name == origin_of(record) ||
+         (!record.container.empty() && name.starts_with(record.container));
+}
+
 class View {
  public:
   View() {
@@ -41,6 +57,8 @@ class View {
     if (!record.reason.empty()) what += "  " + paint(colour, printable(record.reason));
     if (record.workload != "default")
       what += "  " + paint(Colour::dim, "[" + shown(record.workload) + "]");
+    if (const auto origin = origin_of(record); !origin.empty())
+      what += "  " + paint(Colour::dim, "(" + printable(origin) + ")");
     fmt::print("{}  {}  {:>3}  {:<16}  {:<7} {}\n", paint(Colour::dim, shown(time)),
                paint(colour, fmt::format("{:<5}", shown(record.decision))),
                record.status == 0 ? "-" : std::to_string(record.status),
@@ -99,12 +117,17 @@ int show_log(const Arguments& arguments) {
   if (arguments.has("--follow")) std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const bool only_denied = arguments.has("--denied");
   const bool as_json = arguments.has("--json");
+  const auto from = arguments.one("--from");
+  const auto run = arguments.one("--run");
+  const auto trace = arguments.one("--trace");
   const AuditSource source(arguments);
   Diagnostics ignored;
   const auto snapshot = load_snapshot(source.flags(), ignored);
   View view;
   source.read([&](const AuditRecord& record) {
     if (only_denied && !record.breaks_policy()) return;
+    if ((from && !is_from(record, *from)) || (run && *run != record.run)) return;
+    if (trace && !iequals(*trace, record.trace_id)) return;
     if (!as_json) return view.add(record, is_quiet_in(snapshot.get(), record));
     fmt::print("{}\n", record.line.substr(0, record.line.rfind('}') + 1));
   });
@@ -118,6 +141,9 @@ Command log_command() {
   auto options = audit_source_options();
   options.push_back({"-f,--follow", "", "Go on as records are written"});
   options.push_back({"--denied", "", "Only what was refused, or would have been"});
+  options.push_back({"--from", "NAME", "Only from this address, container, pod or namespace"});
+  options.push_back({"--run", "N", "Only this run's records"});
+  options.push_back({"--trace", "ID", "Only the requests with this trace id"});
   options.push_back({"--json", "", "Print each record as it was logged, and no summary"});
   return {"log", "Show the audit log, for a person", "postern log --denied --follow",
           std::move(options), show_log};

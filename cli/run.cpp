@@ -80,6 +80,13 @@ std::shared_ptr<const Snapshot> load(const Flags& flags) {
   return snapshot;
 }
 
+// A run has its number only once it is recorded, and none if that has failed.
+std::shared_ptr<const Snapshot> of_run(const Snapshot& snapshot, std::int64_t number) {
+  auto numbered = std::make_shared<Snapshot>(snapshot);
+  if (number > 0) numbered->settings.run = std::to_string(number);
+  return numbered;
+}
+
 // Held until postern ends.
 Descriptor take_name(const fs::path& control_dir) {
   if (control_dir.empty()) return Descriptor();
@@ -99,7 +106,7 @@ std::function<void()> prepare_reload(const Snapshot& next, const confine::Plan& 
     throw std::runtime_error(
         "this sandbox lets its processes trace each other, so sha256 and allow_exec cannot hold in "
         "it: start it again");
-  return ports.prepare(next.settings);
+  return ports.prepare(next);
 }
 
 // Gives the command's wait status, and the ports that were used and not forwarded.
@@ -137,7 +144,7 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
       }
     };
     status = sandbox.run(guard, [&] {
-      ports.prepare(snapshot->settings)();
+      ports.prepare (*snapshot)();
       serving = std::jthread(serve);
     });
   }
@@ -202,8 +209,8 @@ int run_confined(const Arguments& arguments) {
   RunSummary summary(*snapshot, project, plan);
   const confine::FileGuard guard(plan);
   confine::SeenPorts seen;
-  const int status =
-      serve_sandbox(snapshot, plan, guard, registration.control_dir(), proxy_log, seen);
+  const int status = serve_sandbox(of_run(*snapshot, summary.number()), plan, guard,
+                                   registration.control_dir(), proxy_log, seen);
   for (const auto& warning : guard.finish()) say("warning: " + warning);
   for (const auto& sentence : new_logins(settings, logins)) say(sentence);
   summary.finish(status);

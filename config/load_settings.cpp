@@ -267,6 +267,7 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
   Settings settings{.state_dir = default_state_dir(),
                     .listen = {.explicit_proxy = {{loopback, 3128}}, .admin = {{loopback, 9901}}}};
   settings.learn = flags.contains("--learn");
+  if (running != nullptr) settings.run = running->run;
   if (const auto project = flags.find("--project"); project != flags.end())
     settings.project = project->second.back();
   if (const auto config = flags.find("--config");

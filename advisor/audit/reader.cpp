@@ -92,7 +92,14 @@ void AuditParser::add_line(std::string_view line) {
               number("cached_tokens"),
               number("output_tokens"),
               root["tokens_estimated"].is_true(),
-              std::move(ancestors)});
+              std::move(ancestors),
+              text("source"),
+              text("container"),
+              text("container_name"),
+              text("pod"),
+              text("namespace"),
+              text("run"),
+              text("trace_id")});
 }
 
 void AuditParser::finish() {

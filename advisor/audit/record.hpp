@@ -18,6 +18,7 @@ struct AuditRecord {
   std::uint64_t input_tokens = 0, cached_tokens = 0, output_tokens = 0;
   bool tokens_estimated = false;
   std::vector<std::string_view> ancestors;
+  std::string_view source, container, container_name, pod, pod_namespace, run, trace_id;
 
   // It was refused, or would have been but for audit mode or --learn.
   bool breaks_policy() const { return decision == "deny" || decision == "audit"; }

@@ -35,9 +35,11 @@ void audit_line(benchmark::State& state) {
       .binary = "/usr/bin/curl", .ancestors = {"/usr/bin/bash", "/usr/bin/node"}, .pid = 4321};
   const Authority authority{"api.example.test", 443};
   const StreamInfo info;
+  const std::string caller_members = format_caller(caller);
   const Record record{.id = 1,
                       .workload = "default",
                       .caller = &caller,
+                      .caller_members = caller_members,
                       .authority = &authority,
                       .info = info,
                       .method = "GET",

@@ -12,6 +12,8 @@ class RunSummary {
   // Takes the checkpoint. Throws std::runtime_error if that cannot be written.
   RunSummary(const Snapshot& snapshot, const Project& project, const confine::Plan& plan);
 
+  std::int64_t number() const { return recorder_.record().number; }
+
   // Records the run's end and sums it up. With no terminal, it prints only refusals and warnings.
   void finish(int wait_status);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'container_names.cpp',
   'ebpf_identifier.cpp',
   'files.cpp',
   'hook.cpp',

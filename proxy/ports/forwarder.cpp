@@ -87,15 +87,20 @@ class PortForwarder::State {
     done.wait();
   }
 
-  std::function<void()> prepare(const Settings& settings) {
-    const auto wanted = ports_of(settings);
+  std::function<void()> prepare(const Snapshot& snapshot) {
+    const auto wanted = ports_of(snapshot.settings);
     const auto added = std::make_shared<std::map<ForwardedPort, Sockets>>();
     for (const auto& port : wanted) {
       if (!served_.contains(port)) (*added)[port] = listen_for(port);
     }
     if (!thread_ && wanted.empty()) return [] {};
     if (!thread_) thread_.emplace();
-    return [this, wanted, added] { on_thread([&] { commit(wanted, *added); }); };
+    return [this, wanted, added, version = snapshot.policy_version] {
+      on_thread([&] {
+        policy_version_ = version;
+        commit(wanted, *added);
+      });
+    };
   }
 
   std::set<std::uint16_t> ever_forwarded;
@@ -172,9 +177,12 @@ class PortForwarder::State {
   Task<> accept(AsyncFd listener, ForwardedPort port, TaskGroup& connections) {
     while (true) {
       while (connections.size() >= max_connections_) co_await connections.one_ended();
-      Descriptor client(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      NativeAddress peer;
+      Descriptor client(
+          accept4(listener.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (client) {
-        if (!audit_log_.blocks_traffic()) connections.spawn(relay(std::move(client), port));
+        if (!audit_log_.blocks_traffic())
+          connections.spawn(relay(std::move(client), port, from_native(*peer.get()).ip));
         co_await next_turn();
       } else if (errno == EAGAIN) {
         listener.read_would_block();
@@ -200,8 +208,8 @@ class PortForwarder::State {
     co_return std::nullopt;
   }
 
-  Task<> relay(Descriptor accepted, ForwardedPort port) {
-    RecordedAtEnd record{{.port = port, .id = ids_()}, audit_log_};
+  Task<> relay(Descriptor accepted, ForwardedPort port, IpAddress source) {
+    RecordedAtEnd record{{port, ids_(), source, policy_version_}, audit_log_};
     Stream client{AsyncFd(std::move(accepted))};
     auto connected = co_await connect(port);
     if (!connected) {
@@ -210,7 +218,9 @@ class PortForwarder::State {
       co_return client.abort();
     }
     Stream server(std::move(*connected));
-    audit_log_.write(audit_line({.port = port, .id = record.id, .is_open = true}));
+    record.is_open = true;
+    audit_log_.write(audit_line(record));
+    record.is_open = false;
     record.message = "the port was closed";
     Stream& inside = port.direction == to_host ? client : server;
     Stream& outside = port.direction == to_host ? server : client;
@@ -232,6 +242,7 @@ class PortForwarder::State {
   MakeSocket in_sandbox_;
   AuditLog& audit_log_;
   std::size_t max_connections_;  // Of each port.
+  std::string policy_version_;
   std::mt19937_64 ids_{std::random_device()()};
   std::map<ForwardedPort, Served> served_;  // It changes only while the caller waits.
   std::optional<LoopThread> thread_;        // Most sandboxes never need it.
@@ -242,8 +253,8 @@ PortForwarder::PortForwarder(MakeSocket in_sandbox, AuditLog& audit_log, const L
 
 PortForwarder::~PortForwarder() = default;
 
-std::function<void()> PortForwarder::prepare(const Settings& settings) {
-  return state_->prepare(settings);
+std::function<void()> PortForwarder::prepare(const Snapshot& snapshot) {
+  return state_->prepare(snapshot);
 }
 
 std::set<std::uint16_t> PortForwarder::ports() const { return state_->ever_forwarded; }

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/descriptor.hpp"
-#include "config/settings.hpp"
+#include "config/snapshot.hpp"
 
 namespace postern {
 
@@ -23,7 +23,7 @@ class PortForwarder {
   // Listens on the ports that are new, or throws std::runtime_error. What it returns cannot fail:
   // it starts those, and closes the ones that are gone with their connections. One thread at a
   // time.
-  std::function<void()> prepare(const Settings& settings);
+  std::function<void()> prepare(const Snapshot& snapshot);
   // All that have been forwarded so far, either way.
   std::set<std::uint16_t> ports() const;
 

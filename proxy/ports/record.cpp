@@ -11,14 +11,16 @@ std::string audit_line(const PortRecord& record) {
   info.set_field("policy", std::string(record.port.key()));
   info.set_field("message", record.message);
   Decider(FlowKind::tunnel, nullptr, info).allow();
-  const Caller anybody;
+  const Caller anybody{.source = record.source};
   const Authority authority{"localhost", record.port.number};
   std::string line;
   append_audit_line(line,
                     {.id = record.id,
                      .is_open = record.is_open,
                      .workload = "default",
+                     .policy_version = record.policy_version,
                      .caller = &anybody,
+                     .caller_members = format_caller(anybody),
                      .authority = &authority,
                      .info = info,
                      .traffic = {record.sent, record.received},

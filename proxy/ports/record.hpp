@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "policy/address.hpp"
+
 namespace postern {
 
 struct ForwardedPort {
@@ -22,6 +24,8 @@ struct ForwardedPort {
 struct PortRecord {
   ForwardedPort port;
   std::uint64_t id = 0;
+  IpAddress source;
+  std::string policy_version;  // When the connection was accepted.
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   bool is_open = false;    // It will have another record when it ends.
   std::uint64_t sent = 0;  // By the sandbox.

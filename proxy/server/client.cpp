@@ -67,6 +67,9 @@ Task<> Client::identify(Flow flow) {
   }
   caller_ = co_await worker.server.identifier->identify(flow, std::move(policies));
   caller_.source = source;
+  // A sandbox's callers are in no container but the one that postern itself may be in.
+  if (!caller_.container.empty() && worker.server.settings.project.empty())
+    caller_.container_name = co_await worker.server.container_names.name_of(caller_.container);
 }
 
 std::shared_ptr<const ConnectionAdmission> Client::admission_for(const Authority& authority,
@@ -97,12 +100,13 @@ std::optional<Refusal> Client::begin_request() {
 }
 
 Record Client::new_record(const StreamInfo& info, const ConnectionAdmission* admission) {
-  has_records_ = true;
+  if (!has_records()) caller_members_ = format_caller(caller_);
   // A reload may since have given the source's address to another workload.
   return {.workload = (admission != nullptr ? *admission->workload : workload()).name,
           .policy_version =
               (admission != nullptr ? admission->snapshot : worker.snapshot)->policy_version,
           .caller = &caller_,
+          .caller_members = caller_members_,
           .authority = admission != nullptr ? &admission->destination.authority : nullptr,
           .info = info};
 }

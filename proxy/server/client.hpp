@@ -55,7 +55,7 @@ class Client {
   // Under the worker's snapshot of the moment.
   const Workload& workload() const { return worker.snapshot->workload_of(source); }
   const Caller& caller() const { return caller_; }
-  bool has_records() const { return has_records_; }
+  bool has_records() const { return !caller_members_.empty(); }
 
   Worker& worker;
   const IpAddress source;
@@ -69,7 +69,7 @@ class Client {
   ResourceLimit::Hold streams_{worker.server.streams, source};
   std::set<PoolKey> own_pools_;
   std::uint64_t owner_ = 0;
-  bool has_records_ = false;
+  std::string caller_members_;  // Formatted for the first record.
 };
 
 }  // namespace postern

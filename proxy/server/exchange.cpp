@@ -7,6 +7,7 @@
 #include "filters/refusal_reply.hpp"
 #include "proxy/server/driven_flow.hpp"
 #include "proxy/server/request_body.hpp"
+#include "proxy/telemetry/trace_context.hpp"
 
 namespace postern {
 namespace {
@@ -108,6 +109,7 @@ Record Exchange::record_of(const StreamInfo& info) const {
   Record record = new_record(info);
   record.method = info.method.empty() ? request_.method : info.method;
   record.path = info_.path.empty() ? path_in(request_.target) : info_.path;
+  record.trace_id = trace_id_of(request_.headers);
   record.duration = Clock::now() - began;
   return record;
 }

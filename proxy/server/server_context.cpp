@@ -3,6 +3,7 @@
 #include "proxy/server/open_ca.hpp"
 #include "proxy/state/secret_store.hpp"
 #include "proxy/state/workload_states.hpp"
+#include "proxy/telemetry/record.hpp"
 
 namespace postern {
 namespace {
@@ -27,6 +28,7 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       identifier(make_identifier({*first_snapshot, health, *metrics, sandbox})),
       secrets(std::make_unique<SecretStore>(settings, *metrics)),
       workloads(std::make_unique<WorkloadStates>(settings, std::move(on_narrowed))) {
+  attribute_records_to(settings);
   secrets->commit(secrets->stage(*first_snapshot));
   metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }

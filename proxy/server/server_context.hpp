@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/dns/responder.hpp"
+#include "proxy/identity/container_names.hpp"
 #include "proxy/identity/identifier.hpp"
 #include "proxy/limits/rate_limiter.hpp"
 #include "proxy/limits/resource_limit.hpp"
@@ -36,6 +37,7 @@ struct ServerContext {
   std::unique_ptr<DnsResponder> dns;  // Null without a DNS listener.
   UpstreamContext upstream;
   std::unique_ptr<Identifier> identifier;
+  ContainerNames container_names;
   std::unique_ptr<SecretStore> secrets;
   std::unique_ptr<WorkloadStates> workloads;
   ThreadPool offloaded;  // What filters want done off the workers.

@@ -4,4 +4,5 @@ sources += files(
   'metrics.cpp',
   'record.cpp',
   'recorder.cpp',
+  'trace_context.cpp',
 )

@@ -4,6 +4,7 @@
 #include <fmt/compile.h>
 
 #include "base/text.hpp"
+#include "config/settings.hpp"
 
 namespace postern {
 namespace {
@@ -87,12 +88,39 @@ void append_formatted(std::string& out, const Format& format, const Values&... v
   out.append(text.data(), fmt::format_to(text.data(), format, values...));
 }
 
+std::string& process_members() {
+  static std::string members;
+  return members;
+}
+
+void end_line(std::string& out) { out.append(process_members()).append("}\n"); }
+
 void begin_line(std::string& out, system_clock::time_point time) {
   append_formatted(out, FMT_COMPILE("{{\"time\":\"{}.{:03}Z\""), whole_seconds_of(time),
                    duration_cast<milliseconds>(time.time_since_epoch()).count() % 1000);
 }
 
 }  // namespace
+
+void attribute_records_to(const Settings& settings) {
+  process_members().clear();
+  Members members(process_members());
+  members.text("pod", settings.pod);
+  members.text("namespace", settings.pod_namespace);
+  members.text("run", settings.run);
+}
+
+std::string format_caller(const Caller& caller) {
+  std::string out;
+  Members members(out);
+  members.text("binary", caller.binary);
+  members.list("ancestors", caller.ancestors);
+  if (caller.pid != 0) members.number("pid", caller.pid);
+  members.text("container", caller.container);
+  members.text("container_name", caller.container_name);
+  members.text("source", caller.source.text());
+  return out;
+}
 
 void append_audit_line(std::string& out, const ReloadRecord& record,
                        system_clock::time_point time) {
@@ -102,7 +130,7 @@ void append_audit_line(std::string& out, const ReloadRecord& record,
   members.text("result", record.is_applied ? "success" : "failure");
   members.text("policy_version", record.policy_version);
   members.list("details", record.details);
-  out += "}\n";
+  end_line(out);
 }
 
 void append_audit_line(std::string& out, const EventRecord& record, system_clock::time_point time) {
@@ -111,7 +139,7 @@ void append_audit_line(std::string& out, const EventRecord& record, system_clock
   members.text("event", record.event);
   members.text("workload", record.workload);
   for (const AuditField& field : record.fields) add_field(members, field);
-  out += "}\n";
+  end_line(out);
 }
 
 void append_audit_line(std::string& out, const Record& record, system_clock::time_point time) {
@@ -126,10 +154,7 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
   if (info.refusal()) members.text("approval", info.refusal()->approval);
   members.text("policy", info.policy());
   members.text("policy_version", record.policy_version);
-  members.text("binary", record.caller->binary);
-  members.list("ancestors", record.caller->ancestors);
-  if (record.caller->pid != 0) members.number("pid", record.caller->pid);
-  members.text("container", record.caller->container);
+  out += record.caller_members;
   if (record.authority != nullptr) {
     members.text("host", record.authority->host);
     members.number("port", record.authority->port);
@@ -137,6 +162,7 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
   members.text("protocol", info.protocol);
   members.text("method", record.method);
   members.text("path", record.path);
+  members.text("trace_id", record.trace_id);
   members.text("operation", info.operation);
   for (const AuditField& field : info.fields()) add_field(members, field);
   if (record.status != 0) members.number("status", record.status);
@@ -145,7 +171,7 @@ void append_audit_line(std::string& out, const Record& record, system_clock::tim
   const auto micros = duration_cast<microseconds>(record.duration).count();
   append_formatted(out, FMT_COMPILE(",\"duration_ms\":{}.{:03}"), micros / 1000, micros % 1000);
   if (info.refusal()) members.text("message", info.refusal()->message);
-  out += "}\n";
+  end_line(out);
 }
 
 }  // namespace postern

@@ -7,6 +7,8 @@
 
 namespace postern {
 
+struct Settings;
+
 // Body bytes, seen from the workload.
 struct Traffic {
   std::uint64_t sent = 0;
@@ -19,10 +21,12 @@ struct Record {
   std::string_view workload;
   std::string_view policy_version;
   const Caller* caller = nullptr;
+  std::string_view caller_members;  // Of format_caller().
   const Authority* authority = nullptr;
   const StreamInfo& info;
   std::string_view method;
   std::string_view path;
+  std::string_view trace_id;
   int status = 0;
   Traffic traffic;
   std::chrono::nanoseconds duration{};
@@ -40,6 +44,11 @@ struct EventRecord {
   std::string_view workload;
   std::vector<AuditField> fields;
 };
+
+// Every later record of this process names its pod, or its run. Call it before any is written.
+void attribute_records_to(const Settings& settings);
+// The members that all records of one connection share.
+std::string format_caller(const Caller& caller);
 
 // One JSON object, and a line end. `time` is when the record ended.
 void append_audit_line(std::string& out, const ReloadRecord& record,

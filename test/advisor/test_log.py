@@ -76,3 +76,17 @@ def test_with_no_file_the_server_is_asked(lab, serve):
     curl(lab, f"https://{HOST}/second")
     assert b"/second" in follower.stdout.readline()
     assert server.stop() == 0 and follower.wait(30) == 0
+
+
+def test_a_line_ends_with_where_it_came_from():
+    origins = {
+        "team/job-1": {"pod": "job-1", "namespace": "team", "source": "127.0.0.1"},
+        "reviewer\\x1b": {"container_name": "reviewer\x1b", "source": "10.0.0.2"},
+        "run 3": {"run": "3", "source": "10.0.0.2"},
+    }
+    log = "".join(line(**keys) for keys in origins.values()) + line(source="127.0.0.1")
+    rows = postern("log", "-", input=log).stdout.splitlines()[:4]
+    endings = [row.partition("no_rule_matched")[2].strip() for row in rows]
+    assert endings == [*(f"({name})" for name in origins), ""]
+    for flags in (["--from", "team"], ["--from", "team/job-1"], ["--run", "3"]):
+        assert "\n1 shown" in postern("log", "-", *flags, input=log).stdout

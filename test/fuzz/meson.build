@@ -10,6 +10,7 @@ executable('fuzzer',
   'patterns.cpp',
   'placeholders.cpp',
   'rpc.cpp',
+  'trace_context.cpp',
   dependencies: [proxy, advisor],
   link_args: '-fsanitize=fuzzer',
 )

@@ -7,6 +7,7 @@ import re
 
 from fuzz import payloads, wire
 
+VERSIONS = [("00-", ""), ("00-", "-more"), ("01-", "-more"), ("ff-", "")]
 SEEDS = {
     name: [seed.encode() if isinstance(seed, str) else seed for seed in seeds]
     for name, seeds in {
@@ -22,6 +23,7 @@ SEEDS = {
         "rpc": payloads.RPC,
         "events": payloads.EVENTS,
         "placeholders": payloads.PLACEHOLDERS,
+        "traceparent": [f"{start}{'a1' * 16}-{'b2' * 8}-01{end}" for start, end in VERSIONS],
     }.items()
 }
 

@@ -55,6 +55,9 @@ def test_host_ports_lead_to_the_hosts_loopback_and_are_logged(both_classes):
     seen = sorted((one["port"], one["bytes_sent"], one["bytes_received"]) for one in records(log))
     assert seen == [(80, 5, 5), (5432, 5, 5), (5432, 5, 5), (7000, 0, 0)]
     assert {one["policy"] for one in records(log)} == {"sandbox.host_ports"}
+    for one in records(log):
+        assert one["source"] in ("127.0.0.1", "::1")
+        assert (one["run"], len(one["policy_version"])) == ("1", 16)
     assert "localhost:5432" in box.must("postern", "log", log)
 
     hints = box.sh(f"{asking(6379)}; {asking(7001)}; {asking(80)}", "--host-port", "80").stderr

@@ -55,6 +55,8 @@ def test_the_manuals_lines_work_and_a_recreated_network_is_followed(lab, engine)
     assert site.must(run) == "ok"
     record = site.check_policy(shell(site), log.read_text)
     assert re.fullmatch("[0-9a-f]{12}", record["container"])
+    site.must(run.replace(" run ", " run --name short-lived "))
+    wait_for(lambda: '"container_name":"short-lived"' in log.read_text(), "the container's name")
     assert not list(site.path(".").glob("**/ca.key")), "the second user made a CA"
     assert "PRIVATE" not in site.must(shell(site), input="cat /etc/postern/*")
 
