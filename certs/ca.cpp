@@ -1,6 +1,7 @@
 #include "certs/ca.hpp"
 
 #include <algorithm>
+#include <array>
 #include <system_error>
 
 #include <dirent.h>
@@ -80,13 +81,14 @@ void sign(X509& draft, X509& issuer, EVP_PKEY& issuer_key,
                   failure);
 }
 
-// Strict verifiers want the key identifiers, the key usage and critical constraints.
+// Strict verifiers want the key identifiers, the key usage and critical constraints. The path
+// length leaves room for the cross-certificate of a rotation.
 Owned<X509> make_root(EVP_PKEY& key, WallTime now) {
   auto root = draft_certificate(fmt::format("postern CA {:08x}", random_number() >> 32), key,
                                 now - CertificateAuthority::backdating,
                                 now + CertificateAuthority::own_lifetime);
   sign(*root, *root, key,
-       {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+       {{NID_basic_constraints, "critical,CA:TRUE,pathlen:1"},
         {NID_key_usage, "critical,keyCertSign,cRLSign"},
         {NID_subject_key_identifier, "hash"},
         {NID_authority_key_identifier, "keyid:always"}});
@@ -98,6 +100,22 @@ bool is_address(const std::string& host) {
   const bool parsed = address != nullptr;
   ASN1_OCTET_STRING_free(address);
   return parsed;
+}
+
+auto lock_folder(const fs::path& state_dir) {
+  std::error_code error;
+  // Whatever the umask: anyone who can write here can swap the CA.
+  if (fs::create_directories(state_dir, error)) {
+    fs::permissions(state_dir, fs::perms::group_write | fs::perms::others_write,
+                    fs::perm_options::remove, error);
+  }
+  std::unique_ptr<DIR, decltype(&closedir)> folder(opendir(state_dir.c_str()), &closedir);
+  // Of two processes that start at once, one makes the CA and the other finds it.
+  if (!folder || flock(dirfd(folder.get()), LOCK_EX) != 0) {
+    throw std::system_error(error ? error : std::error_code(errno, std::generic_category()),
+                            "cannot use the state folder " + state_dir.string());
+  }
+  return folder;
 }
 
 }  // namespace
@@ -115,18 +133,7 @@ CertificateAuthority::CertificateAuthority(std::vector<Owned<X509>> chain, Owned
 CertificateAuthority CertificateAuthority::open_or_create(const fs::path& state_dir, WallTime now) {
   const fs::path cert = state_dir / "ca.crt";
   const fs::path key = state_dir / "ca.key";
-  std::error_code error;
-  // Whatever the umask: anyone who can write here can swap the CA.
-  if (fs::create_directories(state_dir, error)) {
-    fs::permissions(state_dir, fs::perms::group_write | fs::perms::others_write,
-                    fs::perm_options::remove, error);
-  }
-  const std::unique_ptr<DIR, decltype(&closedir)> folder(opendir(state_dir.c_str()), &closedir);
-  // Of two processes that start at once, one makes the CA and the other finds it.
-  if (!folder || flock(dirfd(folder.get()), LOCK_EX) != 0) {
-    throw std::system_error(error ? error : std::error_code(errno, std::generic_category()),
-                            "cannot use the state folder " + state_dir.string());
-  }
+  const auto folder = lock_folder(state_dir);
   // The certificate is written last, so a key without one is only a start that was cut short.
   if (!fs::exists(cert)) {
     for (const auto& file : {key, cert}) remove_drafts_of(file);
@@ -164,6 +171,48 @@ CertificateAuthority CertificateAuthority::load(const fs::path& cert, const fs::
                              " has expired; replace it, and have workloads trust the new one");
   }
   return ca;
+}
+
+CertificateAuthority CertificateAuthority::generate(WallTime now) {
+  auto key = generate_key();
+  std::vector<Owned<X509>> chain;
+  chain.push_back(make_root(*key, now));
+  return {std::move(chain), std::move(key)};
+}
+
+// A kill leaves the old pair, the new one, or a key alone. It never leaves a pair that does not
+// fit.
+void CertificateAuthority::save_in(const fs::path& state_dir) const {
+  const auto folder = lock_folder(state_dir);
+  const std::array<std::string, 2> names{"ca.key", "ca.crt"};
+  write_atomically(state_dir / "ca.key.new", to_pem(*key_), fs::perms(0600));
+  write_atomically(state_dir / "ca.crt.new", to_pem(chain_), fs::perms(0644));
+  fs::remove(state_dir / "ca.crt");
+  for (const auto& name : names) fs::rename(state_dir / (name + ".new"), state_dir / name);
+  fsync(dirfd(folder.get()));
+}
+
+bool CertificateAuthority::may_cross_sign() const {
+  long needed = 0;
+  return std::ranges::all_of(chain_, [&](const Owned<X509>& link) {
+    const long allowed = X509_get_pathlen(link.get());
+    return ++needed <= allowed || allowed < 0;
+  });
+}
+
+Owned<X509> CertificateAuthority::cross_sign(const CertificateAuthority& other) const {
+  Owned<X509> copy(X509_dup(other.chain_.front().get()));
+  require_openssl(
+      copy && ASN1_INTEGER_set_uint64(X509_get_serialNumber(copy.get()), random_number() | 1) == 1,
+      failure);
+  // These speak of its own issuer.
+  for (const int kind :
+       {NID_authority_key_identifier, NID_info_access, NID_crl_distribution_points}) {
+    if (const int place = X509_get_ext_by_NID(copy.get(), kind, -1); place >= 0)
+      X509_EXTENSION_free(X509_delete_ext(copy.get(), place));
+  }
+  sign(*copy, *chain_.front(), *key_, {{NID_authority_key_identifier, "keyid,issuer"}});
+  return copy;
 }
 
 Owned<X509> CertificateAuthority::mint(const std::string& host, WallTime now) const {

@@ -26,18 +26,27 @@ class CertificateAuthority {
   // The operator's own. The file holds the signing certificate, and any that stand above it.
   static CertificateAuthority load(const std::filesystem::path& cert,
                                    const std::filesystem::path& key, WallTime now);
+  // A new root, which is in no file yet.
+  static CertificateAuthority generate(WallTime now);
+  CertificateAuthority(std::vector<Owned<X509>> chain, Owned<EVP_PKEY> key);
+
+  // Replaces ca.crt and ca.key in the folder.
+  void save_in(const std::filesystem::path& state_dir) const;
+  // Whether its path lengths leave room for another CA below it.
+  bool may_cross_sign() const;
+  // That CA's signing certificate, issued by this one instead.
+  Owned<X509> cross_sign(const CertificateAuthority& other) const;
 
   // A server certificate for a name or address, over leaf_key(). It never outlives the CA.
   Owned<X509> mint(const std::string& host, WallTime now) const;
 
+  const EVP_PKEY& key() const { return *key_; }
   EVP_PKEY& leaf_key() const { return *leaf_key_; }
   // The signing certificate first.
   std::span<const Owned<X509>> chain() const { return chain_; }
   WallTime expiry() const { return expiry_; }
 
  private:
-  CertificateAuthority(std::vector<Owned<X509>> chain, Owned<EVP_PKEY> key);
-
   std::vector<Owned<X509>> chain_;
   Owned<EVP_PKEY> key_;
   Owned<EVP_PKEY> leaf_key_;  // One for all leaves; it never leaves memory.

@@ -25,25 +25,42 @@ std::string contents_of(BIO* memory) {
 // Without it, OpenSSL would ask for a passphrase on the terminal.
 int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
-}  // namespace
+Owned<BIO> open_text(std::string_view text) {
+  return Owned<BIO>(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+}
 
-std::vector<Owned<X509>> read_certificates(const fs::path& file) {
-  const auto bio = open_file(file);
+std::vector<Owned<X509>> certificates_in(const Owned<BIO>& bio, const std::string& name) {
   std::vector<Owned<X509>> certificates;
   while (X509* next = PEM_read_bio_X509(bio.get(), nullptr, no_passphrase, nullptr))
     certificates.emplace_back(next);
   const bool at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-  require_openssl(at_end && !certificates.empty(),
-                  file.string() + " is not a file of PEM certificates");
+  require_openssl(at_end && !certificates.empty(), name + " is not a file of PEM certificates");
   ERR_clear_error();
   return certificates;
 }
 
-Owned<EVP_PKEY> read_private_key(const fs::path& file) {
-  Owned<EVP_PKEY> key(
-      PEM_read_bio_PrivateKey(open_file(file).get(), nullptr, no_passphrase, nullptr));
-  require_openssl(key != nullptr, file.string() + " is not an unencrypted PEM private key");
+Owned<EVP_PKEY> private_key_in(const Owned<BIO>& bio, const std::string& name) {
+  Owned<EVP_PKEY> key(PEM_read_bio_PrivateKey(bio.get(), nullptr, no_passphrase, nullptr));
+  require_openssl(key != nullptr, name + " is not an unencrypted PEM private key");
   return key;
+}
+
+}  // namespace
+
+std::vector<Owned<X509>> read_certificates(const fs::path& file) {
+  return certificates_in(open_file(file), file);
+}
+
+Owned<EVP_PKEY> read_private_key(const fs::path& file) {
+  return private_key_in(open_file(file), file);
+}
+
+std::vector<Owned<X509>> parse_certificates(std::string_view pem, const std::string& name) {
+  return certificates_in(open_text(pem), name);
+}
+
+Owned<EVP_PKEY> parse_private_key(std::string_view pem, const std::string& name) {
+  return private_key_in(open_text(pem), name);
 }
 
 std::string to_pem(std::span<const Owned<X509>> certificates) {

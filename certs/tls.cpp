@@ -51,7 +51,7 @@ int choose_version(SSL* session, const unsigned char** chosen, unsigned char* ch
 
 }  // namespace
 
-TlsServer::TlsServer(const CertificateAuthority& ca)
+TlsServer::TlsServer(const CertificateAuthority& ca, std::span<const Owned<X509>> bridge)
     : ca_(ca), context_(new_context(TLS_server_method())) {
   SSL_CTX_set_alpn_select_cb(context_.get(), choose_version, nullptr);
   // A ticket only names a session that is kept here. Sealing the session into it would cost more
@@ -59,10 +59,12 @@ TlsServer::TlsServer(const CertificateAuthority& ca)
   SSL_CTX_set_options(context_.get(), SSL_OP_NO_TICKET);
   SSL_CTX_set_num_tickets(context_.get(), 1);
   SSL_CTX_sess_set_cache_size(context_.get(), resumable_sessions);
-  for (const auto& link : ca.chain()) {
-    const bool is_root = (X509_get_extension_flags(link.get()) & EXFLAG_SS) != 0;
-    if (is_root || X509_up_ref(link.get()) != 1) continue;
-    require_openssl(SSL_CTX_add_extra_chain_cert(context_.get(), link.get()) == 1, failure);
+  for (const auto chain : {bridge, ca.chain()}) {
+    for (const auto& link : chain) {
+      const bool is_root = (X509_get_extension_flags(link.get()) & EXFLAG_SS) != 0;
+      if (is_root || X509_up_ref(link.get()) != 1) continue;
+      require_openssl(SSL_CTX_add_extra_chain_cert(context_.get(), link.get()) == 1, failure);
+    }
   }
 }
 

@@ -15,7 +15,8 @@ enum class Alpn : std::uint8_t { nothing, http1, http1_and_http2 };
 // Towards workloads.
 class TlsServer {
  public:
-  explicit TlsServer(const CertificateAuthority& ca);
+  // A `bridge` is presented with each leaf, before the CA's own intermediates.
+  explicit TlsServer(const CertificateAuthority& ca, std::span<const Owned<X509>> bridge = {});
   // Presents `leaf`, and agrees on the latest version that both sides offer.
   Owned<SSL> new_session(X509& leaf, Alpn offer = Alpn::http1_and_http2) const;
 

@@ -1,5 +1,6 @@
 #include "cli/audit_source.hpp"
 
+#include <deque>
 #include <set>
 #include <thread>
 
@@ -87,6 +88,29 @@ void read_runs(const ProjectScope& scope, const OnRecord& on_record) {
   }
 }
 
+// The server, and each that takes over from it. A successor repeats the last records.
+void follow_servers(const fs::path& state_dir,
+                    const std::function<void(std::string_view)>& on_line) {
+  constexpr std::size_t max_remembered = 32'768;
+  std::deque<std::size_t> last;
+  const auto follow_one = [&] {
+    const std::set<std::size_t> shown(last.begin(), last.end());
+    ask_server(state_dir, "follow", [&](std::string_view line) {
+      const std::size_t digest = std::hash<std::string_view>()(line);
+      if (shown.contains(digest)) return;
+      last.push_back(digest);
+      if (last.size() > max_remembered) last.pop_front();
+      on_line(line);
+    });
+  };
+  follow_one();
+  try {
+    while (true) follow_one();
+  } catch (const std::runtime_error&) {
+    // There is no successor.
+  }
+}
+
 }  // namespace
 
 std::vector<Option> audit_source_options() {
@@ -120,8 +144,12 @@ void AuditSource::read(const OnRecord& on_record) const {
   if (scope_ && follow) follow_runs(*scope_, filtered);
   if (scope_) return read_runs(*scope_, filtered);
   AuditParser parser("server", filtered);
-  ask_server(control_dir_of(arguments_), follow ? "follow" : "log",
-             [&](std::string_view line) { parser.add_line(line); });
+  const auto add_line = [&](std::string_view line) { parser.add_line(line); };
+  if (follow) {
+    follow_servers(control_dir_of(arguments_), add_line);
+  } else {
+    ask_server(control_dir_of(arguments_), "log", add_line);
+  }
   parser.finish();
 }
 

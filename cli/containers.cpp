@@ -11,7 +11,7 @@ void set_up_sidecar(const Server& server, const Settings& settings,
     const IpAddress loopback = IpAddress::parse(text).value_or(IpAddress{});
     if (loopback.is_v4() || has_ipv6) listen_for_redirects(loopback, settings.listen, listeners);
   }
-  PublicFolder(runtime_dir / "sidecar").write_trust(server.ca(), container_trust_folder);
+  PublicFolder(runtime_dir / "sidecar").write_trust(server.trust(), container_trust_folder);
 }
 
 Option runtime_dir_option() {

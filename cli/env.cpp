@@ -58,7 +58,7 @@ std::string for_this_machine(const Snapshot& snapshot, const Workload& workload,
     const auto proxy = proxy_environment(settings.listen.explicit_proxy.front());
     environment.insert(environment.end(), proxy.begin(), proxy.end());
   }
-  folder.write_trust(open_ca(settings), seen_at);
+  folder.write_trust(open_issuer(settings)->trust(), seen_at);
   if (!is_container) return as_text(format, environment);
   folder.write_environment(environment);
   return docker_flags(folder);

@@ -30,10 +30,18 @@ int reload(const Arguments& arguments) {
     return reload_sandboxes(running) ? exit_yes : exit_no;
   }
   std::string text;
-  const bool is_applied =
-      ask_server(control_dir_of(arguments), "reload",
-                 [&](std::string_view line) { text.append(line).append("\n"); });
-  return report(is_applied, text) ? exit_yes : exit_no;
+  std::string last;
+  bool is_applied = false;
+  do {
+    text.clear();
+    last.clear();
+    is_applied = ask_server(control_dir_of(arguments), "reload",
+                            [&](std::string_view line) { text.append(last = line).append("\n"); });
+  } while (!is_applied && last == ask_again);
+  if (is_applied || !last.starts_with(reloaded_in_part))
+    return report(is_applied, text) ? exit_yes : exit_no;
+  fmt::print(stderr, "{}", text);
+  return exit_no;
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "base/text.hpp"
-#include "certs/ca.hpp"
 #include "certs/pem.hpp"
 #include "cli/command.hpp"
 #include "cli/run/logins.hpp"
@@ -118,7 +117,7 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
   Server server(snapshot, SandboxHosting{{sockets[confine::socket_table].get(),
                                           sockets[confine::conntrack].get()},
                                          control_dir});
-  sandbox.trust(to_pem(server.ca().chain()));
+  sandbox.trust(server.trust());
   Listeners listeners;
   listeners.transparent.emplace_back(sockets[confine::transparent].release());
   listeners.dns_tcp.emplace_back(sockets[confine::dns_tcp].release());

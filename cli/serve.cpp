@@ -1,11 +1,22 @@
+#include <cstdlib>
+
 #include "base/log.hpp"
 #include "cli/command.hpp"
 #include "cli/containers.hpp"
 #include "proxy/control/network_reconciler.hpp"
+#include "proxy/control/public_folder.hpp"
 #include "proxy/server/server.hpp"
 
 namespace postern {
 namespace {
+
+void renew_trust(const std::filesystem::path& folder, const std::string& trust) {
+  try {
+    PublicFolder(folder).renew_trust(trust);
+  } catch (const std::runtime_error& error) {
+    log_error(std::string("the new CA is not published everywhere: ") + error.what());
+  }
+}
 
 int serve(const Arguments& arguments) {
   const auto snapshot = load_and_report(arguments.flags);
@@ -14,10 +25,16 @@ int serve(const Arguments& arguments) {
       !snapshot->settings.inference)
     log_warning("no policy was given, so everything is denied");
   Server server(snapshot);
-  Listeners listeners = Listeners::open(snapshot->settings.listen);
-  NetworkReconciler networks(server.health(), server.ca(),
-                             std::bind_front(&Server::listen_also, &server),
-                             {runtime_dir(arguments), arguments.has("--containers-set-dns")});
+  using When = takeover::Inheritance::When;
+  const Settings& settings = snapshot->settings;
+  auto inheritance = takeover::Inheritance::ask(
+      settings.state_dir, arguments.has("--take-over") ? When::always : When::if_stopping);
+  NetworkReconciler::Options options{runtime_dir(arguments), arguments.has("--containers-set-dns"),
+                                     NetworkReconciler::take_locks(inheritance.descriptors)};
+  Listeners listeners{.inherited = std::move(inheritance.descriptors)};
+  listeners.add(settings.listen, Bind::only_if_present);
+  NetworkReconciler networks(server.health(), server.trust(),
+                             std::bind_front(&Server::listen_also, &server), std::move(options));
   networks.adopt(snapshot, listeners);
   if (arguments.has("--sidecar"))
     set_up_sidecar(server, snapshot->settings, runtime_dir(arguments), listeners);
@@ -26,7 +43,21 @@ int serve(const Arguments& arguments) {
     networks.adopt(next, *more);
     return [&server, more] { server.listen_also(std::move(*more)); };
   });
-  server.run(std::move(listeners));
+  server.on_new_trust([&](const std::string& trust) {
+    networks.publish_trust(trust);
+    if (arguments.has("--sidecar")) renew_trust(runtime_dir(arguments) / "sidecar", trust);
+    // Those that `postern env` has made.
+    std::error_code none;
+    for (const auto& folder :
+         std::filesystem::directory_iterator(settings.state_dir / "public", none))
+      renew_trust(folder, trust);
+  });
+  const bool is_in_a_pod = secure_getenv("KUBERNETES_SERVICE_HOST") != nullptr;
+  server.run(std::move(listeners),
+             {.inheritance = std::move(inheritance),
+              .serves_while_draining = arguments.has("--sidecar") || is_in_a_pod,
+              .share = [&] { return networks.share_locks(); },
+              .stand_down = [&] { networks.stand_down(); }});
   return exit_yes;
 }
 
@@ -42,6 +73,7 @@ Command serve_command() {
        policy_option(),
        routes_option(),
        state_dir_option(),
+       {"--take-over", "", "Replace the server of this state folder, without closing a listener"},
        {"--listen", "ADDR", "For CONNECT and absolute URLs, or 'off' [127.0.0.1:3128]", any},
        {"--transparent", "ADDR", "For redirected connections; repeatable [off]", any},
        {"--dns", "ADDR", "For workloads' DNS, over UDP and TCP; repeatable [off]", any},

@@ -39,12 +39,17 @@ class Diagnostics {
   // Before a file or folder is read, so that a change to it can be noticed.
   void note_input(const std::filesystem::path& path) { inputs_.push_back(Input::of(path)); }
   const std::vector<Input>& inputs() const { return inputs_; }
+  // What has been read. A file or folder that is among the `stand_ins` is not read from the disk.
+  FileTexts& texts() { return texts_; }
+  FileTexts& stand_ins() { return stand_ins_; }
 
  private:
   std::vector<Diagnostic> all_;
   std::size_t errors_ = 0;
   bool is_strict_ = false;
   std::vector<Input> inputs_;
+  FileTexts texts_;
+  FileTexts stand_ins_;
 };
 
 // The start of a file, or the name of a flag.

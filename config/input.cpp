@@ -25,6 +25,11 @@ Input Input::of(const fs::path& path) {
   return input;
 }
 
+void FileTexts::add(const FileTexts& more) {
+  files.insert(more.files.begin(), more.files.end());
+  folders.insert(more.folders.begin(), more.folders.end());
+}
+
 std::vector<fs::path> yaml_files_in(const fs::path& folder, std::error_code& error) {
   std::vector<fs::path> files;
   for (const auto& item : fs::directory_iterator(folder, error)) {

@@ -124,7 +124,10 @@ class PolicyReader {
 
 std::vector<fs::path> files_in(const fs::path& path, Diagnostics& diagnostics) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) return {path};
+  const FileTexts& stand_ins = diagnostics.stand_ins();
+  if (const auto known = stand_ins.folders.find(path); known != stand_ins.folders.end())
+    return diagnostics.texts().folders[path] = known->second;
+  if (stand_ins.has(path) || !fs::is_directory(path, error)) return {path};
   diagnostics.note_input(path);
   auto files = yaml_files_in(path, error);
   if (error) {
@@ -133,7 +136,7 @@ std::vector<fs::path> files_in(const fs::path& path, Diagnostics& diagnostics) {
     diagnostics.warn(source_named(path),
                      "the folder holds no *.yaml or *.yml file, so it allows nothing");
   }
-  return files;
+  return diagnostics.texts().folders[path] = files;
 }
 
 }  // namespace

@@ -98,8 +98,13 @@ void read_proxy(const Field& field, Settings& settings) {
 }
 
 void read_ca(const Field& field, Settings& settings) {
-  field.expect_keys({"cert", "key"});
+  field.expect_keys({"cert", "key", "overlap"});
   if (!field.is_map()) return;
+  if (const Field overlap = field["overlap"]) {
+    const bool is_off = list_has("off, false, 0, 0s", overlap.text().value_or("off"));
+    settings.ca_overlap = is_off ? Duration() : overlap.duration().value_or(Duration());
+    if (field.members().size() == 1) return;
+  }
   const bool has_cert = field["cert"].required_text().has_value();
   const bool has_key = field["key"].required_text().has_value();
   if (has_cert && has_key)
@@ -193,7 +198,7 @@ constexpr auto keys = std::to_array<Key>({
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "ca" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
          name == "sandbox.host_ports";
 }
 

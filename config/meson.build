@@ -8,6 +8,7 @@ sources = files(
   'field.cpp',
   'inference.cpp',
   'input.cpp',
+  'last_good.cpp',
   'limits.cpp',
   'load_policy.cpp',
   'load_recipe.cpp',
@@ -27,6 +28,7 @@ sources = files(
   'redaction.cpp',
   'sandbox.cpp',
   'snapshot.cpp',
+  'workload_files.cpp',
   'yaml.cpp',
   'yaml_edit.cpp',
 )

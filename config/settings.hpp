@@ -74,6 +74,7 @@ struct Settings {
   std::vector<std::string> networks;
   std::vector<WorkloadSettings> workloads;
   std::optional<OwnCa> ca;
+  Duration ca_overlap = std::chrono::days(7);
   UpstreamSettings upstream;
   std::string audit_log = "-";
   bool audit_required = false;

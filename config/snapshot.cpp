@@ -2,39 +2,54 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "config/changes.hpp"
-#include "config/load_policy.hpp"
+#include "config/last_good.hpp"
 #include "config/networks.hpp"
 #include "config/read_credentials.hpp"
+#include "config/workload_files.hpp"
 
 namespace postern {
 namespace {
 
-std::vector<Workload> load_workloads(const Settings& settings, Diagnostics& diagnostics) {
-  const auto top_level = load_policy(settings.policy, diagnostics);
-  if (settings.workloads.empty())
-    return {{{.name = settings.workload_name,
-              .kind = Workload::Kind::only_one,
-              .credentials = grant_all(settings),
-              .learn = settings.learn},
-             top_level}};
-
-  std::map<std::vector<std::filesystem::path>, std::shared_ptr<const Policy>> loaded{
-      {settings.policy, top_level}};
-  std::vector<Workload> workloads;
-  for (const WorkloadSettings& workload : settings.workloads) {
-    const auto [place, is_new] =
-        loaded.try_emplace(workload.policy_files.value_or(settings.policy));
-    if (is_new) place->second = load_policy(place->first, diagnostics);
-    workloads.push_back({workload, place->second});
+// Gives how many of the errors are in files that belong to workloads.
+std::size_t load_workloads(Snapshot& snapshot, Diagnostics& diagnostics) {
+  const Settings& settings = snapshot.settings;
+  std::map<PolicyPaths, LoadedPolicy> loaded;
+  const auto load = [&](const PolicyPaths& paths, FileTexts& texts) {
+    const auto [place, is_new] = loaded.try_emplace(paths);
+    if (is_new) place->second = load_with_texts(paths, diagnostics);
+    if (place->second.policy) texts.add(place->second.texts);
+    return place->second.policy;
+  };
+  const auto ceiling = settings.ceiling.empty() ? nullptr : load(settings.ceiling, snapshot.texts);
+  const std::size_t errors_before = diagnostics.errors();
+  for (const WorkloadSettings& given : workloads_of(settings)) {
+    Workload& workload = snapshot.workloads.emplace_back(Workload{given});
+    workload.policy = load(policy_paths_of(given, settings), workload.texts);
+    if (ceiling) workload.ceilings.push_back(ceiling);
+    if (!given.ceiling_files.empty())
+      workload.ceilings.push_back(load(given.ceiling_files, workload.texts));
   }
+  const std::size_t errors = diagnostics.errors() - errors_before;
+
+  const auto top_level = load(settings.policy, snapshot.texts);
   if (!settings.policy.empty() && top_level &&
-      std::ranges::count(workloads, top_level, &Workload::policy) == 0) {
+      std::ranges::count(snapshot.workloads, top_level, &Workload::policy) == 0) {
     diagnostics.warn(source_named(settings.policy.front()),
                      "this policy has no effect, because every workload has its own");
   }
-  return workloads;
+  return errors;
+}
+
+std::vector<std::string> refused_workloads(const Snapshot& snapshot) {
+  std::vector<std::string> names;
+  for (const Workload& workload : snapshot.workloads) {
+    if (!workload.policy || (!workload.ceilings.empty() && !workload.ceilings.back()))
+      names.push_back(workload.name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -65,7 +80,8 @@ std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& d
   snapshot->flags = flags;
   snapshot->settings =
       load_settings(flags, diagnostics, running == nullptr ? nullptr : &running->settings);
-  snapshot->workloads = load_workloads(snapshot->settings, diagnostics);
+  snapshot->texts = std::exchange(diagnostics.texts(), {});
+  const std::size_t errors_of_workloads = load_workloads(*snapshot, diagnostics);
   for (const Workload& workload : snapshot->workloads) check_bindings(workload, diagnostics);
   snapshot->networks = running == nullptr ? std::make_shared<NetworkSubnets>() : running->networks;
   for (const Workload& workload : snapshot->workloads) {
@@ -74,8 +90,15 @@ std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& d
                      "THE POLICY IS NOT ENFORCED: the workload '" + workload.name +
                          "' is learning, and may reach any host");
   }
+  // A server follows the operator's CA. A sandbox keeps the one that it started with.
+  if (const auto& ca = snapshot->settings.ca; ca && snapshot->settings.project.empty()) {
+    diagnostics.note_input(ca->cert);
+    diagnostics.note_input(ca->key);
+  }
   snapshot->inputs = diagnostics.inputs();
-  if (diagnostics.errors() > 0) return nullptr;
+  const bool reloads_apart = running != nullptr && !snapshot->settings.workloads.empty();
+  if (diagnostics.errors() > (reloads_apart ? errors_of_workloads : 0)) return nullptr;
+  if (reloads_apart) keep_last_good(*snapshot, *running, refused_workloads(*snapshot));
   snapshot->policy_version = policy_version_of(*snapshot);
   return snapshot;
 }

@@ -15,12 +15,14 @@ class NetworkSubnets;
 struct Workload : WorkloadSettings {
   std::shared_ptr<const Policy> policy;
   std::vector<std::shared_ptr<const Policy>> ceilings;  // Each must allow a request too.
+  FileTexts texts;                                      // Of its policy and its own ceiling.
 };
 
 struct Snapshot {
   // What it was loaded from.
   Flags flags;
   std::vector<Input> inputs;
+  FileTexts texts;  // Of the configuration, and the top-level policy and ceiling.
 
   Settings settings;
   std::vector<Workload> workloads;  // Never empty.
@@ -37,7 +39,8 @@ struct Snapshot {
   const Workload& workload_of(const IpAddress& source) const;
 };
 
-// Null after an error. `running` is the one that a reload would replace.
+// Null after an error. `running` is the one that a reload would replace: with it, an error in the
+// files of one of the `workloads` only makes that workload stale.
 std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& diagnostics,
                                               const Snapshot* running = nullptr);
 

@@ -22,6 +22,7 @@ install_subdir('monitoring', install_dir: data / 'postern')
 install_subdir('../docs', install_dir: data / 'doc/postern', strip_directory: true)
 
 install_data('systemd/postern-rules.sh', rename: 'postern-rules', install_dir: get_option('sbindir'))
+install_data('systemd/postern-reload.sh', rename: 'postern-reload', install_dir: get_option('sbindir'))
 install_data(
   'systemd/postern.service',
   'systemd/postern-restore-rules.service',

@@ -40,6 +40,13 @@ groups:
         annotations:
           summary: The files on disk were refused, and the older ones are still in force
 
+      - alert: PosternWorkloadStale
+        expr: postern_workload_stale == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The files of workload {{ $labels.workload }} were refused, and it keeps older ones
+
       - alert: PosternAuditRecordsLost
         expr: increase(postern_audit_dropped_total[10m]) > 0
         labels: {severity: critical}

@@ -15,8 +15,17 @@ constexpr std::size_t max_line_bytes = std::size_t{64} << 10;
 Task<> reload(const ControlContext& context, const ControlRequest& request) {
   const auto report = co_await await_callback<ReloadReport>(
       [&](auto deliver) { context.reloader.request(std::move(deliver)); });
-  request.stream.write(report.is_applied ? "ok\n" : "no\n");
+  request.stream.write(report.is_whole() ? "ok\n" : "no\n");
   for (const auto& line : report.lines) request.stream.write(printable(line) + "\n");
+  if (!report.stale_workloads.empty()) request.stream.write(report.conclusion() + "\n");
+}
+
+Task<> take_over(const ControlContext& context, const ControlRequest& request) {
+  return context.serve_successor(request);
+}
+
+Task<> follow_rules(const ControlContext& context, const ControlRequest& request) {
+  return context.serve_predecessor(request);
 }
 
 template <bool Follows>
@@ -36,8 +45,10 @@ struct ControlCommand {
 
 constexpr auto commands = std::to_array<ControlCommand>({
     {"follow", send_records<true>},
+    {"follow-rules", follow_rules},
     {"log", send_records<false>},
     {"reload", reload},
+    {"take-over", take_over},
 });
 
 }  // namespace

@@ -54,7 +54,10 @@ Descriptor lock_network(const PublicFolder& folder, const std::string& name) {
   Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock) throw std::runtime_error(fmt::format("cannot write {}: {}", path, error_text()));
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  throw std::runtime_error(fmt::format("another postern serves network '{}': stop it first", name));
+  throw std::runtime_error(
+      fmt::format("another postern serves network '{}': stop it first, or give its state folder "
+                  "and --take-over",
+                  name));
 }
 
 void require_apart(const Network& one, const Network& other) {
@@ -67,18 +70,19 @@ void require_apart(const Network& one, const Network& other) {
                   other.name, one.name));
 }
 
+std::string lock_name(const std::string& name) { return "lock " + name; }
 std::string rules_topic(const std::string& name) { return "rules of network " + name; }
 std::string files_topic(const std::string& name) { return "files of network " + name; }
 std::string network_topic(const std::string& name) { return "network " + name; }
 
 }  // namespace
 
-NetworkReconciler::NetworkReconciler(Health& health, const CertificateAuthority& ca,
-                                     ListenAlso listen_also, Options options)
+NetworkReconciler::NetworkReconciler(Health& health, std::string trust, ListenAlso listen_also,
+                                     Options options)
     : health_(health),
-      ca_(ca),
       listen_also_(std::move(listen_also)),
-      options_(std::move(options)) {}
+      options_(std::move(options)),
+      trust_(std::move(trust)) {}
 
 void NetworkReconciler::adopt(std::shared_ptr<const Snapshot> snapshot, Listeners& listeners) {
   const std::lock_guard guard(mutex_);
@@ -95,12 +99,15 @@ void NetworkReconciler::adopt(std::shared_ptr<const Snapshot> snapshot, Listener
     added.push_back(find_network(name));
     require_usable(added.back(), others);
     others.push_back(added.back());
-    locks[name] = lock_network(PublicFolder::of_network(options_.runtime_dir, name), name);
+    locks[name] = take_named(options_.inherited, lock_name(name));
+    if (!locks[name])
+      locks[name] = lock_network(PublicFolder::of_network(options_.runtime_dir, name), name);
   }
   if (!added.empty()) {
     start_watching();
     set_up(added, *snapshot, listeners);
   }
+  options_.inherited.clear();
   for (auto& [name, lock] : locks) guarded_[name].lock = std::move(lock);
   std::erase_if(guarded_, [&](const auto& item) {
     if (names.contains(item.first)) return false;
@@ -113,6 +120,35 @@ void NetworkReconciler::adopt(std::shared_ptr<const Snapshot> snapshot, Listener
   for (auto& [name, guarded] : guarded_) {
     if (!locks.contains(name)) republish(guarded);
   }
+}
+
+void NetworkReconciler::publish_trust(std::string trust) {
+  const std::lock_guard guard(mutex_);
+  trust_ = std::move(trust);
+  for (auto& [name, guarded] : guarded_) republish(guarded);
+}
+
+// A lock of flock(2) is held through every copy of its descriptor.
+NamedDescriptors NetworkReconciler::share_locks() {
+  const std::lock_guard guard(mutex_);
+  NamedDescriptors locks;
+  for (const auto& [name, guarded] : guarded_)
+    locks.emplace_back(lock_name(name), duplicate(guarded.lock));
+  return locks;
+}
+
+NamedDescriptors NetworkReconciler::take_locks(NamedDescriptors& inherited) {
+  NamedDescriptors locks;
+  for (auto& [name, descriptor] : inherited) {
+    if (name.starts_with(lock_name(""))) locks.emplace_back(name, std::move(descriptor));
+  }
+  std::erase_if(inherited, [](const NamedDescriptor& one) { return !one.second; });
+  return locks;
+}
+
+void NetworkReconciler::stand_down() {
+  const std::lock_guard guard(mutex_);
+  guarded_.clear();
 }
 
 void NetworkReconciler::require_usable(const Network& network,
@@ -169,7 +205,7 @@ void NetworkReconciler::publish(const Network& network, const Snapshot& snapshot
   const Workload& workload =
       named != snapshot.workloads.end() ? *named : snapshot.workload_of(network.gateways.front());
   const auto folder = PublicFolder::of_network(options_.runtime_dir, network.name);
-  folder.write_trust(ca_, container_trust_folder);
+  folder.write_trust(trust_, container_trust_folder);
   folder.write_resolver(network.gateways.front());
   folder.write_environment(workload_environment(workload, container_trust_folder));
 }

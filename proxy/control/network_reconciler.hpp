@@ -14,23 +14,28 @@
 
 namespace postern {
 
-class CertificateAuthority;
-
 class NetworkReconciler {
  public:
   struct Options {
     std::filesystem::path runtime_dir;
     bool containers_set_dns = false;
+    NamedDescriptors inherited;  // What share_locks() gave in the server before this one.
   };
   // Serves these sockets too. It is called on the reconciler's thread.
   using ListenAlso = std::function<void(Listeners)>;
 
-  NetworkReconciler(Health& health, const CertificateAuthority& ca, ListenAlso listen_also,
-                    Options options);
+  // `trust` is the certificates to publish, in PEM.
+  NetworkReconciler(Health& health, std::string trust, ListenAlso listen_also, Options options);
 
   // Takes on the networks that the snapshot names, and adds their sockets to `listeners`. It throws
   // std::runtime_error only while it has installed no rule, and still guards what it did.
   void adopt(std::shared_ptr<const Snapshot> snapshot, Listeners& listeners);
+  void publish_trust(std::string trust);
+  // For a successor, which can then adopt the same networks.
+  NamedDescriptors share_locks();
+  static NamedDescriptors take_locks(NamedDescriptors& inherited);
+  // Leaves every network as it is, to that successor.
+  void stand_down();
 
  private:
   struct Guarded {
@@ -53,12 +58,12 @@ class NetworkReconciler {
   bool republish(Guarded& guarded);
 
   Health& health_;
-  const CertificateAuthority& ca_;
   ListenAlso listen_also_;
   Options options_;
   Descriptor firewall_events_;
   Descriptor address_events_;
   std::mutex mutex_;  // Over the rest.
+  std::string trust_;
   std::shared_ptr<const Snapshot> snapshot_;
   std::map<std::string, Guarded> guarded_;
   std::set<IpAddress> gateways_;  // Those that are listened on.

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
-#include "certs/ca.hpp"
 #include "certs/pem.hpp"
 #include "sandbox/firewall/network.hpp"
 
@@ -38,12 +37,14 @@ void PublicFolder::create() const {
   }
 }
 
-void PublicFolder::write_trust(const CertificateAuthority& authority,
-                               const fs::path& seen_at) const {
-  const std::string ca = to_pem(authority.chain());
-  create();
+void PublicFolder::renew_trust(const std::string& ca) const {
   write_public(path_ / trust_file::ca, ca);
   write_public(path_ / trust_file::bundle, ca + system_roots_pem());
+}
+
+void PublicFolder::write_trust(const std::string& ca, const fs::path& seen_at) const {
+  create();
+  renew_trust(ca);
   write_public(path_ / trust_file::apt, fmt::format("Acquire::https::CaInfo \"{}\";\n",
                                                     (seen_at / trust_file::bundle).string()));
 }

@@ -10,8 +10,6 @@
 
 namespace postern {
 
-class CertificateAuthority;
-
 class PublicFolder {
  public:
   explicit PublicFolder(const std::filesystem::path& path);
@@ -22,9 +20,10 @@ class PublicFolder {
   std::filesystem::path environment_file() const { return path_ / "env"; }
 
   void create() const;
-  // `seen_at` is the path at which the workload has this folder.
-  void write_trust(const CertificateAuthority& authority,
-                   const std::filesystem::path& seen_at) const;
+  // `ca` is PEM. `seen_at` is the path at which the workload has this folder.
+  void write_trust(const std::string& ca, const std::filesystem::path& seen_at) const;
+  // Only the certificates, in a folder that has had write_trust().
+  void renew_trust(const std::string& ca) const;
   void write_environment(const Environment& environment) const;
   void write_resolver(const IpAddress& address) const;
 

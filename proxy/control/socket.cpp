@@ -61,8 +61,13 @@ void await_answer(const Descriptor& socket) {
 
 }  // namespace
 
+Descriptor connect_for_control(const fs::path& state_dir, int flags) {
+  Descriptor socket = new_socket(flags);
+  return Address(state_dir).use(connect, socket) ? std::move(socket) : Descriptor();
+}
+
 bool is_listening(const fs::path& state_dir) {
-  return Address(state_dir).use(connect, new_socket());
+  return static_cast<bool>(connect_for_control(state_dir));
 }
 
 Descriptor listen_for_control(const fs::path& state_dir) {

@@ -80,14 +80,14 @@ Descriptor bind_datagrams(const SocketAddress& address) {
       fmt::format("cannot listen on {} for UDP: {}", address.text(), error_text()));
 }
 
-Task<> serve_dns_datagrams(Descriptor bound, DnsHandler handler, Drain& drain) {
+Task<> serve_dns_datagrams(Descriptor bound, DnsHandler handler) {
   if (setsockopt(bound.get(), IPPROTO_IPV6, IPV6_RECVPKTINFO, &on, sizeof on) != 0)
     setsockopt(bound.get(), IPPROTO_IP, IP_PKTINFO, &on, sizeof on);
   AsyncFd socket(std::move(bound));
-  for (int count = 1; !drain.has_begun; ++count) {
+  for (int count = 1;; ++count) {
     if (serve_datagram(socket.get(), handler) && count % queries_per_turn != 0) continue;
     socket.read_would_block();
-    co_await wait_until(never, &socket.readable(), &drain.begun);
+    co_await socket.readable();
   }
 }
 
@@ -104,7 +104,8 @@ Task<> serve_dns_stream(Descriptor accepted, IpAddress source, DnsHandler handle
       if (!reply.empty()) write_message(stream, reply);
       if (reply.empty() || query->size() > max_dns_query_bytes) break;
       stream.consume(2 + query->size());
-      deadline = Clock::now() + limits.handshake_timeout;
+      if (!drain.is_retiring) deadline = Clock::now() + limits.handshake_timeout;
+      if (Clock::now() >= deadline) break;
     } else if (const auto read = stream.fill(); read != Stream::Read::more) {
       if (read != Stream::Read::none_yet) break;
       if (!co_await wait_until(deadline, &stream.readable(), &drain.begun)) break;

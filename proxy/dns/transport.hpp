@@ -1,4 +1,4 @@
-// DNS over UDP and over TCP. Both end when the worker begins to drain.
+// DNS over UDP and over TCP.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,9 @@ using DnsHandler = std::function<std::string(std::string_view message, const IpA
 // A non-blocking UDP socket. Throws std::runtime_error, naming the address.
 Descriptor bind_datagrams(const SocketAddress& address);
 
-Task<> serve_dns_datagrams(Descriptor bound, DnsHandler handler, Drain& drain);
+// It runs until it is cancelled.
+Task<> serve_dns_datagrams(Descriptor bound, DnsHandler handler);
+// It ends when the worker begins to drain.
 Task<> serve_dns_stream(Descriptor accepted, IpAddress source, DnsHandler handler,
                         const Limits& limits, Drain& drain);
 

@@ -105,7 +105,7 @@ void Http1Downstream::send_head(const Response& response) {
   if (framing == Framing::chunked && parser_.is_http10())
     framing = has_length ? Framing::length : Framing::until_close;
   keeps_alive_ = has_head_ && parser_.is_done() && parser_.keeps_alive() &&
-                 framing != Framing::until_close && !drain_.has_begun;
+                 framing != Framing::until_close && !drain_.has_begun && !drain_.is_retiring;
   const std::string_view staying = parser_.is_http10() ? "keep-alive" : "";
   write_head(write_response_head(response, framing, keeps_alive_ ? staying : "close"));
   wire_.begin_body(response, framing);

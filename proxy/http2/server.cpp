@@ -1,5 +1,7 @@
 #include "proxy/http2/server.hpp"
 
+#include <algorithm>
+
 #include "proxy/http2/session.hpp"
 #include "proxy/net/task_group.hpp"
 
@@ -28,12 +30,46 @@ Task<> serve_stream(std::shared_ptr<Http2Stream> stream, const RequestHandler& h
   if (running.done()) running.result();
 }
 
+// RFC 9113, section 6.8: a notice first, and the last GOAWAY once no request can be on its way.
+// Some clients take either for the end of every stream, so the notice comes between two requests,
+// unless the client runs several at once.
+class Retirement {
+ public:
+  // True if it has sent a frame.
+  bool advance(Http2Session& session, bool has_new_request) {
+    const Deadline now = Clock::now();
+    if (has_notified_) {
+      if (now < due_) return false;
+      due_ = never;
+      return session.send_goaway();
+    }
+    const std::size_t streams = session.open_streams();
+    was_busy_ |= streams > 0;
+    due_ = streams == 0 ? session.last_active() + quiet_time : never;
+    if (streams == 0 ? !was_busy_ && now < due_ : streams == 1 || !has_new_request) return false;
+    session.send_shutdown_notice();
+    has_notified_ = true;
+    due_ = now + notice_time;
+    return true;
+  }
+  Deadline due() const { return due_; }
+
+ private:
+  static constexpr std::chrono::seconds quiet_time{1};
+  static constexpr std::chrono::seconds notice_time{5};
+
+  Deadline due_ = never;
+  bool was_busy_ = false;
+  bool has_notified_ = false;
+};
+
 }  // namespace
 
 Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
                                          RequestHandler handler) {
   Http2Session session(stream, Peer::client, limits);
   TaskGroup exchanges;
+  Retirement retirement;
   while (session.exchange_frames()) {
     auto requests = session.take_requests();
     for (auto& request : requests) {
@@ -42,6 +78,7 @@ Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, D
                                  (!request->failure || !is_denial(request->failure->reason));
       if (!was_cancelled) exchanges.spawn(serve_stream(std::move(request), handler));
     }
+    if (drain.is_retiring && retirement.advance(session, !requests.empty())) continue;
     if (!requests.empty() || (drain.has_begun && session.send_goaway())) continue;
 
     // Exchanges have their own timeouts. This one is for a client that is idle, or not reading.
@@ -55,7 +92,8 @@ Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, D
       break;
     }
     if (now < deadline) {
-      co_await session.wait(std::min(deadline, session.head_deadline()), &drain.begun);
+      co_await session.wait(std::min({deadline, session.head_deadline(), retirement.due()}),
+                            &drain.begun);
     } else if (!session.send_goaway()) {
       break;
     }

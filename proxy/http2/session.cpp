@@ -170,6 +170,8 @@ bool Http2Session::send_goaway() {
   return true;
 }
 
+void Http2Session::send_shutdown_notice() { nghttp2_submit_shutdown_notice(session_); }
+
 void Http2Session::respond(Http2Stream& stream, const Response& response, bool has_body) {
   const FieldBlock block(response);
   if (response.is_interim()) {

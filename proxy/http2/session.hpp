@@ -70,6 +70,8 @@ class Http2Session {
   PeerPreface peer_preface() const { return preface_; }
   // Sends GOAWAY, unless it has already, which gives false. Streams that have begun go on.
   bool send_goaway();
+  // A GOAWAY that asks a client for no more streams, and still takes those that are on their way.
+  void send_shutdown_notice();
   std::size_t open_streams() const { return streams_.size(); }
   // When a stream last made progress.
   Deadline last_active() const { return last_active_; }

@@ -1,6 +1,7 @@
 #include "proxy/listeners/listeners.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -18,12 +19,24 @@ constexpr Metric accept_errors{
 constexpr std::chrono::milliseconds back_off{100};
 constexpr int accepts_per_turn = 64;
 
-auto by_name(const Listeners& listeners) {
-  return std::to_array<std::pair<std::string_view, const std::vector<Descriptor>*>>(
-      {{"explicit", &listeners.explicit_proxy},
-       {"transparent", &listeners.transparent},
-       {"dns", &listeners.dns_tcp},
-       {"admin", &listeners.admin}});
+template <class Sockets>
+auto by_name(Sockets& listeners) {
+  return std::array{std::pair(socket_name::explicit_proxy, &listeners.explicit_proxy),
+                    std::pair(socket_name::transparent, &listeners.transparent),
+                    std::pair(socket_name::dns_tcp, &listeners.dns_tcp),
+                    std::pair(socket_name::admin, &listeners.admin)};
+}
+
+// A port that the kernel chose stays the same too.
+Descriptor take_inherited(NamedDescriptors& inherited, std::string_view name,
+                          const SocketAddress& address) {
+  return take_if(inherited, [&](const NamedDescriptor& one) {
+    if (one.first == socket_name::control || one.first == socket_name::dns_answers) return false;
+    const SocketAddress bound = local_address(one.second.get());
+    if (address.port == 0) return one.first == name && bound.ip == address.ip;
+    return bound == address &&
+           (one.first == socket_name::dns_udp) == (name == socket_name::dns_udp);
+  });
 }
 
 Descriptor open_spare() { return Descriptor(::open("/", O_PATH | O_CLOEXEC)); }
@@ -34,22 +47,30 @@ bool is_shortage(int error) {
 
 }  // namespace
 
-Listeners Listeners::open(const ListenSettings& settings) {
-  Listeners all;
-  all.add(settings, Bind::only_if_present);
-  return all;
+void Listeners::add(const ListenSettings& settings, Bind binding) {
+  const auto listen = [&](std::string_view name, const SocketAddress& address) {
+    if (Descriptor old = take_inherited(inherited, name, address)) return old;
+    return name == socket_name::dns_udp ? bind_datagrams(address) : listen_on(address, binding);
+  };
+  for (const auto& address : settings.explicit_proxy)
+    explicit_proxy.push_back(listen(socket_name::explicit_proxy, address));
+  for (const auto& address : settings.transparent)
+    transparent.push_back(listen(socket_name::transparent, address));
+  for (const auto& address : settings.admin) admin.push_back(listen(socket_name::admin, address));
+  for (const auto& address : settings.dns) {
+    dns_tcp.push_back(listen(socket_name::dns_tcp, address));
+    dns_udp.push_back(listen(socket_name::dns_udp, local_address(dns_tcp.back().get())));
+  }
 }
 
-void Listeners::add(const ListenSettings& settings, Bind binding) {
-  for (const auto& address : settings.explicit_proxy)
-    explicit_proxy.push_back(listen_on(address, binding));
-  for (const auto& address : settings.transparent)
-    transparent.push_back(listen_on(address, binding));
-  for (const auto& address : settings.admin) admin.push_back(listen_on(address, binding));
-  for (const auto& address : settings.dns) {
-    dns_tcp.push_back(listen_on(address, binding));
-    dns_udp.push_back(bind_datagrams(local_address(dns_tcp.back().get())));
+NamedDescriptors Listeners::named() && {
+  inherited.clear();
+  NamedDescriptors all;
+  for (const auto& [name, sockets] : by_name(*this)) {
+    for (auto& socket : *sockets) all.emplace_back(name, std::move(socket));
   }
+  for (auto& socket : dns_udp) all.emplace_back(socket_name::dns_udp, std::move(socket));
+  return all;
 }
 
 std::vector<SocketAddress> Listeners::addresses() const {
@@ -89,6 +110,16 @@ void listen_for_redirects(const IpAddress& address, const ListenSettings& given,
 
 Acceptor::Acceptor(Health& health, Metrics& metrics)
     : health_(health), errors_(metrics.counter(accept_errors)), spare_(open_spare()) {}
+
+void Acceptor::take_waiting(const Descriptor& listener, const Take& take) {
+  for (int count = 0; count <= SOMAXCONN; ++count) {
+    NativeAddress peer;
+    Descriptor accepted(
+        accept4(listener.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!accepted) return;
+    take(std::move(accepted), from_native(*peer.get()));
+  }
+}
 
 Task<> Acceptor::run(Descriptor listener, Take take, bool reports_health) {
   AsyncFd socket(std::move(listener));

@@ -1,3 +1,4 @@
 sources += files(
+  'listener_group.cpp',
   'listeners.cpp',
 )

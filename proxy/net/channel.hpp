@@ -74,7 +74,9 @@ using RequestHandler =
 // Asks the connections of a worker to end as soon as they are idle.
 struct Drain {
   bool has_begun = false;
-  Signal begun;
+  // Gentler: each ends after an exchange, when its client can be told, so no request is lost.
+  bool is_retiring = false;
+  Signal begun;  // For either.
 };
 
 }  // namespace postern

@@ -42,10 +42,9 @@ Task<> respond(ServerContext& server, Downstream& client, const Request& request
 
 }  // namespace
 
-Task<> serve_admin(ServerContext& server, Descriptor socket) {
+Task<> serve_admin(ServerContext& server, Descriptor socket, Drain& drain) {
   Stream stream{AsyncFd(std::move(socket))};
-  Drain no_drain;
-  co_await serve_http1(stream, server.settings.limits, no_drain,
+  co_await serve_http1(stream, server.settings.limits, drain,
                        std::bind_front(respond, std::ref(server)));
   co_await lingering_close(stream, server.settings.limits);
 }

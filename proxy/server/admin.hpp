@@ -1,10 +1,11 @@
 // The read-only listener: /metrics, /healthz and /readyz.
 #pragma once
 
+#include "proxy/net/channel.hpp"
 #include "proxy/server/server_context.hpp"
 
 namespace postern {
 
-Task<> serve_admin(ServerContext& server, Descriptor socket);
+Task<> serve_admin(ServerContext& server, Descriptor socket, Drain& drain);
 
 }  // namespace postern

@@ -8,7 +8,11 @@ constexpr std::chrono::seconds write_timeout{5};
 
 }  // namespace
 
-AuditedFlow::AuditedFlow(Client& client) : client_(client) { client.worker.recorder.track(*this); }
+AuditedFlow::AuditedFlow(Client& client) : client_(client) {
+  client.worker.recorder.track(*this);
+  start_.time = began;
+  client.worker.flows.push_back(start_);
+}
 
 Record AuditedFlow::record_now(bool is_open) const {
   Record record = describe();

@@ -32,6 +32,7 @@ class AuditedFlow : public RunningFlow {
   void record_open() override;
   Record record_now(bool is_open) const;
 
+  FlowStart start_;
   bool has_open_record_ = false;
 };
 

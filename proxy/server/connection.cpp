@@ -136,15 +136,15 @@ Task<bool> Connection::end_tls(ConnectionTarget& target) {
   const bool has_name = hello && !hello->server_name.empty();
   const std::string name =
       has_name ? hello->server_name : client_.admission_for(target)->destination.authority.host;
-  if (!worker_.leaves.has(name) && !worker_.server.new_certificates.take(client_.source)) {
+  if (!worker_.leaves->has(name) && !worker_.server.new_certificates.take(client_.source)) {
     target.refusal = {Reason::overloaded,
                       "this source has needed too many new certificates in the last minute "
                       "(limits.max_certificates_per_source)"};
     record_unused(target);
     co_return false;
   }
-  auto session = worker_.server.tls.new_session(worker_.leaves.leaf_for(name, wall_time()),
-                                                alpn_for(client_.caller()));
+  auto session = worker_.issuer->tls().new_session(worker_.leaves->leaf_for(name, wall_time()),
+                                                   alpn_for(client_.caller()));
   target.secure = true;
   const auto is_secure = co_await finish_by(deadline, stream_.start_tls(std::move(session)));
   if (is_secure.value_or(false)) co_return true;

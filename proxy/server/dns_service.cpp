@@ -13,10 +13,6 @@ DnsHandler handler_of(Worker& worker) {
 
 }  // namespace
 
-Task<> serve_dns_over_udp(Worker& worker, Descriptor socket) {
-  return serve_dns_datagrams(std::move(socket), handler_of(worker), worker.drain);
-}
-
 // A coroutine, so that the connection's place is held until it ends.
 Task<> serve_dns_over_tcp(Worker& worker, Accepted accepted) {
   co_await serve_dns_stream(std::move(accepted.socket), accepted.peer.ip, handler_of(worker),

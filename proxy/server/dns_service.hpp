@@ -5,7 +5,6 @@
 
 namespace postern {
 
-Task<> serve_dns_over_udp(Worker& worker, Descriptor socket);
 Task<> serve_dns_over_tcp(Worker& worker, Accepted accepted);
 
 }  // namespace postern

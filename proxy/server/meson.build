@@ -1,11 +1,13 @@
 sources += files(
   'admin.cpp',
   'audited_flow.cpp',
+  'ca_rotation.cpp',
   'client.cpp',
   'connection.cpp',
   'dns_service.cpp',
   'driven_flow.cpp',
   'exchange.cpp',
+  'frontend.cpp',
   'protocol_sniffer.cpp',
   'recording_dispatcher.cpp',
   'relay.cpp',

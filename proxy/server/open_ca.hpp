@@ -1,6 +1,6 @@
 #pragma once
 
-#include "certs/ca.hpp"
+#include "certs/issuer.hpp"
 #include "config/settings.hpp"
 
 namespace postern {
@@ -9,6 +9,13 @@ namespace postern {
 inline CertificateAuthority open_ca(const Settings& settings) {
   return settings.ca ? CertificateAuthority::load(settings.ca->cert, settings.ca->key, wall_time())
                      : CertificateAuthority::open_or_create(settings.state_dir, wall_time());
+}
+
+// With the CAs that it has lately replaced.
+inline std::shared_ptr<const Issuer> open_issuer(const Settings& settings) {
+  return std::make_shared<const Issuer>(
+      std::make_shared<const CertificateAuthority>(open_ca(settings)),
+      read_retired_cas(settings.state_dir), wall_time());
 }
 
 }  // namespace postern

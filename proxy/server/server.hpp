@@ -8,11 +8,11 @@
 #include "config/snapshot.hpp"
 #include "proxy/identity/sandbox_network.hpp"
 #include "proxy/listeners/listeners.hpp"
+#include "proxy/server/succession.hpp"
 
 namespace postern {
 
 class AuditLog;
-class CertificateAuthority;
 
 // For a server that serves one sandbox, from inside `postern run`. It leaves signals alone, and
 // puts off what a command may never need.
@@ -30,14 +30,17 @@ class Server {
   ~Server();
 
   // Serves until SIGTERM or SIGINT, then lets exchanges finish. A second signal ends them. SIGHUP
-  // reopens the audit log and reloads. It throws if a listener fails.
-  void run(Listeners listeners);
+  // reopens the audit log and reloads. If another server takes over, it returns after its last
+  // connection. It throws if a listener fails.
+  void run(Listeners listeners, Succession succession = {});
 
   // Before run(). `prepare` is the last step of a reload that can fail, and runs on another thread.
   // If it throws, it must have changed nothing. What it returns commits, and must not fail.
   using PrepareReload =
       std::function<std::function<void()>(const std::shared_ptr<const Snapshot>&)>;
   void on_reload(PrepareReload prepare);
+  // Before run(). `publish` gets trust() when that changes, on the same thread, and must not fail.
+  void on_new_trust(std::function<void(const std::string&)> publish);
 
   // These are for any thread. Only transparent and DNS listeners can be added.
   void listen_also(Listeners listeners);
@@ -45,7 +48,8 @@ class Server {
   void stop();
   Health& health();
   AuditLog& audit_log();
-  const CertificateAuthority& ca() const;
+  // The certificates that workloads must trust, in PEM.
+  std::string trust() const;
 
  private:
   class State;

@@ -1,25 +1,17 @@
 #include "proxy/server/server_context.hpp"
 
-#include "proxy/server/open_ca.hpp"
 #include "proxy/state/secret_store.hpp"
 #include "proxy/state/workload_states.hpp"
 #include "proxy/telemetry/record.hpp"
 
 namespace postern {
-namespace {
-
-constexpr Metric ca_expiry{"postern_ca_expiry_timestamp_seconds",
-                           "When the CA's certificate expires."};
-
-}  // namespace
 
 ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNetwork sandbox,
                              std::function<void()> on_narrowed)
     : first_snapshot(std::move(snapshot)),
       settings(first_snapshot->settings),
       metrics(std::make_shared<Metrics>()),
-      ca(open_ca(settings)),
-      tls(ca),
+      ca(settings, *metrics),
       audit_log(settings, metrics),
       connections(settings.limits.max_connections, settings.limits.max_connections_per_source),
       buffered_bytes(settings.limits.max_buffered_bytes,
@@ -30,7 +22,6 @@ ServerContext::ServerContext(std::shared_ptr<const Snapshot> snapshot, SandboxNe
       workloads(std::make_unique<WorkloadStates>(settings, std::move(on_narrowed))) {
   attribute_records_to(settings);
   secrets->commit(secrets->stage(*first_snapshot));
-  metrics->gauge(ca_expiry).set(static_cast<double>(ca.expiry().time_since_epoch().count()));
 }
 
 ServerContext::~ServerContext() = default;

@@ -7,6 +7,7 @@
 #include "proxy/limits/rate_limiter.hpp"
 #include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/thread_pool.hpp"
+#include "proxy/server/ca_rotation.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/health.hpp"
 #include "proxy/upstream/dialler.hpp"
@@ -27,8 +28,7 @@ struct ServerContext {
   const Settings& settings;
   std::shared_ptr<Metrics> metrics;
   Health health;
-  CertificateAuthority ca;
-  TlsServer tls;
+  CaRotation ca;
   AuditLog audit_log;
   ResourceLimit connections;
   ResourceLimit buffered_bytes;

@@ -8,10 +8,16 @@ Worker::Worker(ServerContext& context)
     : server(context),
       limits(server.settings.limits),
       snapshot(server.first_snapshot),
-      leaves(server.ca, limits.certificate_cache_entries),
       recorder(server.audit_log, *server.metrics),
       pool(server.settings, server.upstream),
       dispatcher(pool, server.offloaded),
-      services{&dispatcher, server.secrets.get()} {}
+      services{&dispatcher, server.secrets.get()} {
+  renew_issuer();
+}
+
+void Worker::renew_issuer() {
+  issuer = server.ca.issuer();
+  leaves = std::make_unique<LeafCache>(issuer->signer(), limits.certificate_cache_entries);
+}
 
 }  // namespace postern

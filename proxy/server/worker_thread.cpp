@@ -31,6 +31,7 @@ Task<> WorkerThread::work(ServerContext& server) {
   }
   worker.stop = {Reason::stopping, "postern stopped before this was complete"};
   worker_ = nullptr;
+  has_ended_ = true;
 }
 
 void WorkerThread::start(ServerContext& server, std::function<void()> on_end) {
@@ -44,6 +45,21 @@ void WorkerThread::start(ServerContext& server, std::function<void()> on_end) {
 void WorkerThread::with_worker(std::function<void(Worker&)> action) {
   loop_.post([this, action = std::move(action)] {
     if (worker_ != nullptr) action(*worker_);
+  });
+}
+
+void WorkerThread::retire_connections() {
+  with_worker([](Worker& worker) {
+    worker.drain.is_retiring = true;
+    worker.drain.begun.notify();
+  });
+}
+
+Task<Deadline> WorkerThread::oldest_flow() {
+  return await_callback<Deadline>([this](const std::function<void(Deadline)>& deliver) {
+    with_worker([deliver](const Worker& worker) {
+      deliver(worker.flows.empty() ? never : worker.flows.front().time);
+    });
   });
 }
 

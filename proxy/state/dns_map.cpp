@@ -4,6 +4,10 @@
 #include <array>
 
 #include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include "base/named_descriptors.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {
@@ -58,9 +62,9 @@ std::optional<IpAddress> DnsMap::address_for(const std::string& name, const Aske
   // The rate is bounded too, or one source could make the range come round within hours.
   if (!new_names_.take(asker.source, now)) return std::nullopt;
   const IpAddress address = unused_address(asker);
-  add({address, name, asker.source, std::string(asker.workload)});
-  if (by_source_[asker.source].size() > most_per_source_) forget_oldest_of(asker.source);
-  if (by_address_.size() > most_) forget_oldest_of(sources_by_size_.rbegin()->second);
+  Lease lease{address, name, asker.source, std::string(asker.workload)};
+  if (journal_ && is_sharing_) journal_->append(line_of(lease));
+  add(std::move(lease));
   return address;
 }
 
@@ -68,6 +72,7 @@ std::optional<std::string> DnsMap::name_of(const IpAddress& address, const Asker
   const auto v4 = as_v4(address);
   if (!v4) return std::nullopt;
   const std::lock_guard lock(mutex_);
+  if (!by_address_.contains(*v4)) read_journal();
   const auto known = by_address_.find(*v4);
   if (known == by_address_.end()) return std::nullopt;
   const Lease& lease = *known->second;
@@ -80,6 +85,49 @@ std::optional<std::string> DnsMap::name_of(const IpAddress& address, const Asker
 std::size_t DnsMap::size() const {
   const std::lock_guard lock(mutex_);
   return by_address_.size();
+}
+
+Descriptor DnsMap::share() {
+  const std::lock_guard lock(mutex_);
+  read_journal();
+  DnsJournal& journal = journal_ ? *journal_ : journal_.emplace();
+  journal.discard_read();
+  std::string lines;
+  for (const auto& [source, leases] : by_source_) {
+    for (const Lease& lease : leases) lines += line_of(lease);
+  }
+  journal.append(lines);
+  is_sharing_ = true;
+  return duplicate(journal.descriptor());
+}
+
+void DnsMap::stop_sharing() {
+  const std::lock_guard lock(mutex_);
+  is_sharing_ = false;
+}
+
+void DnsMap::inherit(Descriptor journal) {
+  const std::lock_guard lock(mutex_);
+  journal_.emplace(std::move(journal));
+  read_journal();
+}
+
+std::string DnsMap::line_of(const Lease& lease) {
+  return fmt::format("{}\t{}\t{}\t{}\n", lease.address.text(), lease.source.text(), lease.workload,
+                     lease.name);
+}
+
+void DnsMap::read_journal() {
+  if (!journal_) return;
+  const std::string lines = journal_->read_new();
+  for (const std::string_view line : split(lines, '\n')) {
+    const auto parts = split(line, '\t');
+    if (parts.size() != 4) continue;
+    const auto address = IpAddress::parse(parts[0]);
+    const auto source = IpAddress::parse(parts[1]);
+    if (address && source && !by_address_.contains(*address))
+      add({*address, std::string(parts[3]), *source, std::string(parts[2])});
+  }
 }
 
 IpAddress DnsMap::unused_address(const Asker& asker) {
@@ -104,6 +152,8 @@ void DnsMap::add(Lease lease) {
   sources_by_size_.emplace(leases.size(), added->source);
   by_address_.emplace(added->address, added);
   by_name_[{added->source, added->name}] = added;
+  if (leases.size() > most_per_source_) forget_oldest_of(added->source);
+  if (by_address_.size() > most_) forget_oldest_of(sources_by_size_.rbegin()->second);
 }
 
 void DnsMap::forget_oldest_of(IpAddress source) {

@@ -13,6 +13,7 @@
 
 #include "config/limits.hpp"
 #include "proxy/limits/rate_limiter.hpp"
+#include "proxy/state/dns_journal.hpp"
 #include "proxy/state/persistent_counter.hpp"
 
 namespace postern {
@@ -37,6 +38,12 @@ class DnsMap {
   std::optional<std::string> name_of(const IpAddress& address, const Asker& asker);
   std::size_t size() const;
 
+  // For a successor: a journal of every answer so far, and of those to come until stop_sharing().
+  // Throws std::system_error.
+  Descriptor share();
+  void stop_sharing();
+  void inherit(Descriptor journal);
+
   // Never given to a name, and no host's.
   static IpAddress nameless();
   static IpAddress as_v6(const IpAddress& v4);
@@ -51,6 +58,8 @@ class DnsMap {
   using Leases = std::list<Lease>;  // The one that was used longest ago comes first.
 
   IpAddress unused_address(const Asker& asker);
+  static std::string line_of(const Lease& lease);
+  void read_journal();
   void add(Lease lease);
   void forget_oldest_of(IpAddress source);
 
@@ -59,6 +68,8 @@ class DnsMap {
   RateLimiter new_names_;
   PersistentCounter counter_;
   mutable std::mutex mutex_;
+  std::optional<DnsJournal> journal_;
+  bool is_sharing_ = false;
   std::map<IpAddress, Leases> by_source_;
   std::set<std::pair<std::size_t, IpAddress>> sources_by_size_;
   std::map<IpAddress, Leases::iterator> by_address_;

@@ -4,6 +4,7 @@ sources += files(
   'budget_lock.cpp',
   'budget_store.cpp',
   'cooldown_table.cpp',
+  'dns_journal.cpp',
   'dns_map.cpp',
   'login_file.cpp',
   'login_store.cpp',

@@ -49,10 +49,22 @@ bool is_file(const SecretSource& source) {
   return plain != nullptr && std::holds_alternative<FromFile>(*plain);
 }
 
+bool goes_to_no_new_host(const Credential& credential, const Credential& before) {
+  const auto was_bound = [&](const Binding& now) {
+    return std::ranges::any_of(before.bindings, [&](const Binding& old) {
+      return old.place.host == now.place.host && old.place.ports == now.place.ports &&
+             old.allows_plain_http == now.allows_plain_http;
+    });
+  };
+  return credential.is_aws() == before.is_aws() && !credential.bindings.empty() &&
+         std::ranges::all_of(credential.bindings, was_bound);
+}
+
 }  // namespace
 
 // One credential's value, across snapshots.
 struct SecretStore::Slot {
+  SecretSource from;
   std::shared_ptr<const SecretValue> value;
   Moment expiry = Moment::max();  // The least there is, if it has never had a value.
   bool is_failing = false;  // So that requests do not wait for a fetch that is unlikely to work.
@@ -186,17 +198,36 @@ SecretStore::SecretStore(const Settings& settings, Metrics& metrics)
 
 SecretStore::~SecretStore() = default;
 
+bool SecretStore::is_missing(const Slot& slot) {
+  const std::lock_guard lock(mutex_);
+  return slot.expiry == Moment::min();
+}
+
+void SecretStore::fall_back(Staged::value_type& failed) {
+  for (const auto& [old, slot] : committed_) {
+    if (old->name == failed.first->name && goes_to_no_new_host(*failed.first, *old) &&
+        !is_missing(*slot))
+      failed.second = slot;
+  }
+}
+
 SecretStore::Staged SecretStore::stage(const Snapshot& snapshot) {
-  const auto is_missing = [&](const Slot& slot) {
-    const std::lock_guard lock(mutex_);
-    return slot.expiry == Moment::min();
-  };
+  Failures failures;
+  Staged staged = stage(snapshot, failures);
+  // A sandbox starts all the same, and only the calls that need such a credential are refused.
+  if (failures.empty() || snapshot.flags.contains("--project")) return staged;
+  std::vector<std::string> errors;
+  for (const auto& [credential, error] : failures) errors.push_back(error);
+  throw std::runtime_error(join(errors, "; "));
+}
+
+SecretStore::Staged SecretStore::stage(const Snapshot& snapshot, Failures& failures) {
   Staged staged;
   std::vector<std::tuple<const Credential*, Slot*, std::future<std::string>>> fetches;
   for (const auto& credential : snapshot.settings.credentials) {
     if (credential->login() != nullptr) continue;
     const auto same = std::ranges::find_if(committed_, [&](const auto& old) {
-      return old.first->name == credential->name && old.first->from == credential->from;
+      return old.first->name == credential->name && old.second->from == credential->from;
     });
     if (same != committed_.end() && !is_missing(*same->second)) {
       staged.emplace_back(credential, same->second);
@@ -204,22 +235,23 @@ SecretStore::Staged SecretStore::stage(const Snapshot& snapshot) {
     }
     if (!thread_) thread_ = std::make_unique<Thread>(*this);
     const auto& slot = staged.emplace_back(credential, std::make_shared<Slot>()).second;
+    slot->from = credential->from;
     fetches.emplace_back(credential.get(), slot.get(), thread_->start(*credential, slot));
   }
-  std::vector<std::string> errors;
   for (auto& [credential, slot, outcome] : fetches) {
     const std::string error = outcome.get();
     if (error.empty()) continue;
-    errors.push_back(fmt::format("{}: the credential {} has no value: {}",
-                                 location_of(credential->source), credential->name, error));
+    failures.emplace_back(credential,
+                          fmt::format("{}: the credential {} has no value: {}",
+                                      location_of(credential->source), credential->name, error));
     const std::lock_guard lock(mutex_);
     slot->value = no_value();
     slot->expiry = Moment::min();
-    slot->why_missing = errors.back();
+    slot->why_missing = failures.back().second;
   }
-  // A sandbox starts all the same, and only the calls that need such a credential are refused.
-  if (!errors.empty() && !snapshot.flags.contains("--project"))
-    throw std::runtime_error(join(errors, "; "));
+  for (auto& one : staged) {
+    if (!snapshot.settings.workloads.empty() && is_missing(*one.second)) fall_back(one);
+  }
   return staged;
 }
 

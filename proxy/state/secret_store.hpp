@@ -29,6 +29,10 @@ class SecretStore final : public Secrets {
   // Throws std::runtime_error, naming each that has failed. Under `postern run` such a one reads as
   // expired instead, with an empty secret, until a reload can fetch it.
   Staged stage(const Snapshot& snapshot);
+  // The same, but it tells of failures and does not throw. Such a credential reads as expired.
+  // Among `workloads` it keeps the value that it had, if that goes to no new host.
+  using Failures = std::vector<std::pair<const Credential*, std::string>>;
+  Staged stage(const Snapshot& snapshot, Failures& failures);
   // Must come before any request sees that snapshot. A credential that it lacks is no longer
   // refreshed, and keeps its last value for the requests of older snapshots.
   void commit(const Staged& staged);
@@ -42,6 +46,9 @@ class SecretStore final : public Secrets {
     std::weak_ptr<const Credential> credential;
     std::shared_ptr<Slot> slot;
   };
+
+  bool is_missing(const Slot& slot);
+  void fall_back(Staged::value_type& failed);
 
   const Settings& settings_;
   Metrics& metrics_;

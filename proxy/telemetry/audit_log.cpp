@@ -14,6 +14,7 @@
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "proxy/telemetry/pipe_lock.hpp"
 
 namespace postern {
 namespace {
@@ -40,9 +41,14 @@ Descriptor open_log(const std::string& path) {
 bool ends_mid_line(const std::string& path) {
   std::error_code absent;
   if (path == "-" || !std::filesystem::is_regular_file(path, absent)) return false;
-  char last = '\n';
-  std::ifstream(path).seekg(-1, std::ios::end).get(last);
-  return last != '\n';
+  // Another server may be in the middle of a write, and then the file grows.
+  for (std::streamoff size = -1;; std::this_thread::sleep_for(retry_interval)) {
+    std::ifstream file(path);
+    char last = '\n';
+    file.seekg(-1, std::ios::end).get(last);
+    const std::streamoff end = file.tellg();
+    if (last == '\n' || std::exchange(size, end) == end) return last != '\n';
+  }
 }
 
 }  // namespace
@@ -80,15 +86,19 @@ struct AuditLog::State {
     dropped.add(static_cast<double>(std::count(lines.begin(), lines.end(), '\n')));
   }
 
+  void remember(const Batch& batch) {
+    ++batches;
+    recent_bytes += recent.emplace_back(batch)->size();
+    for (; recent_bytes > max_recent_bytes; recent.pop_front())
+      recent_bytes -= recent.front()->size();
+  }
+
   // Queues the lines that have been gathered. Null if there were none, or no room for them.
   Batch end_batch() {
     if (gathered.empty()) return nullptr;
     auto batch = std::make_shared<const std::string>(gathered);
     gathered.clear();
-    ++batches;
-    recent_bytes += recent.emplace_back(batch)->size();
-    for (; recent_bytes > max_recent_bytes; recent.pop_front())
-      recent_bytes -= recent.front()->size();
+    remember(batch);
 
     if (queued_bytes == 0) is_overflowing = false;
     if (queued_bytes + batch->size() > max_queued_bytes) {
@@ -133,6 +143,7 @@ struct AuditLog::State {
     // A line that was cut short must not spoil the next one.
     std::string_view line_end = is_mid_line ? "\n" : "";
     std::string_view left = lines;
+    const PipeLock turn(file.get());
     const bool worked = write_all(file.get(), line_end) && write_all(file.get(), left);
     if (!worked && !is_failing) {
       log_error(fmt::format("the audit log cannot be written, so {}: {}",
@@ -203,6 +214,11 @@ void AuditLog::write(std::string_view lines, OnWritten on_written) {
   if (!on_written) return;
   if (!batch) return on_written(false);
   state.awaited.emplace_back(std::move(batch), std::move(on_written));
+}
+
+void AuditLog::remember(std::string lines) {
+  const std::lock_guard lock(state_->mutex);
+  state_->remember(std::make_shared<const std::string>(std::move(lines)));
 }
 
 void AuditLog::reopen() {

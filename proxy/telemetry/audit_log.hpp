@@ -29,6 +29,8 @@ class AuditLog {
 
   // Whole lines. They are gathered for a few milliseconds, unless somebody waits for them.
   void write(std::string_view lines, OnWritten on_written = {});
+  // Lines that another server has written: they are only for recent().
+  void remember(std::string lines);
   // Later lines go to the file that then has the log's name.
   void reopen();
   // With `audit_required`: records are waiting for a file that does not take them.

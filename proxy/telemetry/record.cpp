@@ -127,8 +127,9 @@ void append_audit_line(std::string& out, const ReloadRecord& record,
   begin_line(out, time);
   Members members(out);
   members.text("event", "reload");
-  members.text("result", record.is_applied ? "success" : "failure");
+  members.text("result", record.is_whole ? "success" : "failure");
   members.text("policy_version", record.policy_version);
+  members.list("stale_workloads", record.stale_workloads);
   members.list("details", record.details);
   end_line(out);
 }

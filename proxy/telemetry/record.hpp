@@ -33,9 +33,10 @@ struct Record {
 };
 
 struct ReloadRecord {
-  bool is_applied = false;
+  bool is_whole = false;
   std::string_view policy_version;  // The one that is in force afterwards.
   const std::vector<std::string>& details;
+  const std::vector<std::string>& stale_workloads;
 };
 
 // Something that has happened to a workload, such as a person's answer.

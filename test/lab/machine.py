@@ -18,11 +18,13 @@ from lab.network import Lab
 from lab.postern import BINARY
 
 ENGINES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "postern" / "engines"
+# Set by ./dev test --podman5: the folder of a Podman to use in place of Debian's.
+PODMAN = os.environ.get("POSTERN_PODMAN", "")
 HOME = "/var/home/dev"
 PATH = "/usr/local/bin:/usr/bin:/usr/sbin"
 
 BOOT = r"""
-engines=$1 scratch=$2
+engines=$1 scratch=$2 podman=$3
 mount -t tmpfs tmpfs "$scratch"
 mkdir "$scratch/empty"
 for folder in usr etc var opt; do
@@ -42,6 +44,10 @@ mknod -m 666 /dev/net/tun c 10 200 # As udev makes it. Rootless Podman needs it.
 umount --lazy /sys
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+if [ -n "$podman" ]; then
+  mkdir /opt/podman
+  mount --bind -o ro "$podman" /opt/podman
+fi
 mount --make-rshared /
 mkdir /sys/fs/cgroup/login
 echo $$ >/sys/fs/cgroup/login/cgroup.procs
@@ -77,6 +83,19 @@ FILES = {
     ),
 }
 
+# conda-forge's Podman looks for its files in the folder where it was installed. It has no pasta.
+OTHER_PODMAN = """#!/bin/sh
+CONTAINERS_CONF=/etc/containers/containers.conf exec /opt/podman/bin/podman "$@"
+"""
+OTHER_PODMAN_KEYS = {
+    "[engine]\n": (
+        'conmon_path = ["/opt/podman/bin/conmon"]\n'
+        'helper_binaries_dir = ["/opt/podman/lib/podman", "/usr/lib/podman", "/usr/bin"]\n'
+        'runtimes = {runc = ["/usr/local/bin/podman-runc"]}\n'
+    ),
+    "[network]\n": 'default_rootless_network_cmd = "slirp4netns"\n',
+}
+
 
 def child_of(pid: int) -> int:
     """The one child of a process."""
@@ -94,9 +113,8 @@ class Machine:
         scratch = tempfile.mkdtemp(prefix="machine-", dir=lab.folder)
         unshare = "unshare --mount --pid --uts --ipc --cgroup --fork --kill-child --mount-proc"
         with self._cgroup.inside("machine"):
-            self._keeper = lab.host.start(
-                *unshare.split(), "sh", "-ec", BOOT, "sh", ENGINES, scratch, stdout=subprocess.PIPE
-            )
+            boot = ("sh", "-ec", BOOT, "sh", ENGINES, scratch, PODMAN)
+            self._keeper = lab.host.start(*unshare.split(), *boot, stdout=subprocess.PIPE)
         lab.on_close(self._halt)
         if not self._keeper.stdout or self._keeper.stdout.readline() != b"booted\n":
             raise RuntimeError("the machine did not boot")
@@ -106,9 +124,19 @@ class Machine:
         for home, owner in (("/var/home/root", 0), (HOME, 4242), ("/run/user/4242", 4242)):
             self.path(home).mkdir(parents=True)
             os.chown(self.path(home), owner, owner)
+        if PODMAN:
+            self._use_other_podman()
         shutil.copy(BINARY, self.path("/usr/local/bin/postern"))
         with open(self.path("/etc/ssl/certs/ca-certificates.crt"), "a") as roots:
             roots.write(lab.origin_ca.certificate.read_text())
+
+    def _use_other_podman(self) -> None:
+        config = self.path("/etc/containers/containers.conf")
+        for section, keys in OTHER_PODMAN_KEYS.items():
+            config.write_text(config.read_text().replace(section, section + keys))
+        self.path("/usr/local/bin/podman").write_text(OTHER_PODMAN)
+        self.path("/usr/local/bin/podman").chmod(0o755)
+        self.path("/usr/local/bin/podman-runc").symlink_to("/opt/podman/bin/runc")
 
     def _halt(self) -> None:
         """The kernel ends every other process before the first has ended."""
@@ -155,6 +183,8 @@ class Machine:
 
     def allow_pods(self) -> None:
         """Without systemd, Podman 4.3 denies a pod's cgroup every device, so keep out of it."""
+        if PODMAN:
+            return
         runtime = self.path("/usr/bin/runc")
         runtime.unlink()
         runtime.write_text(

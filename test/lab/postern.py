@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -52,16 +53,29 @@ class Postern:
         self.policy.write_text(policy)
         self.audit_log.touch()
         self.configure(config or {})
-        with open(self.folder / "stderr", "w") as stderr:
-            self.process = lab.host.start(
-                *prefix, BINARY, "serve", "--config", self.config, *flags, env=env, stderr=stderr
-            )
+        self._command = (*prefix, BINARY, "serve", "--config", self.config, *flags)
+        self._env = env
+        (self.folder / "stderr").touch()
+        self.process = self._start()
         if SANITIZER_OPTIONS.exists():
             lab.on_close(self._stop_at_once)
-        wait_for(lambda: "ready:" in self.stderr() or self.process.poll() is not None, "postern")
-        if self.process.poll() is not None:
-            raise RuntimeError(self.stderr())
         lab.workload.env.update(dict.fromkeys(TRUST_VARIABLES, str(self.ca)))
+
+    def _start(self, *flags: Word) -> subprocess.Popen[Any]:
+        before = len(self.stderr())
+        with open(self.folder / "stderr", "a") as stderr:
+            process = self._lab.host.start(*self._command, *flags, env=self._env, stderr=stderr)
+        wait_for(
+            lambda: "ready:" in self.stderr()[before:] or process.poll() is not None, "postern"
+        )
+        if process.poll() is not None:
+            raise RuntimeError(self.stderr()[before:])
+        return process
+
+    def start_another(self, *flags: Word) -> subprocess.Popen[Any]:
+        """Runs the same command with more flags. Gives the process that this one stood for."""
+        old, self.process = self.process, self._start(*flags)
+        return old
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Writes the configuration file."""

@@ -142,16 +142,10 @@ def test_reloads_are_recorded_and_each_record_names_the_policys_version(lab, ser
     assert again.record(path="/")["policy_version"] == first
 
 
-def test_a_reload_says_that_changed_certificate_files_are_not_in_use(lab, serve):
+def test_a_reload_says_that_changed_roots_for_origins_are_not_in_use(lab, serve):
     postern = serve(everything())
-    other = lab.folder / "other"
-    command("ca", "--state-dir", other)
-    kept = postern.ca.read_text()
-    for name in ("ca.crt", "ca.key"):
-        postern.ca.with_name(name).write_text((other / name).read_text())
-    lab.origin_ca.certificate.write_text(kept)
+    lab.origin_ca.certificate.write_text(postern.ca.read_text())
     for _ in range(2):
         said = reload(postern).stdout
         notes = re.findall(r"not applied: (\S+) has changed.* until a restart", said)
-        files = (postern.ca, postern.ca.with_name("ca.key"), lab.origin_ca.certificate)
-        assert set(notes) == set(map(str, files))
+        assert notes == [str(lab.origin_ca.certificate)]

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support import need_root, skip
 from support.clients import curl
-from support.origin import Origin
-from support.policies import HOST, allow, endpoint, policy
+from support.policies import HOST, allow, endpoint, everything, policy
+from support.streams import StreamingOrigin
 
 from lab.debian import BARE_ROOT, Debian
 from lab.namespace import wait_for
@@ -29,11 +29,15 @@ WantedBy=multi-user.target
 
 
 @pytest.fixture
-def debian(lab):
+def origin(lab):
+    return StreamingOrigin(lab)
+
+
+@pytest.fixture
+def debian(lab, origin):
     need_root("a root of its own")
     if not (BARE_ROOT.exists() and PACKAGE.exists()):
         skip("needs the package and a bare root, which ./dev test --system makes")
-    Origin(lab)
     made = Debian(lab)
     shutil.copy(PACKAGE, made.root / "root")
     shutil.copy(lab.origin_ca.certificate, made.root / "root/origin.crt")
@@ -99,7 +103,7 @@ def test_the_package_installs_serves_survives_a_reboot_and_goes(lab, debian):
     assert TABLE in debian.must("cat /run/seen-by-the-engine")
     assert curl(lab, *direct).exit == 7
 
-    # An upgrade keeps the configuration, and restarts postern but not the engine.
+    # An upgrade keeps the configuration, and starts postern but not the engine.
     (debian.root / "etc/postern/policy.yaml").write_text(POLICY)
     debian.must("echo POSTERN_FLAGS=--identity proc >/etc/postern/environment")
     debian.must("rm /run/seen-by-the-engine; dpkg --install /root/postern.deb")
@@ -122,3 +126,43 @@ def test_the_package_installs_serves_survives_a_reboot_and_goes(lab, debian):
     debian.must("dpkg --remove postern; systemctl is-active docker; systemctl restart docker")
     debian.must("rm /etc/postern/environment; dpkg --purge postern")
     assert debian.must("find /etc /var/log /var/lib -name '*postern*' -not -path '*/dpkg/*'") == ""
+
+
+def test_an_upgrade_takes_over_under_systemd(lab, debian, origin):
+    debian.must(f"{APT} install systemd /root/postern.deb")
+    debian.must("rm -rf /etc/systemd/system/timers.target.wants")
+    configure(debian)
+    rules = debian.root / "etc/postern/policy.yaml"
+    rules.write_text(everything())
+    assert debian.boot() == "running"
+    wait_until_ready(lab)
+    lab.workload.env["SSL_CERT_FILE"] = str(debian.root / "var/lib/postern/ca.crt")
+
+    def main_pid():
+        debian.must("systemctl is-active postern")
+        return debian.must("systemctl show --property=MainPID --value postern").strip()
+
+    upgrade = "dpkg --install /root/postern.deb 2>&1"
+    first, stream = main_pid(), origin.download("one")
+    debian.must("systemctl reload postern")
+    rules.write_text("network_policies: [")
+    assert "goes on serving" in debian.must(upgrade) and main_pid() == first
+    rules.write_text(everything())
+    debian.must(upgrade)
+    second = main_pid()
+    debian.must("touch /var/lib/postern/take-over; systemctl reload postern")
+    third = main_pid()
+    assert len({first, second, third}) == 3 and curl(lab, f"https://{HOST}/").body == "ok"
+    origin.release(stream)
+    wait_for(lambda: debian.run(f"test -e /proc/{first}").returncode, "the first server to end")
+    assert main_pid() == third
+    debian.must(f"kill -KILL {third}")
+    wait_for(lambda: debian.run(f"test -e /proc/{third}").returncode, "the kill")
+    wait_until_ready(lab)
+
+    # In place of a release that knows no --take-over.
+    debian.must("cp /usr/bin/sleep /usr/bin/old; mkdir /run/systemd/system/postern.service.d")
+    override = "/run/systemd/system/postern.service.d/old.conf"
+    debian.must(f"printf '[Service]\\nExecStart=\\nExecStart=old infinity\\n' >{override}")
+    debian.must(f"systemctl daemon-reload; systemctl restart postern; rm {override}; {upgrade}")
+    wait_until_ready(lab)

@@ -51,6 +51,7 @@ tests:
     interval: 15s
     input_series:
       - {series: postern_last_reload_successful, values: 1x10 0 1x27 0x20 1x60}
+      - {series: 'postern_workload_stale{workload="ci"}', values: 0x39 1x20 0x60}
       - {series: postern_audit_dropped_total, values: 0x40 3x80}
       - {series: postern_ca_expiry_timestamp_seconds, values: 2592600x120} # 30 days, 10 minutes
       - {series: 'up{job="postern"}', values: 1x39 0x20}
@@ -63,6 +64,13 @@ tests:
             exp_annotations:
               summary: The files on disk were refused, and the older ones are still in force
       - {eval_time: 16m, alertname: PosternReloadFailed}
+      - {eval_time: 10m, alertname: PosternWorkloadStale}
+      - eval_time: 12m
+        alertname: PosternWorkloadStale
+        exp_alerts:
+          - exp_labels: {severity: warning, workload: ci}
+            exp_annotations:
+              summary: The files of workload ci were refused, and it keeps older ones
       - {eval_time: 9m, alertname: PosternAuditRecordsLost}
       - eval_time: 11m
         alertname: PosternAuditRecordsLost

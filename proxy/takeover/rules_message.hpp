@@ -1,0 +1,16 @@
+// A snapshot as one line of JSON, by which a server tells those before it what is in force. It
+// holds the texts that were loaded, since the files may have changed or be out of their reach.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "config/snapshot.hpp"
+
+namespace postern::takeover {
+
+std::string describe_rules(const Snapshot& snapshot);
+// Never null. What this release cannot read allows nothing.
+std::shared_ptr<const Snapshot> load_rules(std::string_view message, const Snapshot& running);
+
+}  // namespace postern::takeover
