@@ -8,7 +8,7 @@
 namespace postern {
 namespace {
 
-constexpr const char* origin = "a CA in ca.retired.json";
+constexpr const char* retired_ca_label = "a CA in ca.retired.json";
 
 }  // namespace
 
@@ -19,15 +19,17 @@ Issuer::Issuer(std::shared_ptr<const CertificateAuthority> ca, RetiredCas retire
   const RetiredCa* bridged = nullptr;
   for (const RetiredCa& one : retired_) {
     if (one.bridge.empty() && one.key.empty()) continue;
-    if (is_same_issuer(*parse_certificates(one.successor, origin).back(), *ca_->chain().back()))
+    if (is_same_issuer(*parse_certificates(one.successor, retired_ca_label).back(),
+                       *ca_->chain().back()))
       bridged = &one;
   }
   std::vector<Owned<X509>> bridge;
   if (bridged != nullptr && !bridged->bridge.empty())
-    bridge = parse_certificates(bridged->bridge, origin);
+    bridge = parse_certificates(bridged->bridge, retired_ca_label);
   if (bridged != nullptr && !bridged->key.empty()) {
     signer_ = std::make_shared<const CertificateAuthority>(
-        parse_certificates(bridged->chain, origin), parse_private_key(bridged->key, origin));
+        parse_certificates(bridged->chain, retired_ca_label),
+        parse_private_key(bridged->key, retired_ca_label));
   }
   tls_ = std::make_unique<TlsServer>(*signer_, bridge);
 }
@@ -35,7 +37,7 @@ Issuer::Issuer(std::shared_ptr<const CertificateAuthority> ca, RetiredCas retire
 std::string Issuer::trust() const {
   std::string pem = to_pem(ca_->chain());
   for (const RetiredCa& one : retired_) {
-    const auto chain = parse_certificates(one.chain, origin);
+    const auto chain = parse_certificates(one.chain, retired_ca_label);
     for (const auto& link : chain) {
       if (const auto text = to_pem({&link, 1}); !contains(pem, text)) pem += text;
     }

@@ -16,8 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int version = 1;
-constexpr const char* file_name = "ca.retired.json";
+constexpr int retired_cas_version = 1;
+constexpr const char* retired_cas_file = "ca.retired.json";
 
 std::string bridge_from(const CertificateAuthority& issuer, const CertificateAuthority& subject) {
   return to_pem(std::array{issuer.cross_sign(subject)}) + to_pem(issuer.chain());
@@ -26,12 +26,12 @@ std::string bridge_from(const CertificateAuthority& issuer, const CertificateAut
 }  // namespace
 
 RetiredCas read_retired_cas(const fs::path& state_dir) {
-  const auto text = read_whole(state_dir / file_name);
+  const auto text = read_whole(state_dir / retired_cas_file);
   if (!text) return {};
   const auto document = json::Document::parse(*text);
   const json::Value root = document ? document->root() : json::Value();
-  if (root["version"].integer() != version) {
-    throw std::runtime_error((state_dir / file_name).string() +
+  if (root["version"].integer() != retired_cas_version) {
+    throw std::runtime_error((state_dir / retired_cas_file).string() +
                              " is damaged, or from a newer postern; remove it to use the current "
                              "CA alone");
   }
@@ -49,7 +49,7 @@ RetiredCas read_retired_cas(const fs::path& state_dir) {
 
 void save_retired_cas(const RetiredCas& retired, const fs::path& state_dir) {
   if (retired.empty()) {
-    fs::remove(state_dir / file_name);
+    fs::remove(state_dir / retired_cas_file);
     return;
   }
   boost::json::array items;
@@ -61,9 +61,10 @@ void save_retired_cas(const RetiredCas& retired, const fs::path& state_dir) {
                                         {"bridge", one.bridge},
                                         {"key", one.key}});
   }
-  write_atomically(state_dir / file_name,
-                   json::serialize(boost::json::object{{"version", version}, {"retired", items}}),
-                   fs::perms(0600));
+  write_atomically(
+      state_dir / retired_cas_file,
+      json::serialize(boost::json::object{{"version", retired_cas_version}, {"retired", items}}),
+      fs::perms(0600));
 }
 
 void retire_ca(RetiredCas& retired, const CertificateAuthority& old,

@@ -12,7 +12,7 @@
 namespace postern {
 namespace {
 
-void rotate(const Settings& settings) {
+void rotate_ca(const Settings& settings) {
   if (settings.ca) {
     throw std::runtime_error(
         fmt::format("this CA is your own: replace {} and {}, and run postern reload",
@@ -39,7 +39,7 @@ int print_ca(const Arguments& arguments) {
   const Settings settings = load_settings(arguments.flags, diagnostics);
   print_diagnostics(diagnostics);
   if (diagnostics.errors() > 0) return exit_usage;
-  if (arguments.has("--rotate")) rotate(settings);
+  if (arguments.has("--rotate")) rotate_ca(settings);
   fmt::print("{}{}", open_issuer(settings)->trust(),
              arguments.has("--bundle") ? system_roots_pem() : "");
   if (std::fflush(stdout) != 0)

@@ -26,8 +26,8 @@ LoadedPolicy last_good(const PolicyPaths& paths, const FileTexts& shared, const 
   return loaded.policy ? loaded : LoadedPolicy{std::make_shared<const Policy>()};
 }
 
-void restore(Workload& workload, const Settings& settings, const FileTexts& shared,
-             const Snapshot& running) {
+void restore_last_good(Workload& workload, const Settings& settings, const FileTexts& shared,
+                       const Snapshot& running) {
   const auto found = std::ranges::find(running.workloads, workload.name, &Workload::name);
   const Workload& before = found == running.workloads.end() ? running.strangers : *found;
   const PolicyPaths& paths = policy_paths_of(workload, settings);
@@ -59,7 +59,7 @@ void keep_last_good(Snapshot& next, const Snapshot& running,
   std::vector<std::string> stale;
   for (Workload& workload : next.workloads) {
     if (!is_stale(workload)) continue;
-    restore(workload, next.settings, shared, running);
+    restore_last_good(workload, next.settings, shared, running);
     stale.push_back(workload.name);
   }
   next.stale_workloads = std::move(stale);

@@ -24,6 +24,8 @@ install "$here/ready.sh" "$root/usr/bin/postern-ready"
 setcap cap_sys_ptrace,cap_dac_read_search+p "$root/usr/bin/setpriv"
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/usr/lib/ssl/cert.pem"
 install -d -o 1337 -g 1337 "$root/var/lib/postern" "$root/run/postern/sidecar"
+# Podman 5 gives a volume that is still empty to each container that mounts it, the agent too.
+install -m 644 -o 1337 -g 1337 /dev/null "$root/run/postern/sidecar/.keep"
 
 tar --create --xattrs --numeric-owner --directory="$root" . | "$engine" import \
   --change 'ENV PATH=/usr/bin' --change 'ENV XDG_STATE_HOME=/var/lib' \

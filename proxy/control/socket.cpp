@@ -17,14 +17,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* socket_name = "control.sock";
+constexpr const char* control_socket_file = "control.sock";
 
 // A socket's path is limited to 107 bytes, so it is named through its folder's descriptor.
 class Address {
  public:
   explicit Address(const fs::path& state_dir)
       : folder_(open(state_dir.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {
-    fmt::format("/proc/self/fd/{}/{}", folder_.get(), socket_name)
+    fmt::format("/proc/self/fd/{}/{}", folder_.get(), control_socket_file)
         .copy(address_.sun_path, sizeof address_.sun_path - 1);
   }
 
@@ -71,7 +71,7 @@ bool is_listening(const fs::path& state_dir) {
 }
 
 Descriptor listen_for_control(const fs::path& state_dir) {
-  const auto path = state_dir / socket_name;
+  const auto path = state_dir / control_socket_file;
   mkdir(state_dir.c_str(), 0700);
   const Address address(state_dir);
   if (is_listening(state_dir))
@@ -94,7 +94,7 @@ bool ask_server(const fs::path& state_dir, std::string_view word,
       send(socket.get(), question.data(), question.size(), MSG_NOSIGNAL) < 0) {
     throw std::runtime_error(fmt::format(
         "no postern answers at {} ({}); give the server's --state-dir or --config, as its user",
-        (state_dir / socket_name).string(), error_text()));
+        (state_dir / control_socket_file).string(), error_text()));
   }
   if (word != "follow") await_answer(socket);
   std::optional<bool> is_ok;

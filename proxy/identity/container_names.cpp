@@ -10,14 +10,14 @@
 namespace postern {
 namespace {
 
-constexpr std::chrono::seconds answer_timeout{3};
+constexpr std::chrono::seconds engine_timeout{3};
 // A container can be renamed. Nobody waits for the later answers.
 constexpr std::chrono::minutes name_lifetime{1};
-constexpr std::size_t max_entries = 16'384;
-constexpr std::size_t max_questions = 256;
-constexpr std::size_t thread_count = 4;
+constexpr std::size_t max_containers = 16'384;
+constexpr std::size_t max_engine_questions = 256;
+constexpr std::size_t engine_threads = 4;
 
-std::string ask(const std::string& engine, const std::string& id) {
+std::string inspect_container(const std::string& engine, const std::string& id) {
   try {
     const auto result =
         run_program({engine, "container", "inspect", "--format", "{{.Id}} {{.Name}}", id});
@@ -35,7 +35,7 @@ std::string ask(const std::string& engine, const std::string& id) {
 
 Task<std::string> ContainerNames::name_of(std::string id) {
   const Entry known = look_up(id);
-  const Deadline deadline = known.asked + answer_timeout;
+  const Deadline deadline = known.asked + engine_timeout;
   if (known.is_answered || !known.is_asking || Clock::now() >= deadline) co_return known.name;
   co_await finish_by(
       deadline, await_callback<bool>([&](auto resume) { when_answered(id, std::move(resume)); }));
@@ -46,12 +46,12 @@ Task<std::string> ContainerNames::name_of(std::string id) {
 ContainerNames::Entry ContainerNames::look_up(const std::string& id) {
   const Deadline now = Clock::now();
   const std::lock_guard lock(mutex_);
-  if (entries_.size() >= max_entries)
+  if (entries_.size() >= max_containers)
     std::erase_if(entries_, [](const auto& one) { return !one.second.is_asking; });
   Entry& entry = entries_[id];
   const bool is_due = !entry.is_answered || now >= entry.asked + name_lifetime;
-  if (is_due && !entry.is_asking && questions_ < max_questions) {
-    if (!threads_) threads_.emplace(thread_count);
+  if (is_due && !entry.is_asking && questions_ < max_engine_questions) {
+    if (!threads_) threads_.emplace(engine_threads);
     threads_->post([this, id](const std::stop_token& /*stop*/) { ask_engines(id); });
     entry.asked = now;
     entry.is_asking = true;
@@ -76,7 +76,7 @@ void ContainerNames::ask_engines(const std::string& id) {
   std::string name;
   for (const bool podman : is_podman) {
     lock.unlock();
-    name = ask(podman ? "podman" : "docker", id);
+    name = inspect_container(podman ? "podman" : "docker", id);
     lock.lock();
     if (name.empty()) continue;
     asks_podman_first_ = podman;

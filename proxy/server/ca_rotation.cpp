@@ -15,16 +15,16 @@ namespace {
 
 constexpr Metric ca_expiry{"postern_ca_expiry_timestamp_seconds",
                            "When the CA's certificate expires."};
-constexpr Metric retired_cas{"postern_retired_cas",
-                             "CAs that a rotation has replaced, and that are still published."};
+constexpr Metric retired_ca_count{
+    "postern_retired_cas", "CAs that a rotation has replaced, and that are still published."};
 
-OwnCa files_of(const Settings& settings) {
+OwnCa ca_files_of(const Settings& settings) {
   return settings.ca.value_or(OwnCa{settings.state_dir / "ca.crt", settings.state_dir / "ca.key"});
 }
 
 // A pipe can be read only once.
 std::size_t digest_of_files(const Settings& settings) {
-  const auto [cert, key] = files_of(settings);
+  const auto [cert, key] = ca_files_of(settings);
   std::string both;
   for (const auto& file : {cert, key}) {
     if (std::error_code absent; std::filesystem::is_regular_file(file, absent))
@@ -62,7 +62,7 @@ CaRotation::CaRotation(const Settings& settings, Metrics& metrics)
     : state_dir_(settings.state_dir),
       is_fixed_(!settings.project.empty()),
       expiry_(metrics.gauge(ca_expiry)),
-      retired_(metrics.gauge(retired_cas)) {
+      retired_(metrics.gauge(retired_ca_count)) {
   auto ca = std::make_shared<const CertificateAuthority>(open_ca(settings));
   prepared_digest_ = digest_of_files(settings);
   commit(
@@ -86,7 +86,7 @@ std::shared_ptr<const Issuer> CaRotation::prepare(const Settings& settings,
   }
   if (is_fixed_) {
     lines.push_back(fmt::format("not applied: {} has changed, and a sandbox keeps its CA",
-                                files_of(settings).cert.string()));
+                                ca_files_of(settings).cert.string()));
     return nullptr;
   }
   auto ca = std::make_shared<const CertificateAuthority>(open_ca(settings));

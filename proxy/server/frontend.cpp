@@ -25,7 +25,7 @@ constexpr std::size_t max_admin_connections = 64;
 // What ends within this is worth having others wait for. What does not may be a stream.
 constexpr std::chrono::seconds short_exchange{1};
 
-ListenerKind kind_of(std::string_view name) {
+ListenerKind listener_kind_of(std::string_view name) {
   if (name == socket_name::explicit_proxy) return ListenerKind::explicit_proxy;
   return name == socket_name::transparent ? ListenerKind::transparent : ListenerKind::dns;
 }
@@ -119,7 +119,7 @@ Task<> Frontend::serve_workloads(std::string name, Descriptor socket) {
       co_await serve_dns_datagrams(std::move(socket), answer);
     } else {
       co_await acceptor_.run(std::move(socket),
-                             std::bind_front(&Frontend::dispatch, this, kind_of(name)));
+                             std::bind_front(&Frontend::dispatch, this, listener_kind_of(name)));
     }
   } catch (const std::exception&) {
     // A server that has lost a listener would look alive, and serve nobody.
@@ -204,7 +204,8 @@ void Frontend::retire() {
   // The successor's eBPF hook may have been attached after these were made.
   for (const auto& [name, socket] : workload_listeners_.sockets()) {
     if (name != socket_name::dns_udp)
-      Acceptor::take_waiting(socket, std::bind_front(&Frontend::dispatch, this, kind_of(name)));
+      Acceptor::take_waiting(socket,
+                             std::bind_front(&Frontend::dispatch, this, listener_kind_of(name)));
   }
   workload_listeners_.close();
   operator_listeners_.close();

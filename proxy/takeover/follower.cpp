@@ -11,8 +11,8 @@
 namespace postern::takeover {
 namespace {
 
-constexpr std::chrono::milliseconds look_interval{100};
-constexpr std::chrono::seconds flush_timeout{2};
+constexpr std::chrono::milliseconds follow_interval{100};
+constexpr std::chrono::seconds successor_timeout{2};
 
 void send_records(const Follower& follower, std::uint64_t& cursor, Stream& stream) {
   if (stream.is_congested()) return;
@@ -35,20 +35,20 @@ Task<> obey(const Follower& follower, std::string line, Stream& stream) {
   stream.write(fmt::format("applied {}\n", serial_and_rules.first));
 }
 
-enum class Ending : std::uint8_t { no_server, server_left, last_connection };
+enum class FollowEnd : std::uint8_t { no_server, server_left, last_connection };
 
-Task<Ending> follow_one(const Follower& follower, std::uint64_t& cursor) {
+Task<FollowEnd> follow_one(const Follower& follower, std::uint64_t& cursor) {
   Descriptor link = connect_for_control(follower.settings.state_dir, SOCK_NONBLOCK);
-  if (!link) co_return Ending::no_server;
+  if (!link) co_return FollowEnd::no_server;
   Stream stream{AsyncFd(std::move(link))};
   stream.write("follow-rules\n");
   LineReader reader(stream);
   bool is_led = false;
-  const Deadline first_answer_due = Clock::now() + flush_timeout;
+  const Deadline first_answer_due = Clock::now() + successor_timeout;
   while (true) {
-    auto line = co_await reader.take_by(Clock::now() + look_interval);
+    auto line = co_await reader.take_by(Clock::now() + follow_interval);
     if (line == "no" || (!line && reader.has_ended()))
-      co_return is_led ? Ending::server_left : Ending::no_server;
+      co_return is_led ? FollowEnd::server_left : FollowEnd::no_server;
     is_led |= line.has_value();
     // A connection's records are written before it is counted as closed.
     const bool is_done = !follower.has_connections();
@@ -56,8 +56,8 @@ Task<Ending> follow_one(const Follower& follower, std::uint64_t& cursor) {
     if (is_done && (is_led || Clock::now() >= first_answer_due)) break;
     if (line) co_await obey(follower, std::move(*line), stream);
   }
-  co_await stream.flush(flush_timeout);
-  co_return Ending::last_connection;
+  co_await stream.flush(successor_timeout);
+  co_return FollowEnd::last_connection;
 }
 
 }  // namespace
@@ -66,14 +66,14 @@ Task<> follow_successors(Follower follower) {
   std::uint64_t cursor = 0;
   Deadline last_led = Clock::now();
   while (true) {
-    const Ending ending = co_await follow_one(follower, cursor);
-    if (ending == Ending::server_left) {
+    const FollowEnd ending = co_await follow_one(follower, cursor);
+    if (ending == FollowEnd::server_left) {
       last_led = Clock::now();
       continue;
     }
     if (!follower.has_connections()) co_return;
     if (Clock::now() >= last_led + follower.settings.limits.drain_timeout) break;
-    co_await wait_until(Clock::now() + look_interval);
+    co_await wait_until(Clock::now() + follow_interval);
   }
   log_warning("no server has had the state folder for limits.drain_timeout, so this one stops");
 }

@@ -19,18 +19,18 @@ namespace postern::takeover {
 namespace {
 
 // The old server first finishes a reload, which may be fetching a credential.
-constexpr std::chrono::seconds answer_timeout{60};
+constexpr std::chrono::seconds handover_timeout{60};
 // A server that is suspended must not hold up an ordinary start for long.
 constexpr std::chrono::seconds short_timeout{3};
 
-struct Answer {
+struct OfferText {
   std::string text;
   std::vector<Descriptor> descriptors;
   bool is_late = false;
 };
 
 // False at the end of the connection.
-bool receive_more(const Descriptor& link, Answer& answer) {
+bool receive_more(const Descriptor& link, OfferText& answer) {
   std::array<char, 4096> block;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(descriptors_per_batch * sizeof(int))> control{};
   iovec bytes{block.data(), block.size()};
@@ -47,8 +47,8 @@ bool receive_more(const Descriptor& link, Answer& answer) {
   return true;
 }
 
-Answer receive(const Descriptor& link, Deadline deadline) {
-  Answer answer;
+OfferText receive_offer(const Descriptor& link, Deadline deadline) {
+  OfferText answer;
   while (!answer.is_late && !answer.text.ends_with("\n\n")) {
     pollfd arrival{link.get(), POLLIN, 0};
     if (poll(&arrival, 1, static_cast<int>(tick.count())) <= 0) {
@@ -61,7 +61,7 @@ Answer receive(const Descriptor& link, Deadline deadline) {
 }
 
 // The lines are "ok", the names, and two empty ones.
-NamedDescriptors name_descriptors(Answer answer) {
+NamedDescriptors name_descriptors(OfferText answer) {
   const auto lines = split(answer.text, '\n');
   if (lines.size() != answer.descriptors.size() + 3)
     throw std::runtime_error("cannot take over: not all of the server's descriptors have arrived");
@@ -71,7 +71,7 @@ NamedDescriptors name_descriptors(Answer answer) {
   return named;
 }
 
-std::string explain(std::string_view why) {
+std::string explain_refusal(std::string_view why) {
   if (why.empty()) return "it does not answer";
   if (contains(why, "does not know that command"))
     return "it is a release that cannot hand over, so stop it and start this one";
@@ -84,13 +84,13 @@ Inheritance Inheritance::ask(const std::filesystem::path& state_dir, When when) 
   const bool insists = when == When::always;
   const std::string question = fmt::format("take-over {} {} {}\n", protocol_version,
                                            network_namespace(), insists ? "always" : "if-stopping");
-  const Deadline deadline = Clock::now() + (insists ? answer_timeout : short_timeout);
+  const Deadline deadline = Clock::now() + (insists ? handover_timeout : short_timeout);
   for (;; std::this_thread::sleep_for(tick)) {
     Inheritance inheritance;
     inheritance.link_ = connect_for_control(state_dir, SOCK_NONBLOCK);
     if (!inheritance) return {};
     send(inheritance.link_.get(), question.data(), question.size(), MSG_NOSIGNAL);
-    Answer answer = receive(inheritance.link_, deadline);
+    OfferText answer = receive_offer(inheritance.link_, deadline);
     if (answer.text.starts_with("ok\n") && answer.text.ends_with("\n\n")) {
       inheritance.descriptors = name_descriptors(std::move(answer));
       return inheritance;
@@ -101,7 +101,7 @@ Inheritance Inheritance::ask(const std::filesystem::path& state_dir, When when) 
     if ((!is_refusal || why == ask_again) && Clock::now() < deadline) continue;
     if (!insists) return {};
     throw std::runtime_error(fmt::format("cannot take over from the server of {}: {}",
-                                         state_dir.string(), explain(why)));
+                                         state_dir.string(), explain_refusal(why)));
   }
 }
 

@@ -12,7 +12,7 @@
 namespace postern::takeover {
 namespace {
 
-constexpr Metric predecessors{
+constexpr Metric predecessor_count{
     "postern_predecessors",
     "Servers that this one took over from, and that still have connections."};
 constexpr std::chrono::seconds apply_timeout{5};
@@ -46,7 +46,9 @@ class Predecessors::Membership {
 
 Predecessors::Predecessors(std::shared_ptr<const Snapshot> snapshot, AuditLog& audit_log,
                            Metrics& metrics)
-    : snapshot_(std::move(snapshot)), audit_log_(audit_log), count_(metrics.gauge(predecessors)) {}
+    : snapshot_(std::move(snapshot)),
+      audit_log_(audit_log),
+      count_(metrics.gauge(predecessor_count)) {}
 
 Task<> Predecessors::lead(Stream& stream) {
   Membership member(*this);

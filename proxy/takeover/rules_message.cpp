@@ -57,7 +57,7 @@ FileTexts read_texts(json::Value described, const Texts& table) {
 }
 
 // Loads each policy once.
-class Policies {
+class PolicyCache {
  public:
   std::shared_ptr<const Policy> load(const PolicyPaths& paths, const FileTexts& texts) {
     // A stale workload may lack a file that the configuration names.
@@ -81,7 +81,7 @@ class Policies {
 
 void load_workloads(Snapshot& snapshot, json::Value described, const Texts& table) {
   const Settings& settings = snapshot.settings;
-  Policies policies;
+  PolicyCache policies;
   for (const WorkloadSettings& given : workloads_of(settings)) {
     // The only one may have its name from the environment.
     const json::Value own = settings.workloads.empty() && !described.members().empty()

@@ -91,7 +91,6 @@ OTHER_PODMAN_KEYS = {
     "[engine]\n": (
         'conmon_path = ["/opt/podman/bin/conmon"]\n'
         'helper_binaries_dir = ["/opt/podman/lib/podman", "/usr/lib/podman", "/usr/bin"]\n'
-        'runtimes = {runc = ["/usr/local/bin/podman-runc"]}\n'
     ),
     "[network]\n": 'default_rootless_network_cmd = "slirp4netns"\n',
 }
@@ -136,7 +135,8 @@ class Machine:
             config.write_text(config.read_text().replace(section, section + keys))
         self.path("/usr/local/bin/podman").write_text(OTHER_PODMAN)
         self.path("/usr/local/bin/podman").chmod(0o755)
-        self.path("/usr/local/bin/podman-runc").symlink_to("/opt/podman/bin/runc")
+        if " 5." not in (version := self.must("sudo podman --version")):
+            raise RuntimeError(f"{PODMAN} gives {version}")
 
     def _halt(self) -> None:
         """The kernel ends every other process before the first has ended."""

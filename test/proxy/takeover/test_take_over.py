@@ -254,6 +254,35 @@ def test_a_server_that_nobody_follows_does_not_outlast_the_drain(lab, serve):
     assert stream.wait(30) != 0 and postern.record()["reason"] == "stopping"
 
 
+def test_what_another_release_says_is_refused_if_it_cannot_be_understood(lab, serve):
+    origin = StreamingOrigin(lab)
+    postern = serve(everything(), config=QUICK)
+    stream = origin.download("one")
+    old = postern.start_another("--take-over")
+    postern.process.kill()
+    postern.process.wait()
+
+    with socket.socket(socket.AF_UNIX) as server:
+        folder = os.open(postern.ca.parent, os.O_PATH)
+        os.unlink("control.sock", dir_fd=folder)
+        server.bind(f"/proc/self/fd/{folder}/control.sock")
+        os.close(folder)
+        server.listen()
+        server.settimeout(30)
+        rules = {"flags": {"--config": ["c"]}, "files": {"c": 0}, "texts": ["a_later_key: 1"]}
+        with server.accept()[0] as follower:
+            follower.sendall(f"ok\nrules 1 {json.dumps(rules)}\n".encode())
+            assert (stream.wait(30) != 0, old.wait(30)) == (True, 0)
+        assert "cannot read the successor's configuration" in postern.stderr()
+
+        words = (BINARY, "serve", "--config", postern.config, "--take-over")
+        new = lab.host.start(*words, stderr=-1)
+        with server.accept()[0] as client:
+            client.recv(200)
+            client.sendall(b"no\nthis server does not know that command\n")
+        assert b"a release that cannot hand over" in new.stderr.read() and new.wait(30) == 2
+
+
 def test_after_sigterm_one_teams_stream_shuts_out_neither_another_nor_a_successor(lab, serve):
     origin, neighbour = StreamingOrigin(lab), Neighbour(lab)
     workloads = {"red": {"sources": WORKLOAD}, "blue": {"sources": NEIGHBOUR}}
