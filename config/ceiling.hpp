@@ -5,9 +5,11 @@
 
 namespace postern {
 
-// Gives each workload the top-level ceiling, its own and, under `postern run`, the one in
-// /etc/postern/. One that has an error is left out.
-void load_ceilings(const Settings& settings, std::vector<Workload>& workloads,
-                   Diagnostics& diagnostics);
+// Under `postern run`, its files in /etc/postern/. No flag or variable moves them, since they are
+// to hold whatever a project says.
+std::vector<std::filesystem::path> system_ceiling(const Settings& settings,
+                                                  Diagnostics& diagnostics);
+
+void warn_of_audited_ceilings(const std::vector<Workload>& workloads, Diagnostics& diagnostics);
 
 }  // namespace postern

@@ -102,8 +102,13 @@ void read_proxy(const Field& field, Settings& settings) {
 }
 
 void read_ca(const Field& field, Settings& settings) {
-  field.expect_keys({"cert", "key"});
+  field.expect_keys({"cert", "key", "overlap"});
   if (!field.is_map()) return;
+  if (const Field overlap = field["overlap"]) {
+    const bool is_off = list_has("off, false, 0, 0s", overlap.text().value_or("off"));
+    settings.ca_overlap = is_off ? Duration() : overlap.duration().value_or(Duration());
+    if (field.members().size() == 1) return;
+  }
   const bool has_cert = field["cert"].required_text().has_value();
   const bool has_key = field["key"].required_text().has_value();
   if (has_cert && has_key)
@@ -201,10 +206,10 @@ constexpr auto keys = std::to_array<Key>({
 
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
-  if (name == "quotas" || name == "authorizers") return true;
-  return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "approvals" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
-         name == "sandbox.host_ports" || name == "ceiling";
+  return list_has(
+      "policy, ceiling, workloads, credentials, inference, quotas, authorizers, approvals, ca, "
+      "learn, watch, sandbox.publish, sandbox.host_ports",
+      name);
 }
 
 void expect_section(const Field& field, std::string_view section) {
@@ -277,6 +282,7 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
   Settings settings{.state_dir = default_state_dir(),
                     .listen = {.explicit_proxy = {{loopback, 3128}}, .admin = {{loopback, 9901}}}};
   settings.learn = flags.contains("--learn");
+  if (running != nullptr) settings.run = running->run;
   if (const auto project = flags.find("--project"); project != flags.end())
     settings.project = project->second.back();
   if (const auto config = flags.find("--config");

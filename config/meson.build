@@ -12,6 +12,7 @@ sources = files(
   'host_scope.cpp',
   'inference.cpp',
   'input.cpp',
+  'last_good.cpp',
   'limits.cpp',
   'load_policy.cpp',
   'load_recipe.cpp',
@@ -34,6 +35,7 @@ sources = files(
   'snapshot.cpp',
   'store.cpp',
   'taints.cpp',
+  'workload_files.cpp',
   'yaml.cpp',
   'yaml_edit.cpp',
 )

@@ -10,6 +10,7 @@
 #include "proxy/server/driven_flow.hpp"
 #include "proxy/server/request_body.hpp"
 #include "proxy/server/upload_guard.hpp"
+#include "proxy/telemetry/trace_context.hpp"
 
 namespace postern {
 namespace {
@@ -113,6 +114,7 @@ Record Exchange::record_of(const StreamInfo& info) const {
   Record record = new_record(info);
   record.method = info.method.empty() ? request_.method : info.method;
   record.path = info_.path.empty() ? path_in(request_.target) : info_.path;
+  record.trace_id = trace_id_of(request_.headers);
   record.duration = Clock::now() - began;
   return record;
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "proxy/dns/responder.hpp"
+#include "proxy/identity/container_names.hpp"
 #include "proxy/identity/identifier.hpp"
 #include "proxy/limits/compute_pool.hpp"
 #include "proxy/limits/rate_limiter.hpp"
 #include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/thread_pool.hpp"
+#include "proxy/server/ca_rotation.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/health.hpp"
 #include "proxy/upstream/dialler.hpp"
@@ -27,8 +29,7 @@ struct ServerContext {
   const Settings& settings;
   std::shared_ptr<Metrics> metrics;
   Health health;
-  CertificateAuthority ca;
-  TlsServer tls;
+  CaRotation ca;
   AuditLog audit_log;
   ResourceLimit connections;
   ResourceLimit buffered_bytes;
@@ -37,6 +38,7 @@ struct ServerContext {
   std::unique_ptr<DnsResponder> dns;  // Null without a DNS listener.
   UpstreamContext upstream;
   std::unique_ptr<Identifier> identifier;
+  ContainerNames container_names;
   std::unique_ptr<SecretStore> secrets;
   std::unique_ptr<WorkloadStates> workloads;
   ThreadPool offloaded;  // What filters want done off the workers.

@@ -9,6 +9,7 @@ sources += files(
   'budget_lock.cpp',
   'budget_store.cpp',
   'cooldown_table.cpp',
+  'dns_journal.cpp',
   'dns_map.cpp',
   'local_quotas.cpp',
   'login_file.cpp',

@@ -18,6 +18,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "proxy/telemetry/audit_queue.hpp"
+#include "proxy/telemetry/pipe_lock.hpp"
 
 namespace postern {
 namespace {
@@ -46,9 +47,14 @@ Descriptor open_log(const std::string& path) {
 bool ends_mid_line(const std::string& path) {
   std::error_code absent;
   if (path == "-" || !std::filesystem::is_regular_file(path, absent)) return false;
-  char last = '\n';
-  std::ifstream(path).seekg(-1, std::ios::end).get(last);
-  return last != '\n';
+  // Another server may be in the middle of a write, and then the file grows.
+  for (std::streamoff size = -1;; std::this_thread::sleep_for(retry_interval)) {
+    std::ifstream file(path);
+    char last = '\n';
+    file.seekg(-1, std::ios::end).get(last);
+    const std::streamoff end = file.tellg();
+    if (last == '\n' || std::exchange(size, end) == end) return last != '\n';
+  }
 }
 
 }  // namespace
@@ -143,6 +149,7 @@ struct AuditLog::State {
     // A line that was cut short must not spoil the next one.
     std::string_view line_end = is_mid_line ? "\n" : "";
     std::string_view left = lines;
+    const PipeLock turn(file.get());
     const bool worked = write_all(file.get(), line_end) && write_all(file.get(), left);
     if (!worked && !is_failing) {
       log_error(fmt::format("the audit log cannot be written, so {}: {}",
@@ -219,6 +226,11 @@ void AuditLog::write_refusal(const IpAddress& source, std::string_view lines) {
 
 RefusalPace AuditLog::pace_of(const IpAddress& source) const {
   return state_->refusals.pace_of(source);
+}
+
+void AuditLog::remember(std::string_view lines) {
+  const std::lock_guard lock(state_->mutex);
+  state_->remember(lines);
 }
 
 void AuditLog::reopen() {

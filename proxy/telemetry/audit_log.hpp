@@ -38,6 +38,8 @@ class AuditLog {
   // It counts against limits.refusal_log_bytes_per_source.
   void write_refusal(const IpAddress& source, std::string_view lines);
   RefusalPace pace_of(const IpAddress& source) const;
+  // Lines that another server has written: they are only for recent().
+  void remember(std::string_view lines);
   // Later lines go to the file that then has the log's name.
   void reopen();
   // With `audit_required`: records are waiting for a file that does not take them.

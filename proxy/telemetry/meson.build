@@ -6,4 +6,5 @@ sources += files(
   'record.cpp',
   'recorder.cpp',
   'refusal_budget.cpp',
+  'trace_context.cpp',
 )

@@ -12,6 +12,7 @@ executable('fuzzer',
   'placeholders.cpp',
   'rpc.cpp',
   'services.cpp',
+  'trace_context.cpp',
   dependencies: [proxy, advisor],
   link_args: '-fsanitize=fuzzer',
 )
