@@ -5,6 +5,7 @@ sources = files(
   'offline.cpp',
 )
 subdir('audit')
+subdir('authority')
 subdir('suggest')
 uses = [filters]
 advisor = declare_dependency(

@@ -72,6 +72,7 @@ Command serve_command();
 Command check_command();
 Command explain_command();
 Command test_command();
+Command authority_command();
 Command ca_command();
 Command env_command();
 Command redirect_command();

@@ -1,5 +1,6 @@
 sources = files(
   'audit_source.cpp',
+  'authority.cpp',
   'ca.cpp',
   'check.cpp',
   'command.cpp',

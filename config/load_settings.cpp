@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "config/field.hpp"
+#include "config/known_hosts.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_inference.hpp"
@@ -155,6 +156,7 @@ constexpr auto keys = std::to_array<Key>({
     {"", "inference", "", read_inference},
     {"", "network", "--network", read_networks},
     {"", "workloads", "", read_workloads},
+    {"", "one_party_hosts", "", check_one_party_hosts},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -193,8 +195,8 @@ constexpr auto keys = std::to_array<Key>({
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
-         name == "sandbox.host_ports";
+         name == "one_party_hosts" || name == "learn" || name == "watch" ||
+         name == "sandbox.publish" || name == "sandbox.host_ports";
 }
 
 void expect_section(const Field& field, std::string_view section) {

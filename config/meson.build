@@ -8,6 +8,7 @@ sources = files(
   'field.cpp',
   'inference.cpp',
   'input.cpp',
+  'known_hosts.cpp',
   'limits.cpp',
   'load_policy.cpp',
   'load_recipe.cpp',
@@ -30,6 +31,7 @@ sources = files(
   'yaml.cpp',
   'yaml_edit.cpp',
 )
+subdir('hosts')
 subdir('recipes')
 uses = [policy]
 config = declare_dependency(

@@ -1,0 +1,13 @@
+sources += files(
+  'channel.cpp',
+  'closure.cpp',
+  'compare.cpp',
+  'configured.cpp',
+  'json.cpp',
+  'pattern.cpp',
+  'recipient.cpp',
+  'report.cpp',
+  'since.cpp',
+  'text.cpp',
+  'witness.cpp',
+)

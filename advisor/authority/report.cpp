@@ -1,0 +1,287 @@
+#include "advisor/authority/report.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "advisor/authority/closure.hpp"
+#include "advisor/authority/configured.hpp"
+#include "advisor/authority/recipient.hpp"
+#include "advisor/authority/since.hpp"
+#include "advisor/authority/witness.hpp"
+
+namespace postern::authority {
+namespace {
+
+using Form = Permit::Form;
+
+// Past this many tries a way stays undecided, so that the work stays linear.
+constexpr int max_searches = 32;
+
+template <class T>
+void add_once(std::vector<T>& items, T item) {
+  if (std::ranges::find(items, item) == items.end()) items.push_back(std::move(item));
+}
+
+// A snapshot whose only workload has another policy.
+std::shared_ptr<const Snapshot> with_policy(const Snapshot& snapshot, const Workload& workload,
+                                            std::shared_ptr<const Policy> policy) {
+  auto copy = std::make_shared<Snapshot>(snapshot);
+  copy->workloads = {workload};
+  copy->workloads.front().policy = std::move(policy);
+  return copy;
+}
+
+class Analysis {
+ public:
+  Analysis(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
+           const std::shared_ptr<const Policy>& older)
+      : snapshot_(snapshot),
+        workload_(workload),
+        ignores_binaries_(snapshot->settings.identity == IdentityMode::off),
+        recipients_(*snapshot, workload) {
+    if (!older) return;
+    before_ = with_policy(*snapshot, workload, older);
+    since_.emplace(*older, *workload.policy, ignores_binaries_, globs_);
+  }
+
+  Report run() {
+    report_ = {.workload = workload_.name,
+               .starts_with = first_taints(workload_),
+               .readable = local_sources(snapshot_->settings, workload_)};
+    report_.taints = report_.starts_with;
+    if (workload_.learn) add(learning_permit());
+    for (const Entry& entry : workload_.policy->entries()) {
+      for (const Endpoint& endpoint : entry.endpoints) {
+        for (const Permit& permit : permits_of(endpoint)) add(permit);
+      }
+    }
+    for (Way& way : configured_ways(snapshot_, workload_)) {
+      // The configuration is the same, so only a taint that is gone can have opened one.
+      if (!since_ || !std::ranges::includes(way.taints, first_taints(before_->workloads.front())))
+        report_.ways.push_back(std::move(way));
+    }
+    for (Way& way : report_.ways) way.fix = fix_for(way.cause);
+    sort_ways();
+    add_notes();
+    return std::move(report_);
+  }
+
+ private:
+  struct Progress {
+    std::size_t index = 0;  // In the report's ways.
+    int searches = 0;
+    bool is_settled = false;  // No better witness is wanted.
+    std::set<std::string> rules;
+  };
+
+  void add(const Permit& permit) {
+    for (Channel& channel : channels_of(permit, *snapshot_, workload_, globs_)) {
+      // Where everything passes, the writes say it all.
+      if (!channel.writes && std::ranges::all_of(channel.permits, &Permit::is_whole)) continue;
+      const Neighbours near = neighbours_of(channel);
+      for (const std::uint16_t port : std::vector(channel.ports)) {
+        channel.ports = {port};
+        const bool is_new = !since_ || since_->is_new(permit, port, false);
+        const bool redirects = report_.starts_with.empty() && follows_redirects(channel) &&
+                               (is_new || since_->is_new(permit, port, true));
+        if ((!is_new && !redirects) || is_closed(channel, near, ignores_binaries_, globs_))
+          continue;
+        const auto credentials = recipients_.credentials_for(channel, near.front(), globs_);
+        const auto [kind, cause] = recipients_.classify(channel, near.front());
+        if (is_new) add_to_way(kind, cause, channel, near, credentials);
+        if (redirects) add_to_way(Kind::anyone, Cause::redirects, downloads_of(channel), near, {});
+        add_readable(channel, near, credentials);
+      }
+    }
+  }
+
+  static bool follows_redirects(const Channel& channel) {
+    const Permit& own = channel.own();
+    if (!own.endpoint->follow_redirects || own.form == Form::audited) return false;
+    const bool takes_all = std::ranges::all_of(channel.permits, &Permit::is_whole);
+    return takes_all || (!channel.writes && channel.methods.front() != "OPTIONS");
+  }
+
+  static Channel downloads_of(Channel channel) {
+    if (channel.writes) channel.methods = {"GET"};
+    channel.writes = false;
+    channel.tolerates.clear();  // A tainted workload is granted no redirect.
+    return channel;
+  }
+
+  Neighbours neighbours_of(const Channel& channel) {
+    const std::string host = example_host(channel, {}, globs_).value_or("");
+    Neighbours near{workload_.policy->index().find(host)};
+    for (const auto& ceiling : workload_.ceilings) near.push_back(ceiling->index().find(host));
+    for (std::size_t index = 0; index < near.size(); ++index) {
+      const Permit& permit = channel.permits[index];
+      if (permit.form != Form::learning) add_once(near[index], permit.endpoint);
+    }
+    return near;
+  }
+
+  void add_to_way(Kind kind, Cause cause, const Channel& channel, const Neighbours& near,
+                  const std::vector<std::string>& credentials) {
+    const Endpoint& endpoint = *channel.own().endpoint;
+    const std::string host = channel.place->host.empty() ? "*" : channel.place->host;
+    const auto [place, is_first] =
+        progress_.try_emplace({endpoint.entry, host, kind, cause, channel.tolerates},
+                              Progress{.index = report_.ways.size()});
+    if (is_first) {
+      report_.ways.push_back(with_callers({.kind = kind,
+                                           .cause = cause,
+                                           .host = host,
+                                           .entry = endpoint.entry->key,
+                                           .source = endpoint.source,
+                                           .taints = channel.tolerates,
+                                           .is_decided = false},
+                                          *endpoint.entry, snapshot_->settings));
+    }
+    Progress& progress = place->second;
+    Way& way = report_.ways[progress.index];
+    add_once(way.ports, channel.ports.front());
+    if (const std::string rule = channel.own().summary(); progress.rules.insert(rule).second)
+      way.rules.push_back(rule);
+    for (const std::string& name : credentials) add_once(way.credentials, name);
+    if (progress.is_settled || ++progress.searches > max_searches) return;
+    progress.is_settled = find_witness(channel, near, way);
+    way.is_decided = way.witness.has_value();
+  }
+
+  // False if there is none, or only one that the older policy let through too.
+  bool find_witness(const Channel& channel, const Neighbours& near, Way& way) {
+    const auto accept = [&](const Probe& probe) {
+      const auto outcome = decide_offline(snapshot_, workload_, probe);
+      if (!outcome || outcome->info.decision() == Decision::deny) return false;
+      const Decision decision = outcome->info.decision();
+      const bool is_best =
+          (decision == Decision::audit) ==
+              (way.cause == Cause::audit_mode || way.cause == Cause::learning) &&
+          (!before_ ||
+           decide_offline(before_, before_->workloads.front(), probe)->info.decision() ==
+               Decision::deny);
+      if (is_best || !way.witness) way.witness = {probe, decision};
+      return is_best;
+    };
+    if (offer_requests(channel, {}, globs_, accept)) return true;
+    Obstacles obstacles = obstacles_to(channel, near);
+    if (offer_requests(channel, obstacles, globs_, accept)) return true;
+    if (!before_) return false;
+    for (const Endpoint* older :
+         sharing_a_host(*before_->workloads.front().policy, *channel.place)) {
+      obstacles.hosts.push_back(older);
+      obstacles.paths.push_back(older);
+      for (const Rule& rule : older->allow) obstacles.rules.push_back({&rule, Side::allow});
+    }
+    return offer_requests(channel, obstacles, globs_, accept);
+  }
+
+  static Obstacles obstacles_to(const Channel& channel, const Neighbours& near) {
+    Obstacles obstacles;
+    for (std::size_t index = 0; index < near.size(); ++index) {
+      const Permit& permit = channel.permits[index];
+      for (const Endpoint* other : near[index]) {
+        for (const auto* rules : {&other->deny, &other->ask}) {
+          for (const Rule& rule : *rules) {
+            if (permit.rule == nullptr || rules_may_meet(permit.sided(), {&rule, Side::deny}))
+              obstacles.rules.push_back({&rule, Side::deny});
+          }
+        }
+        if (other == permit.endpoint) continue;
+        if (other->host != permit.endpoint->host) obstacles.hosts.push_back(other);
+        if (other->protocol != permit.endpoint->protocol || !other->deny.empty())
+          obstacles.paths.push_back(other);
+      }
+    }
+    return obstacles;
+  }
+
+  // Each entry that covers a request taints, whichever allows it.
+  void add_readable(const Channel& channel, const Neighbours& near,
+                    const std::vector<std::string>& credentials) {
+    const Entry& entry = *channel.own().endpoint->entry;
+    const std::string host = channel.place->host.empty() ? "*" : channel.place->host;
+    const auto [place, is_first] = readable_.try_emplace({&entry, host}, report_.readable.size());
+    if (is_first) report_.readable.push_back({.name = host, .entry = entry.key});
+    Readable& readable = report_.readable[place->second];
+    for (const std::string& name : credentials) add_once(readable.credentials, name);
+    for (const Endpoints& endpoints : near) {
+      for (const Endpoint* other : endpoints) {
+        if (other->entry->taints.empty() || !other->fits_port(channel.ports.front())) continue;
+        TextSet paths = channel.paths(globs_);
+        paths.all.push_back(globs_.denied_by(*other));
+        if (!is_empty(paths)) readable.taints = united(readable.taints, other->entry->taints);
+      }
+    }
+    report_.taints = united(report_.taints, readable.taints);
+  }
+
+  // Those that are equally bad stay in the order of the files.
+  void sort_ways() {
+    std::multimap<std::tuple<Kind, Cause, std::ptrdiff_t>, Way> sorted;
+    for (Way& way : report_.ways) {
+      const std::tuple rank(way.kind, way.cause, -std::ssize(way.taints));
+      sorted.emplace(rank, std::move(way));
+    }
+    report_.ways.clear();
+    for (auto& [rank, way] : sorted) report_.ways.push_back(std::move(way));
+  }
+
+  void add_notes() {
+    const auto asks = [](const Entry& entry) {
+      return std::ranges::any_of(entry.endpoints, [](const auto& one) { return !one.ask.empty(); });
+    };
+    if (!since_ && std::ranges::any_of(workload_.policy->entries(), asks))
+      report_.notes.emplace_back("What `ask_rules` hold for a person is not listed.");
+    if (!std::ranges::all_of(report_.ways, &Way::is_decided))
+      report_.notes.emplace_back("For a way marked ?, no request was found and none ruled out.");
+  }
+
+  const std::shared_ptr<const Snapshot>& snapshot_;
+  const Workload& workload_;
+  bool ignores_binaries_;
+  Recipients recipients_;
+  Globs globs_;
+  std::shared_ptr<const Snapshot> before_;
+  std::optional<Since> since_;
+  Report report_;
+  std::map<std::tuple<const Entry*, std::string, Kind, Cause, TaintSet>, Progress> progress_;
+  std::map<std::pair<const Entry*, std::string>, std::size_t> readable_;
+};
+
+}  // namespace
+
+Report report_on(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload) {
+  return Analysis(snapshot, workload, nullptr).run();
+}
+
+Report report_since(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
+                    const std::shared_ptr<const Policy>& older) {
+  return Analysis(snapshot, workload, older).run();
+}
+
+Report report_on_adding(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
+                        Entry entry) {
+  const Policy& now = *workload.policy;
+  PolicyParts parts{now.entries(), now.middlewares(), now.confinement(), now.quiet(), now.taints()};
+  for (const Entry& other : parts.entries) {
+    if (other.key == entry.key) entry.fingerprint = ~other.fingerprint;
+  }
+  std::erase_if(parts.entries, [&](const Entry& other) { return other.key == entry.key; });
+  parts.entries.push_back(std::move(entry));
+  const auto after =
+      with_policy(*snapshot, workload, std::make_shared<const Policy>(std::move(parts)));
+  return report_since(after, after->workloads.front(), workload.policy);
+}
+
+Report report_on_adding(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
+                        const Endpoint& endpoint, Rule rule) {
+  Entry entry = *endpoint.entry;
+  const auto index = static_cast<std::size_t>(&endpoint - endpoint.entry->endpoints.data());
+  entry.endpoints.at(index).allow.push_back(std::move(rule));
+  return report_on_adding(snapshot, workload, std::move(entry));
+}
+
+}  // namespace postern::authority
