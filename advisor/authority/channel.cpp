@@ -1,9 +1,10 @@
 #include "advisor/authority/channel.hpp"
 
 #include <algorithm>
-#include <iterator>
 
+#include "config/taints.hpp"
 #include "policy/address_rule.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern::authority {
 namespace {
@@ -82,10 +83,7 @@ std::optional<Channel> narrowed(Channel channel, const Permit& permit, Globs& gl
 }
 
 bool names(const Policy& policy, const std::string& taint) {
-  return std::ranges::binary_search(policy.taints(), taint) ||
-         std::ranges::any_of(policy.entries(), [&](const Entry& entry) {
-           return std::ranges::binary_search(entry.tolerates, taint);
-         });
+  return std::ranges::binary_search(policy.named_taints(), taint);
 }
 
 std::vector<Channel> under(const Policy& ceiling, const std::vector<Channel>& channels,
@@ -190,7 +188,8 @@ std::vector<Channel> channels_of(const Permit& permit, const Snapshot& snapshot,
     std::erase_if(channel.ports, [&](std::uint16_t port) {
       return !can_be_dialled(*channel.place, port, snapshot.settings);
     });
-    if (channel.ports.empty() || !std::ranges::includes(channel.tolerates, first_taints(workload)))
+    if (channel.ports.empty() ||
+        !std::ranges::includes(channel.tolerates, starting_taints(workload)))
       continue;
     for (const bool writes : {true, false}) {
       channel.writes = writes;
@@ -203,12 +202,6 @@ std::vector<Channel> channels_of(const Permit& permit, const Snapshot& snapshot,
   return channels;
 }
 
-TaintSet first_taints(const Workload& workload) {
-  TaintSet taints = workload.policy->taints();
-  for (const auto& ceiling : workload.ceilings) taints = united(taints, ceiling->taints());
-  return taints;
-}
-
 void keep_tolerated(TaintSet& taints, const Policy& ceiling, const Entry& entry) {
   std::erase_if(taints, [&](const std::string& taint) {
     return !std::ranges::binary_search(entry.tolerates, taint) && names(ceiling, taint);
@@ -216,10 +209,8 @@ void keep_tolerated(TaintSet& taints, const Policy& ceiling, const Entry& entry)
 }
 
 TaintSet united(TaintSet a, const TaintSet& b) {
-  if (b.empty()) return a;
-  TaintSet both;
-  std::ranges::set_union(a, b, std::back_inserter(both));
-  return both;
+  add_to(a, b);
+  return a;
 }
 
 }  // namespace postern::authority

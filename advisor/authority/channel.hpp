@@ -54,8 +54,6 @@ struct Channel {
 std::vector<Channel> channels_of(const Permit& permit, const Snapshot& snapshot,
                                  const Workload& workload, Globs& globs);
 
-// The taints that the workload has from its start.
-TaintSet first_taints(const Workload& workload);
 // Takes out those that the ceiling names, and that its entry does not tolerate.
 void keep_tolerated(TaintSet& taints, const Policy& ceiling, const Entry& entry);
 TaintSet united(TaintSet a, const TaintSet& b);

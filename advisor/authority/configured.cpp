@@ -12,6 +12,8 @@
 #include "config/credential.hpp"
 #include "config/inference.hpp"
 #include "config/sandbox.hpp"
+#include "config/taints.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern::authority {
 namespace {
@@ -120,7 +122,7 @@ void add_routes(const std::shared_ptr<const Snapshot>& snapshot, const Workload&
         workload.kind == Workload::Kind::only_one || workload.routes.contains(route.name);
     const auto taints = tolerated_by(route, workload);
     if (!is_granted || route.backend.is_mock || !taints ||
-        !std::ranges::includes(*taints, first_taints(workload)))
+        !std::ranges::includes(*taints, starting_taints(workload)))
       continue;
     const bool sends_prompts = std::ranges::any_of(
         route.apis, [](ModelApi api) { return api != ModelApi::model_discovery; });
@@ -137,7 +139,9 @@ void add_routes(const std::shared_ptr<const Snapshot>& snapshot, const Workload&
     if (route.key) way.credentials = {route.key->name};
     way.is_decided = way.witness.has_value();
     ways.push_back(way);
-    if (tools.empty() || !sends_prompts) continue;
+    way.taints = common_to(way.taints, inference.tools.tolerates);
+    if (tools.empty() || !sends_prompts || !tolerates(way.taints, starting_taints(workload)))
+      continue;
     way.kind = Kind::anyone;
     way.cause = Cause::provider_tools;
     way.rules.push_back("the tools " + join(tools, ", "));
@@ -153,7 +157,7 @@ std::vector<Way> configured_ways(const std::shared_ptr<const Snapshot>& snapshot
                                  const Workload& workload) {
   std::vector<Way> ways;
   if (snapshot->settings.inference) add_routes(snapshot, workload, ways);
-  if (!first_taints(workload).empty()) return ways;
+  if (!starting_taints(workload).empty()) return ways;
   const auto add_ports = [&](const auto& ports, Cause cause, const std::string& key) {
     for (const std::uint16_t port : ports) {
       ways.push_back({.cause = cause,

@@ -10,6 +10,7 @@
 #include "advisor/authority/recipient.hpp"
 #include "advisor/authority/since.hpp"
 #include "advisor/authority/witness.hpp"
+#include "config/taints.hpp"
 
 namespace postern::authority {
 namespace {
@@ -48,7 +49,7 @@ class Analysis {
 
   Report run() {
     report_ = {.workload = workload_.name,
-               .starts_with = first_taints(workload_),
+               .starts_with = starting_taints(workload_),
                .readable = local_sources(snapshot_->settings, workload_)};
     report_.taints = report_.starts_with;
     if (workload_.learn) add(learning_permit());
@@ -59,7 +60,8 @@ class Analysis {
     }
     for (Way& way : configured_ways(snapshot_, workload_)) {
       // The configuration is the same, so only a taint that is gone can have opened one.
-      if (!since_ || !std::ranges::includes(way.taints, first_taints(before_->workloads.front())))
+      if (!since_ ||
+          !std::ranges::includes(way.taints, starting_taints(before_->workloads.front())))
         report_.ways.push_back(std::move(way));
     }
     for (Way& way : report_.ways) way.fix = fix_for(way.cause);
