@@ -12,6 +12,7 @@ from support.sandbox import Box
 from lab.postern import ROOT
 
 HOST = "api.example.test"
+FULL = {"protocol": "rest", "access": "full"}  # With no protocol it would not be inspected.
 TOKEN = {"from": {"env": "TOKEN"}, "endpoints": [{"host": HOST}]}
 ROUTE = {"name": "a", "endpoint": "https://llm.example.test", "protocols": ["openai_responses"]}
 
@@ -96,7 +97,7 @@ def test_each_kind_comes_worst_first():
 def test_only_an_exclusive_credential_makes_a_host_one_partys():
     exempt = {"exclusive": True, "endpoints": [{"host": HOST, "exclusive": False}]}
     for credential in (TOKEN, TOKEN | exempt):
-        set_up({"a": entry({"access": "full"})}, credentials={"TOKEN": credential})
+        set_up({"a": entry(FULL)}, credentials={"TOKEN": credential})
         assert summary() == [("anyone", "unknown_host", HOST)]
 
 
@@ -162,10 +163,10 @@ def test_since():
     wider_and_narrower = [
         (entry(allow("GET", "/a/**")), entry(allow("GET", "/a/{b,c}/*"))),
         (entry({"access": "read-write"}), entry({"access": "read-only"})),
-        (entry({"access": "full"}), entry(denial)),
-        (entry({"access": "full"}), entry(push)),
-        (entry({"access": "full"}), entry({"access": "full"}, graphql)),
-        (entry({}), entry({"access": "full"})),
+        (entry(FULL), entry(denial)),
+        (entry(FULL), entry(push)),
+        (entry(FULL), entry(FULL, graphql)),
+        (entry({}), entry(FULL)),
         (entry({"host": "*.example.test"}), entry({})),
         (entry({"ports": [443, 80]}), entry({})),
         (entry({}, binaries=["/usr/bin/*"]), entry({})),
@@ -234,7 +235,8 @@ def test_the_report_for_inits_policy_fits_on_one_screen(lab):
     text = box.must("postern", "authority")
     print(text)
     assert len(text.splitlines()) < 24 and max(map(len, text.splitlines())) <= 80
-    assert "api.anthropic.com" in text and "registry.example.test" in text
+    assert "api.anthropic.com" in text
+    assert "registry.example.test" in box.must("postern", "authority", "--long")
     found = [json.loads(line) for line in box.must("postern", "authority", "--json").splitlines()]
     assert all(way["witness"] for way in found)
     box.write(box.project / "cases", "\n".join(json.dumps(way["witness"]) for way in found))
