@@ -116,7 +116,8 @@ class Comparison {
     if (permit_.form == Form::uninspected) return false;
     if (permit_.form == Form::audited)
       return any_of(candidates, [&](const Endpoint* one) { return was_audited(*one); });
-    return was_allowed(candidates) && keeps_selection(candidates) &&
+    return (was_plain_http(candidates) ||
+            (was_allowed(candidates) && keeps_selection(candidates))) &&
            all_of(older_, [&](const Endpoint* one) { return keeps_limits(*one, candidates); });
   }
 
@@ -212,6 +213,24 @@ class Comparison {
       return one->enforcement == Enforcement::audit || keeps_rules(*one);
     };
     return same_path(own_, before) && keeps_shape() && all_of(older_, keeps_denials);
+  }
+
+  // Whether the permit is for operations or calls that used to pass unread, as any REST request
+  // did.
+  bool was_plain_http(const Endpoints& candidates) const {
+    if (permit_.is_http() || own_.protocol == Protocol::websocket) return false;
+    const bool takes_encoded_slash = any_of(newer_, &Endpoint::allow_encoded_slash);
+    const auto is_rest = [&](const Endpoint* one) {
+      return one->protocol == Protocol::rest && takes_encoded_slash <= one->allow_encoded_slash &&
+             one->credentials.provider == own_.credentials.provider;
+    };
+    const auto takes_all = [](const Rule& rule) {
+      return rule.http && rule.http->method == "*" && rule.http->query.empty() &&
+             (!rule.http->path || rule.http->path->pattern() == "/**");
+    };
+    return all_of(older_, is_rest) && any_of(candidates, [&](const Endpoint* one) {
+             return has_every_path(*one) && any_of(one->allow, takes_all);
+           });
   }
 
   // Whether the older endpoints' allow rules, taken together, have all of the permit's requests.
