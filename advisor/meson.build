@@ -6,5 +6,6 @@ sources = files(
   'useless_rules.cpp',
 )
 subdir('audit')
+subdir('authority')
 subdir('suggest')
 uses = [filters]

@@ -1,6 +1,7 @@
 sources = files(
   'assumed_taints.cpp',
   'audit_source.cpp',
+  'authority.cpp',
   'ca.cpp',
   'check.cpp',
   'command.cpp',

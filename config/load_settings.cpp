@@ -8,6 +8,7 @@
 #include "config/approvals.hpp"
 #include "config/authorizer.hpp"
 #include "config/field.hpp"
+#include "config/known_hosts.hpp"
 #include "config/quota.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
@@ -168,6 +169,7 @@ constexpr auto keys = std::to_array<Key>({
     {"", "quotas", "", [](const Field& f, Settings& s) { s.quotas = read_quotas(f); }},
     {"", "store", "", read_store},
     {"", "approvals", "", read_approvals},
+    {"", "one_party_hosts", "", check_one_party_hosts},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -208,7 +210,7 @@ constexpr auto keys = std::to_array<Key>({
 bool is_reloaded(std::string_view name) {
   return list_has(
       "policy, ceiling, workloads, credentials, inference, quotas, authorizers, approvals, ca, "
-      "learn, watch, sandbox.publish, sandbox.host_ports",
+      "learn, watch, one_party_hosts, sandbox.publish, sandbox.host_ports",
       name);
 }
 

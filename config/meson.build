@@ -12,6 +12,7 @@ sources = files(
   'host_scope.cpp',
   'inference.cpp',
   'input.cpp',
+  'known_hosts.cpp',
   'last_good.cpp',
   'limits.cpp',
   'load_policy.cpp',
@@ -39,6 +40,7 @@ sources = files(
   'yaml.cpp',
   'yaml_edit.cpp',
 )
+subdir('hosts')
 subdir('recipes')
 uses = [policy]
 needs = [dependency('yaml-cpp'), dependency('re2')]
