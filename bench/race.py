@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench import far
 from bench.support import chart, contestants, load
 from bench.support.contestants import Contestant
 from bench.support.measure import ROUNDS, medians, new_lab, resident_bytes, target
@@ -98,17 +99,19 @@ def run(event: Event, only_rivals: bool, rounds: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench race")
-    parser.add_argument("loads", nargs="*", help=f"some of: {', '.join(EVENTS)}")
+    parser.add_argument("loads", nargs="*", help=f"some of: {', '.join(EVENTS)}, far")
     parser.add_argument("--rivals", action="store_true", help="leave out Squid and the relay")
     parser.add_argument("--rounds", type=int, default=ROUNDS)
     parser.add_argument("--chart", type=Path, default=Path("build/race.svg"))
     options = parser.parse_args()
     panels = {}
-    for event in (EVENTS[name] for name in options.loads or EVENTS):
+    for event in (EVENTS[name] for name in options.loads or EVENTS if name != "far"):
         costs = panels[f"{event.title} ({event.unit})"] = run(event, options.rivals, options.rounds)
         for name, cost in costs.items():
             print(f"       {name:<24}{cost:>8.1f} {event.unit}")
         best = min(cost for name, cost in costs.items() if name.startswith(("nginx", "HAProxy")))
         target(f"{event.title}, over the best rival", costs["postern"] / best, event.at_most)
+    if not options.loads or "far" in options.loads:
+        panels["64 MiB from an origin 50 ms away (ms)"] = far.race()
     options.chart.write_text(chart.bars(panels, highlight="postern"))
     print(f"The chart is in {options.chart}")

@@ -28,6 +28,8 @@ constexpr auto amounts = std::to_array<Amount>({
     {"max_replay_bytes", &Limits::max_replay_bytes},
     {"http2_streams", &Limits::http2_streams, 1, 10'000},
     {"http2_stream_window", &Limits::http2_stream_window, 65'535, 64 << 20},
+    {"http2_max_stream_window", &Limits::http2_max_stream_window, 65'535, 1 << 29},
+    {"max_lookups_per_source", &Limits::max_lookups_per_source},
     {"pool_idle_connections", &Limits::pool_idle_connections},
     {"certificate_cache_entries", &Limits::certificate_cache_entries},
     {"dns_cache_entries", &Limits::dns_cache_entries},

@@ -83,13 +83,14 @@ def nginx(lab: Lab) -> Contestant:
             listen 15010 ssl http2 backlog=4096; {tls_settings(lab, HOST)}
             location / {{ return 403; }}
             location /data/ {{
-                limit_except GET {{ deny all; }}
+                limit_except GET PUT {{ deny all; }}
                 proxy_pass https://origin; proxy_http_version 1.1;
                 proxy_set_header Connection ""; proxy_set_header Host $host;
                 proxy_set_header Authorization "Bearer {TOKEN}";
                 proxy_ssl_protocols TLSv1.3; proxy_ssl_server_name on; proxy_ssl_name {HOST};
                 proxy_ssl_verify on; proxy_ssl_trusted_certificate {lab.origin_ca.certificate};
                 proxy_buffer_size 16k; proxy_buffers 8 64k; proxy_max_temp_file_size 0;
+                client_max_body_size 0; proxy_request_buffering off;
             }}
         }}"""
     return Contestant("nginx", Nginx(lab, site, lab.host, PROXY_CORE).process.pid, 15010)
@@ -133,7 +134,7 @@ def haproxy(lab: Lab, upstream: str) -> Contestant:
             bind :{port} ssl crt {pair} alpn h2,http/1.1
             log ring@lines local0
             option httplog
-            http-request deny unless METH_GET {{ path_beg /data/ }}
+            http-request deny unless {{ method GET PUT }} {{ path_beg /data/ }}
             http-request set-header Authorization "Bearer {TOKEN}"
             http-reuse always
             server origin {ORIGIN}:443 {verified} alpn {upstream}"""

@@ -1,5 +1,9 @@
 #include "proxy/http2/callbacks.hpp"
 
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -94,6 +98,11 @@ void Http2Callbacks::deliver_head(void* data, Http2Stream& stream, bool is_last_
     stream.has_final_head = true;
     stream.request.has_body = !is_last_frame;
     join_cookies(stream.request);
+    if (!is_last_frame && !stream.failure &&
+        stream.request.content_length.value_or(UINT64_MAX) > NGHTTP2_INITIAL_WINDOW_SIZE) {
+      stream.kept_window = &self(data).kept_window_;
+      self(data).widen_window(stream);
+    }
     self(data).requests_.push_back(self(data).streams_.at(stream.id));
   } else if (stream.response.status < 100) {
     fail_stream(data, stream, malformed("its status is below 100"));
@@ -101,6 +110,8 @@ void Http2Callbacks::deliver_head(void* data, Http2Stream& stream, bool is_last_
     fail_stream(data, stream, malformed("it has too many interim heads"));
   } else if (!stream.failure) {
     self(data).has_served_ = true;
+    if (stream.asked_at != never)
+      self(data).round_trip_.on_answer(self(data).last_active_ - stream.asked_at);
     stream.retry_hint = Upstream::RetryHint::unknown;
     stream.has_final_head = !stream.response.is_interim();
     stream.response.has_body = !is_last_frame;
@@ -116,6 +127,7 @@ int Http2Callbacks::on_begin_headers(nghttp2_session* /*session*/, const nghttp2
     auto& stream = self(data).streams_[id] = std::make_shared<Http2Stream>();
     stream->session = &self(data);
     stream->id = id;
+    self(data).adopt(*stream);
     self(data).head_deadline_ = Clock::now() + self(data).limits_.request_head_timeout;
   } else if (Http2Stream* stream = find(data, id)) {
     stream->block_bytes = stream->block_fields = 0;
@@ -147,6 +159,8 @@ int Http2Callbacks::on_frame(nghttp2_session* session, const nghttp2_frame* fram
   self(data).preface_ = PeerPreface::http2;
   if (frame->hd.type == NGHTTP2_GOAWAY)
     self(data).requires_http1_ = frame->goaway.error_code == NGHTTP2_HTTP_1_1_REQUIRED;
+  if (frame->hd.type == NGHTTP2_SETTINGS && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0)
+    self(data).round_trip_.on_settings_acknowledged(Clock::now());
   if (carries_nothing(*frame)) {
     if (++self(data).empty_frames_ <= max_empty_frames) return 0;
     self(data).note_protocol_error(
@@ -180,11 +194,8 @@ int Http2Callbacks::on_invalid_frame(nghttp2_session* /*session*/, const nghttp2
 int Http2Callbacks::on_data(nghttp2_session* session, std::uint8_t /*flags*/, std::int32_t id,
                             const std::uint8_t* bytes, std::size_t size, void* data) {
   Http2Stream* stream = find(data, id);
-  if (stream == nullptr || stream->is_abandoned)
-    return nghttp2_session_consume_connection(session, size);
-  stream->received.append(text_of(bytes, size));
-  stream->arrival.notify();
-  return 0;
+  if (stream != nullptr && !stream->is_abandoned) stream->receive(text_of(bytes, size));
+  return nghttp2_session_consume_connection(session, size);
 }
 
 int Http2Callbacks::on_close(nghttp2_session* /*session*/, std::int32_t id, std::uint32_t error,
@@ -209,7 +220,14 @@ int Http2Callbacks::on_frame_sent(nghttp2_session* /*session*/, const nghttp2_fr
   if (frame->hd.type == NGHTTP2_RST_STREAM &&
       frame->rst_stream.error_code == NGHTTP2_PROTOCOL_ERROR)
     fail_stream(data, *stream, malformed("its frames disagree with its head"));
-  stream->was_head_sent |= frame->hd.type == NGHTTP2_HEADERS;
+  const bool is_first_head =
+      frame->hd.type == NGHTTP2_HEADERS && !std::exchange(stream->was_head_sent, true);
+  // From a near origin, the window can wait until the response turns out to be large.
+  if (is_first_head && self(data).peer_ == Peer::origin && !stream->is_abandoned &&
+      self(data).round_trip_.may_be_far()) {
+    stream->asked_at = Clock::now();
+    self(data).widen_window(*stream);
+  }
   if (self(data).peer_ == Peer::client && ends_stream(*frame) && !stream->has_ended)
     self(data).stop_upload_soon(*stream);
   return 0;
@@ -251,7 +269,10 @@ int Http2Callbacks::send_data(nghttp2_session* /*session*/, nghttp2_frame* /*fra
   connection.write(text_of(header, frame_header_bytes));
   connection.write(stream.unsent.view().substr(0, size));
   stream.unsent.consume(size);
-  if (stream.unsent.empty()) stream.unsent.rest();
+  if (stream.unsent.empty()) {
+    stream.unsent.rest();
+    stream.unsent_charge.release();
+  }
   stream.drained.notify();
   self(data).last_active_ = Clock::now();
   return 0;

@@ -12,6 +12,8 @@ class Http2Upstream final : public Http2Channel<Upstream> {
         session_(std::move(session)),
         secure_(secure) {}
 
+  void keep_window_in(std::size_t& size) override { stream_->kept_window = &size; }
+
   void send_head(const Request& request) override {
     const auto session = std::exchange(session_, nullptr);
     if (!iequals(request.headers.get("expect").value_or(""), "100-continue"))
@@ -41,8 +43,14 @@ class Http2Upstream final : public Http2Channel<Upstream> {
 
 }  // namespace
 
-Http2Client::Http2Client(std::unique_ptr<Stream> stream, const Limits& limits)
-    : stream_(std::move(stream)), limits_(limits), session_(*stream_, Peer::origin, limits) {}
+Http2Client::Http2Client(std::unique_ptr<Stream> stream, const Limits& limits,
+                         const RelayAccount& account)
+    : stream_(std::move(stream)),
+      limits_(limits),
+      session_(*stream_, Peer::origin, limits, account) {
+  // What is read goes at once to the streams, whose windows pay for it.
+  stream_->charge_writes_to(account);
+}
 
 Task<PeerPreface> Http2Client::exchange_prefaces() {
   const Deadline deadline = Clock::now() + limits_.connect_timeout;

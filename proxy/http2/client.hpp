@@ -7,7 +7,8 @@ namespace postern {
 
 class Http2Client : public std::enable_shared_from_this<Http2Client> {
  public:
-  Http2Client(std::unique_ptr<Stream> stream, const Limits& limits);
+  Http2Client(std::unique_ptr<Stream> stream, const Limits& limits,
+              const RelayAccount& account = {});
 
   // Before run(): exchanges prefaces, to learn whether the origin speaks HTTP/2 at all.
   Task<PeerPreface> exchange_prefaces();

@@ -31,8 +31,8 @@ Task<> serve_stream(std::shared_ptr<Http2Stream> stream, const RequestHandler& h
 }  // namespace
 
 Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
-                                         RequestHandler handler) {
-  Http2Session session(stream, Peer::client, limits);
+                                         RequestHandler handler, RelayAccount account) {
+  Http2Session session(stream, Peer::client, limits, account);
   TaskGroup exchanges;
   while (session.exchange_frames()) {
     auto requests = session.take_requests();

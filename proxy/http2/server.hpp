@@ -10,6 +10,6 @@ namespace postern {
 // Returns when the connection can carry no more requests.
 // Yields a refusal if the client did not begin with a valid preface.
 Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
-                                         RequestHandler handler);
+                                         RequestHandler handler, RelayAccount account = {});
 
 }  // namespace postern

@@ -1,5 +1,8 @@
 #include "proxy/http2/session.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "proxy/http2/callbacks.hpp"
@@ -11,20 +14,41 @@ namespace {
 constexpr std::size_t congestion_bytes = std::size_t{48} << 10;
 // A peer that provokes answers and does not read them is cut off here.
 constexpr std::size_t max_queued_frames = 10'000;
-// A client's stalled streams can hold this many windows. An origin's cannot block each other at
-// all, because they serve different client connections.
-constexpr std::size_t client_windows = 16;
+// Only streams' windows hold a peer back, so a stalled stream cannot block another.
+constexpr std::int32_t connection_window = 1 << 30;
+constexpr std::size_t frame_bytes = std::size_t{16} << 10;
+constexpr std::size_t bulk_piece_bytes = std::size_t{128} << 10;
 // curl 7.88 loses a response that arrives together with its stream's reset.
 constexpr std::chrono::milliseconds time_to_read_response{500};
 
+// The window that a stream has free of charge. A client may use the protocol's default before it
+// has seen our SETTINGS.
+std::size_t window_floor(Peer peer) {
+  return peer == Peer::client ? NGHTTP2_INITIAL_WINDOW_SIZE : 2 * frame_bytes;
+}
+
 }  // namespace
 
+void Http2Stream::receive(std::string_view bytes) {
+  received.append(bytes, window.is_at_floor() ? frame_bytes : bulk_piece_bytes);
+  arrival.notify();
+}
+
+// A piece counts as read only when the next is asked for, which shows that its receiver had room.
 Result<Piece> Http2Stream::take(Headers& into_trailers) {
+  if (!taken.empty() && (!has_ended || !window.is_at_floor()))
+    window.note_read(taken.size(), Clock::now());
   taken.consume(taken.size());
   taken.rest();
+  if (session != nullptr && !has_ended) {
+    session->refill_window(*this);
+  } else {
+    window.close(received.size());
+  }
+  if (kept_window != nullptr && !window.is_at_floor())
+    *kept_window = std::max(*kept_window, window.demand());
   if (!received.empty()) {
-    taken.swap(received);
-    if (session != nullptr) session->consumed(*this, taken.size());
+    received.pop(taken);
     return Piece::of(taken.view());
   }
   if (failure) return *failure;
@@ -35,12 +59,15 @@ Result<Piece> Http2Stream::take(Headers& into_trailers) {
 
 Channel::Room Http2Stream::room() const {
   if (session == nullptr) return Channel::Room::never;
-  return unsent.size() >= congestion_bytes ? Channel::Room::none_yet : Channel::Room::some;
+  const bool is_full = unsent.size() >= congestion_bytes ||
+                       (unsent.size() >= frame_bytes && session->is_blocked(*this));
+  return is_full ? Channel::Room::none_yet : Channel::Room::some;
 }
 
 void Http2Stream::write(std::string_view bytes) {
   if (session == nullptr || is_finished) return;
-  unsent.append(bytes);
+  unsent.append_tightly(bytes);
+  unsent_charge.cover(unsent);
   session->resume(*this);
 }
 
@@ -50,8 +77,9 @@ void Http2Stream::finish(const Headers& last_fields) {
   session->resume(*this);
 }
 
-Http2Session::Http2Session(Stream& stream, Peer peer, const Limits& limits)
-    : stream_(stream), peer_(peer), limits_(limits) {
+Http2Session::Http2Session(Stream& stream, Peer peer, const Limits& limits,
+                           const RelayAccount& account)
+    : stream_(stream), peer_(peer), limits_(limits), account_(account) {
   nghttp2_option* options = nullptr;
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   // A window opens only as its bytes are passed on, which is what backpressure is here.
@@ -70,17 +98,12 @@ Http2Session::Http2Session(Stream& stream, Peer peer, const Limits& limits)
 
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<std::uint32_t>(limits.http2_streams)},
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
-       static_cast<std::uint32_t>(limits.http2_stream_window)},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, static_cast<std::uint32_t>(window_floor(peer))},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<std::uint32_t>(limits.max_head_bytes)},
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
   }};
   nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
-  const std::size_t window = limits.http2_stream_window *
-                             (peer == Peer::client ? client_windows : 2 * limits.http2_streams);
-  nghttp2_session_set_local_window_size(
-      session_, NGHTTP2_FLAG_NONE, 0,
-      static_cast<std::int32_t>(std::min<std::size_t>(window, NGHTTP2_MAX_WINDOW_SIZE)));
+  nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, connection_window);
 }
 
 Http2Session::~Http2Session() {
@@ -115,8 +138,21 @@ Wake<4> Http2Session::wait(Deadline deadline, Signal* also) {
                     stream_.is_congested() ? &stream_.drained() : nullptr, also);
 }
 
+void Http2Session::adopt(Http2Stream& stream) {
+  stream.window.open(window_floor(peer_), limits_, account_);
+  account_.attach(stream.unsent_charge);
+}
+
+// What is kept halves with each use, so that it lasts only while streams bear it out.
+void Http2Session::widen_window(Http2Stream& stream) {
+  std::size_t earlier = 0;
+  if (stream.kept_window != nullptr && round_trip_.may_be_far())
+    earlier = std::exchange(*stream.kept_window, *stream.kept_window / 2);
+  nghttp2_submit_window_update(session_, NGHTTP2_FLAG_NONE, stream.id,
+                               static_cast<std::int32_t>(stream.window.widen(earlier)));
+}
+
 void Http2Session::close(Http2Stream& stream) {
-  nghttp2_session_consume_connection(session_, stream.received.size());
   if (fault_) stream.retry_hint = Upstream::RetryHint::unknown;
   // A response that has all arrived is sound, whatever follows. A request still awaits its answer.
   if (!stream.failure && (!stream.has_ended || (fault_ && peer_ == Peer::client)))
@@ -198,6 +234,7 @@ void Http2Session::request(const std::shared_ptr<Http2Stream>& stream, const Req
                            bool secure) {
   const FieldBlock block(request, secure);
   const auto body = Http2Callbacks::body_of(*stream);
+  adopt(*stream);
   stream->id = is_over_ ? -1
                         : nghttp2_submit_request(session_, nullptr, block.data(), block.size(),
                                                  request.has_body ? &body : nullptr, nullptr);
@@ -217,9 +254,28 @@ void Http2Session::request(const std::shared_ptr<Http2Stream>& stream, const Req
   has_work_.notify();
 }
 
-void Http2Session::consumed(const Http2Stream& stream, std::size_t count) {
-  nghttp2_session_consume(session_, stream.id, count);
+void Http2Session::refill_window(Http2Stream& stream) {
+  // Until the acknowledgement, nghttp2 counts from the protocol's default and not from our floor.
+  const auto unacknowledged = static_cast<std::int32_t>(
+      round_trip_.are_settings_acknowledged() ? 0
+                                              : NGHTTP2_INITIAL_WINDOW_SIZE - window_floor(peer_));
+  const std::int32_t credit = nghttp2_session_get_stream_local_window_size(session_, stream.id);
+  if (credit < 0) return;  // Its head has not been sent.
+  const std::size_t outstanding = stream.received.size() + std::max(credit - unacknowledged, 0);
+  if (!stream.window.needs_update(outstanding)) return;
+  const Deadline now = Clock::now();
+  const std::size_t increment = stream.window.update(outstanding, round_trip_.estimate(now), now);
+  if (increment == 0) return;
+  nghttp2_submit_window_update(session_, NGHTTP2_FLAG_NONE, stream.id,
+                               static_cast<std::int32_t>(increment));
   has_work_.notify();
+}
+
+bool Http2Session::is_blocked(const Http2Stream& stream) const {
+  const std::int32_t window =
+      std::min(nghttp2_session_get_stream_remote_window_size(session_, stream.id),
+               nghttp2_session_get_remote_window_size(session_));
+  return stream_.is_congested() || std::cmp_greater_equal(stream.unsent.size(), window);
 }
 
 void Http2Session::resume(const Http2Stream& stream) {
@@ -229,8 +285,10 @@ void Http2Session::resume(const Http2Stream& stream) {
 
 void Http2Session::abandon(Http2Stream& stream) {
   stream.is_abandoned = true;
-  nghttp2_session_consume_connection(session_, stream.received.size());
-  stream.received.consume(stream.received.size());
+  stream.kept_window = nullptr;
+  stream.received = {};
+  stream.taken = {};
+  stream.window.close(0);
   // A cut does not wait for a client that has stopped reading.
   const bool is_stuck =
       !stream.is_finished &&

@@ -4,6 +4,9 @@
 #include <unordered_map>
 
 #include "config/limits.hpp"
+#include "proxy/http2/receive_window.hpp"
+#include "proxy/http2/round_trip.hpp"
+#include "proxy/net/block_queue.hpp"
 #include "proxy/net/raw_channel.hpp"
 
 struct nghttp2_session;
@@ -29,14 +32,18 @@ struct Http2Stream {
 
   std::vector<Response> responses;  // Arrived, and not yet taken.
   bool has_final_head = false;
-  Buffer received;
+  BlockQueue received;
   Buffer taken;
+  ReceiveWindow window;
+  std::size_t* kept_window = nullptr;  // See Upstream::keep_window_in().
+  Deadline asked_at = never;           // Only towards an origin that may be far.
   bool has_ended = false;
   std::optional<Refusal> failure;
   Upstream::RetryHint retry_hint = Upstream::RetryHint::unknown;
   Signal arrival;
 
   Buffer unsent;
+  Charge unsent_charge;
   Headers unsent_trailers;
   bool was_head_sent = false;
   bool has_response = false;  // Towards a client.
@@ -45,6 +52,7 @@ struct Http2Stream {
   Signal drained;
   Signal closed;
 
+  void receive(std::string_view bytes);
   Result<Piece> take(Headers& into_trailers);
   Channel::Room room() const;
   void write(std::string_view bytes);
@@ -53,7 +61,7 @@ struct Http2Stream {
 
 class Http2Session {
  public:
-  Http2Session(Stream& stream, Peer peer, const Limits& limits);
+  Http2Session(Stream& stream, Peer peer, const Limits& limits, const RelayAccount& account);
   Http2Session(const Http2Session&) = delete;
   Http2Session& operator=(const Http2Session&) = delete;
   ~Http2Session();
@@ -85,12 +93,16 @@ class Http2Session {
   void request(const std::shared_ptr<Http2Stream>& stream, const Request& request, bool secure);
 
   // For a stream that is still open.
-  void consumed(const Http2Stream& stream, std::size_t count);
+  void refill_window(Http2Stream& stream);
+  // Whether what it has written must wait for the peer.
+  bool is_blocked(const Http2Stream& stream) const;
   void resume(const Http2Stream& stream);
   void abandon(Http2Stream& stream);
 
  private:
   friend struct Http2Callbacks;
+  void adopt(Http2Stream& stream);
+  void widen_window(Http2Stream& stream);
   void close(Http2Stream& stream);
   void note_protocol_error(std::string_view breach);
   void stop_upload_soon(const Http2Stream& stream);
@@ -99,6 +111,9 @@ class Http2Session {
   Stream& stream_;
   Peer peer_;
   const Limits& limits_;
+  RelayAccount account_;
+  RoundTrip round_trip_{stream_.descriptor()};
+  std::size_t kept_window_ = 0;  // Of a client's uploads.
   nghttp2_session* session_ = nullptr;
   std::unordered_map<std::int32_t, std::shared_ptr<Http2Stream>> streams_;
   std::vector<std::shared_ptr<Http2Stream>> requests_;

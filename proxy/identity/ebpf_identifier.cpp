@@ -43,7 +43,8 @@ class EbpfIdentifier final : public Identifier {
       co_return Caller{
           .why_unknown = fmt::format("no connect() under the cgroup {} fits it", cgroup_.string())};
     }
-    co_return co_await inspector_.caller_of(read_report(*report), std::move(policies));
+    co_return co_await inspector_.caller_of(read_report(*report), std::move(policies),
+                                            flow.peer.ip);
   }
   std::string_view name() const override { return "ebpf"; }
 

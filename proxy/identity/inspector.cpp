@@ -17,12 +17,13 @@ constexpr std::size_t max_digests = 4096;
 Inspector::Inspector(const Limits& limits, Metrics& metrics)
     : max_hashed_bytes_(limits.max_hashed_bytes), hashed_bytes_(metrics.counter(hashed_bytes)) {}
 
-Task<Caller> Inspector::caller_of(ProcessInfo process, Policies policies) {
+Task<Caller> Inspector::caller_of(ProcessInfo process, Policies policies, IpAddress source) {
   if (process.executables.empty()) co_return Caller{.why_unknown = std::move(process.why_unknown)};
   Caller caller{.identity = Caller::Identity::known,
                 .binary = process.executables.front().path,
                 .pid = process.executables.front().pid,
                 .container = process.container};
+  caller.source = source;
   for (const Executable& executable : std::span(process.executables).subspan(1))
     caller.ancestors.push_back(executable.path);
   for (const auto& policy : policies) co_await add_aliases_and_digests(caller, process, policy);
@@ -32,7 +33,7 @@ Task<Caller> Inspector::caller_of(ProcessInfo process, Policies policies) {
 Task<> Inspector::add_aliases_and_digests(Caller& caller, const ProcessInfo& process,
                                           const std::shared_ptr<const Policy>& policy) {
   std::shared_ptr<const Links> links;
-  if (!policy->binary_paths().empty()) links = co_await links_for(process, policy);
+  if (!policy->binary_paths().empty()) links = co_await links_for(caller.source, process, policy);
   for (const Executable& executable : process.executables) {
     const std::size_t first_alias = caller.aliases.size();
     if (links) {
@@ -42,7 +43,7 @@ Task<> Inspector::add_aliases_and_digests(Caller& caller, const ProcessInfo& pro
     const auto aliases = std::span(caller.aliases).subspan(first_alias);
     const auto is_pinned = [&](const std::string& path) { return policy->pins(path); };
     if (!is_pinned(executable.path) && std::ranges::none_of(aliases, is_pinned)) continue;
-    if (const auto digest = co_await digest_of(executable, process)) {
+    if (const auto digest = co_await digest_of(caller.source, executable, process)) {
       caller.digests.emplace_back(executable.path, *digest);
       for (const auto& alias : aliases) caller.digests.emplace_back(alias, *digest);
     }
@@ -50,25 +51,28 @@ Task<> Inspector::add_aliases_and_digests(Caller& caller, const ProcessInfo& pro
 }
 
 Task<std::shared_ptr<const Links>> Inspector::links_for(
-    const ProcessInfo& process, const std::shared_ptr<const Policy>& policy) {
+    IpAddress source, const ProcessInfo& process, const std::shared_ptr<const Policy>& policy) {
   const LinksKey key{process.view, policy};
   if (auto known = known_links(key); Clock::now() < known.stale_at)
     co_return std::move(known.links);
   co_await following_.run(
       Clock::now() + links_patience,
-      [this, key, process](const std::stop_token&) { learn_links(key, process); });
+      [this, key, process](const std::stop_token&) { learn_links(key, process); }, source);
   auto known = known_links(key);
   co_return Clock::now() < known.stale_at + links_patience ? std::move(known.links) : nullptr;
 }
 
-Task<std::optional<std::string>> Inspector::digest_of(const Executable& executable,
+Task<std::optional<std::string>> Inspector::digest_of(IpAddress source,
+                                                      const Executable& executable,
                                                       const ProcessInfo& process) {
   if (auto known = known_digest(executable.stamp)) co_return known;
   if (executable.stamp.size > max_hashed_bytes_) co_return std::nullopt;
-  co_await hashing_.run(Clock::now() + hash_patience,
-                        [this, executable, process](const std::stop_token& stop) {
-                          learn_digest(executable, process, stop);
-                        });
+  co_await hashing_.run(
+      Clock::now() + hash_patience,
+      [this, executable, process](const std::stop_token& stop) {
+        learn_digest(executable, process, stop);
+      },
+      source);
   co_return known_digest(executable.stamp);
 }
 

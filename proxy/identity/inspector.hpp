@@ -20,7 +20,7 @@ class Inspector {
  public:
   Inspector(const Limits& limits, Metrics& metrics);
 
-  Task<Caller> caller_of(ProcessInfo process, Policies policies);
+  Task<Caller> caller_of(ProcessInfo process, Policies policies, IpAddress source);
 
  private:
   using LinksKey = std::pair<View, std::shared_ptr<const Policy>>;
@@ -31,9 +31,9 @@ class Inspector {
 
   Task<> add_aliases_and_digests(Caller& caller, const ProcessInfo& process,
                                  const std::shared_ptr<const Policy>& policy);
-  Task<std::shared_ptr<const Links>> links_for(const ProcessInfo& process,
+  Task<std::shared_ptr<const Links>> links_for(IpAddress source, const ProcessInfo& process,
                                                const std::shared_ptr<const Policy>& policy);
-  Task<std::optional<std::string>> digest_of(const Executable& executable,
+  Task<std::optional<std::string>> digest_of(IpAddress source, const Executable& executable,
                                              const ProcessInfo& process);
   FollowedLinks known_links(const LinksKey& key);
   std::optional<std::string> known_digest(const FileStamp& stamp);

@@ -97,7 +97,7 @@ class ProcIdentifier final : public Identifier {
         asked_.notify();
       });
     });
-    co_return co_await inspector_.caller_of(std::move(process), std::move(policies));
+    co_return co_await inspector_.caller_of(std::move(process), std::move(policies), flow.peer.ip);
   }
   std::string_view name() const override { return "proc"; }
 

@@ -9,7 +9,7 @@ namespace {
 // Large blocks start on a page, as OpenSSL's do. On AMD's Zen, a copy is several times slower if
 // its source and its target lie a few bytes apart within their pages.
 constexpr std::size_t start_in(std::size_t capacity) {
-  return capacity >= Buffer::block_size ? 1088 : 0;
+  return capacity > Buffer::little ? 1088 : 0;
 }
 
 }  // namespace
@@ -43,6 +43,22 @@ std::span<char> Buffer::room(std::size_t least) {
 void Buffer::append(std::string_view bytes) {
   std::copy(bytes.begin(), bytes.end(), room(bytes.size()).data());
   commit(bytes.size());
+}
+
+std::span<char> Buffer::tight_room(std::size_t least) {
+  if (empty()) begin_ = end_ = start_in(capacity_);
+  if (capacity_ - end_ < least) resize(tight_capacity(size() + least));
+  return {block_.get() + end_, capacity_ - end_};
+}
+
+void Buffer::append_tightly(std::string_view bytes) {
+  std::ranges::copy(bytes, tight_room(bytes.size()).data());
+  commit(bytes.size());
+}
+
+void Buffer::fit() {
+  rest();
+  if (tight_capacity(size()) < capacity_ / 4 * 3) resize(tight_capacity(size()));
 }
 
 }  // namespace postern

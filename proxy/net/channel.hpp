@@ -53,6 +53,9 @@ class Downstream : public Channel {
 // Towards the origin.
 class Upstream : public Channel {
  public:
+  // Before send_head(). A flow-control window starts at the size that is kept there, and leaves its
+  // own, so that a client that has kept up does not start small for each response.
+  virtual void keep_window_in(std::size_t& /*size*/) {}
   virtual void send_head(const Request& request) = 0;
   // Nothing while none has arrived.
   virtual Result<std::optional<Response>> take_head() = 0;

@@ -1,15 +1,18 @@
 #include "proxy/net/socket.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include <fmt/core.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 // After netinet/in.h, whose names it would otherwise define again.
 #include <linux/netfilter_ipv4.h>
+#include <linux/tcp.h>
 
 namespace postern {
 namespace {
+
+constexpr int max_unsent_to_client = 256 << 10;
 
 void set_option(int socket, int level, int name, int value) {
   setsockopt(socket, level, name, &value, sizeof value);
@@ -59,6 +62,8 @@ Descriptor listen_on(const SocketAddress& address, Bind binding) {
     if (binding == Bind::even_if_absent) set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
     // Identity by eBPF knows a connection by its SYN.
     set_option(socket.get(), IPPROTO_TCP, TCP_SAVE_SYN, 1);
+    // The kernel would take megabytes for a client that has stalled, as if it were keeping up.
+    set_option(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, max_unsent_to_client);
     // Each family has its own listener, so that 0.0.0.0 and [::] can share a port.
     if (!address.ip.is_v4()) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
     if (bind(socket.get(), native.get(), native.size) == 0 && listen(socket.get(), SOMAXCONN) == 0)
@@ -78,6 +83,14 @@ Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address) {
   while (!socket.may_write()) co_await socket.writable();
   if (const int error = take_socket_error(socket.get())) co_return error_text(error);
   co_return std::move(socket);
+}
+
+TcpRoundTrip tcp_round_trip(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return {std::chrono::microseconds(info.tcpi_rtt),
+          std::chrono::microseconds(std::min(info.tcpi_min_rtt, info.tcpi_rtt))};
 }
 
 int take_socket_error(int socket) {

@@ -1,6 +1,7 @@
 // TCP sockets, in terms of our own addresses.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include <sys/socket.h>
@@ -28,6 +29,17 @@ enum class Bind : std::uint8_t { only_if_present, even_if_absent };
 Descriptor listen_on(const SocketAddress& address, Bind binding = Bind::only_if_present);
 // The error says why not.
 Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address);
+
+// From this round-trip time on, small flow-control windows cost much of a link's speed.
+constexpr std::chrono::milliseconds far_round_trip{2};
+
+// Zero for what is no TCP socket.
+struct TcpRoundTrip {
+  std::chrono::microseconds smoothed;
+  std::chrono::microseconds least;
+};
+TcpRoundTrip tcp_round_trip(int socket);
+inline bool is_far(int socket) { return tcp_round_trip(socket).least >= far_round_trip; }
 
 int take_socket_error(int socket);
 SocketAddress local_address(int socket);

@@ -1,5 +1,7 @@
 #include "proxy/net/stream.hpp"
 
+#include <utility>
+
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -92,7 +94,8 @@ Task<bool> Stream::start_tls(Owned<SSL> session) {
 
 bool Stream::receive(Buffer& buffer) {
   if (!socket_.may_read() || ending_ != Read::none_yet) return false;
-  const auto room = buffer.room(record_bytes);
+  const auto room = reads_in_bulk() ? buffer.room(record_bytes)
+                                    : buffer.tight_room(record_bytes).first(record_bytes);
   const ssize_t count = recv(socket_.get(), room.data(), room.size(), 0);
   if (count == 0) ending_ = was_reset_ ? Read::broken : Read::closed;
   if (count < 0 && errno != EAGAIN) ending_ = Read::broken;
@@ -103,17 +106,21 @@ bool Stream::receive(Buffer& buffer) {
   } else if (++full_reads_ % full_reads_per_turn == 0) {
     socket_.read_would_block();
   }
-  if (count > 0) buffer.commit(count);
-  return count > 0;
+  if (count <= 0) return false;
+  buffer.commit(count);
+  was_last_read_large_ = std::cmp_greater_equal(count, record_bytes);
+  return true;
 }
 
 Stream::Read Stream::decrypt() {
   // Asked again after a fatal alert, OpenSSL reports a clean end.
   if (ending_ != Read::none_yet) return ending_;
+  const std::size_t most = reads_in_bulk() ? read_bytes : record_bytes;
   std::size_t total = 0;
   // Once there is something to hand on, only records that are already here are worth the call.
-  while (total < read_bytes && (!incoming_.empty() || (total == 0 && socket_.may_read()))) {
-    const auto room = input_.room(record_bytes);
+  while (total < most && (!incoming_.empty() || (total == 0 && socket_.may_read()))) {
+    const auto room = reads_in_bulk() ? input_.room(record_bytes)
+                                      : input_.tight_room(most + record_bytes - total);
     std::size_t count = 0;
     if (SSL_read_ex(tls_.get(), room.data(), room.size(), &count) != 1) {
       const int error = SSL_get_error(tls_.get(), 0);
@@ -132,8 +139,12 @@ Stream::Read Stream::decrypt() {
 }
 
 Stream::Read Stream::fill() {
+  if (was_last_read_large_ && socket_.may_read())
+    input_charge_.try_resize((tls_ ? 2 : 1) * Buffer::block_size);
   const Read result = tls_ ? decrypt() : receive(input_) ? Read::more : ending_;
-  if (result != Read::more) input_.rest();
+  if (result == Read::more) return result;
+  input_.fit();
+  input_charge_.release();
   return result;
 }
 
@@ -168,19 +179,24 @@ void Stream::write(std::string_view bytes) {
   written_.notify();
   if (!tls_) {
     outgoing_.append(bytes);
-    return;
+  } else {
+    write_records(bytes);
   }
-  // Small writes share a record. Whole records are sealed straight from the caller's bytes.
+  if (!socket_.may_write()) output_charge_.cover(outgoing_);
+}
+
+// Small writes share a record. Whole records are sealed straight from the caller's bytes.
+void Stream::write_records(std::string_view bytes) {
   if (!plaintext_.empty() && plaintext_.size() + bytes.size() >= record_bytes) {
     const std::size_t missing = record_bytes - plaintext_.size();
-    plaintext_.append(bytes.substr(0, missing));
+    plaintext_.append_tightly(bytes.substr(0, missing));
     encrypt(plaintext_.view());
     plaintext_.consume(record_bytes);
     bytes.remove_prefix(missing);
   }
   const std::size_t whole = bytes.size() - (bytes.size() % record_bytes);
   encrypt(bytes.substr(0, whole));
-  plaintext_.append(bytes.substr(whole));
+  plaintext_.append_tightly(bytes.substr(whole));
 }
 
 void Stream::send() {
@@ -201,8 +217,9 @@ void Stream::send() {
     if (!outgoing_.empty()) socket_.write_would_block();
   }
   if (cannot_write_) outgoing_.consume(outgoing_.size());
-  if (!outgoing_.empty()) return;
+  if (!outgoing_.empty()) return output_charge_.cover(outgoing_);
   outgoing_.rest();
+  output_charge_.release();
   if (is_finishing_ && !std::exchange(is_finished_, true)) shutdown(socket_.get(), SHUT_WR);
 }
 

@@ -5,6 +5,7 @@
 #include "certs/openssl.hpp"
 #include "proxy/net/buffer.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/net/relay_budget.hpp"
 
 namespace postern {
 
@@ -19,6 +20,14 @@ class Stream {
   Task<bool> start_tls(Owned<SSL> session);
   const SSL* tls() const { return tls_.get(); }
   int descriptor() const { return socket_.get(); }
+
+  // From now on, large buffers are paid for. Without room for them, it works in small ones.
+  void charge_reads_to(const RelayAccount& account) { account.attach(input_charge_); }
+  void charge_writes_to(const RelayAccount& account) { account.attach(output_charge_); }
+  void charge_to(const RelayAccount& account) {
+    charge_reads_to(account);
+    charge_writes_to(account);
+  }
 
   enum class Read : std::uint8_t { more, none_yet, closed, broken };
   // Adds to input(), and ends the life of views into it.
@@ -60,8 +69,10 @@ class Stream {
   static constexpr std::size_t congestion_bytes = std::size_t{48} << 10;
   friend struct StreamBio;
 
+  bool reads_in_bulk() const { return !input_charge_.is_counted() || input_charge_.amount() > 0; }
   bool receive(Buffer& buffer);
   Read decrypt();
+  void write_records(std::string_view bytes);
   void encrypt(std::string_view bytes);
   void send();
   Task<> keep_sending();
@@ -72,8 +83,11 @@ class Stream {
   Buffer input_;
   Buffer plaintext_;  // Written, and not yet a TLS record.
   Buffer outgoing_;
+  Charge input_charge_;
+  Charge output_charge_;
   Read ending_ = Read::none_yet;
   std::uint8_t full_reads_ = 0;
+  bool was_last_read_large_ = false;
   bool cannot_write_ = false;
   bool was_reset_ = false;
   bool is_finishing_ = false;

@@ -9,7 +9,7 @@ namespace {
 constexpr Metric open_connections{"postern_connections",
                                   "Connections from workloads that are open."};
 constexpr Metric buffered_bytes{"postern_buffered_bytes",
-                                "Body bytes that are held for inspection."};
+                                "Bytes that are charged to sources: bodies, windows and buffers."};
 constexpr std::string_view plain = "text/plain; charset=utf-8";
 
 Reply answer(ServerContext& server, const Request& request) {
@@ -29,7 +29,8 @@ Reply answer(ServerContext& server, const Request& request) {
   }
   if (path != "/metrics") return Reply::of(404, plain, "try /metrics, /healthz or /readyz\n");
   server.metrics->gauge(open_connections).set(static_cast<double>(server.connections.used()));
-  server.metrics->gauge(buffered_bytes).set(static_cast<double>(server.buffered_bytes.used()));
+  server.metrics->gauge(buffered_bytes)
+      .set(static_cast<double>(server.buffered_bytes.used() + server.relay_budget.used()));
   return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", server.metrics->render());
 }
 

@@ -55,10 +55,12 @@ class Client {
   // Under the worker's snapshot of the moment.
   const Workload& workload() const { return worker.snapshot->workload_of(source); }
   const Caller& caller() const { return caller_; }
+  RelayAccount relay_account() const { return {&worker.server.relay_budget, source}; }
   bool has_records() const { return has_records_; }
 
   Worker& worker;
   const IpAddress source;
+  std::size_t response_window = 0;  // See Upstream::keep_window_in().
 
  private:
   Caller caller_;

@@ -29,7 +29,9 @@ class Connection {
       : worker_(worker),
         limits_(worker.limits),
         client_(worker, accepted.peer.ip),
-        stream_(AsyncFd(std::move(accepted.socket))) {}
+        stream_(AsyncFd(std::move(accepted.socket))) {
+    stream_.charge_to(client_.relay_account());
+  }
 
   Task<> run(ListenerKind listener_kind, SocketAddress peer);
 
@@ -82,8 +84,8 @@ Task<> Connection::serve(ConnectionTarget target) {
   if (protocol == DetectedProtocol::http1) {
     co_await serve_http1(stream_, limits_, worker_.drain, handler_for(target));
   } else if (protocol == DetectedProtocol::http2) {
-    record_unused(target,
-                  co_await serve_http2(stream_, limits_, worker_.drain, handler_for(target)));
+    record_unused(target, co_await serve_http2(stream_, limits_, worker_.drain, handler_for(target),
+                                               client_.relay_account()));
   } else if (!stream_.input().empty()) {
     co_await tunnel(target);
   } else {

@@ -19,6 +19,12 @@ bool is_idempotent(std::string_view method) {
          method == "DELETE";
 }
 
+bool may_be_bulk(const Request& head, const BufferedBody& body) {
+  constexpr std::uint64_t bulk_bytes = std::uint64_t{256} << 10;
+  return head.has_body &&
+         head.content_length.value_or(body.is_whole ? body.bytes.size() : bulk_bytes) >= bulk_bytes;
+}
+
 // For the record of a target that no filter has read. Its other parts can hold secrets.
 std::string_view path_in(std::string_view target) {
   target = target.substr(0, target.find_first_of("?#"));
@@ -245,7 +251,8 @@ Task<Exchange::Ending> Exchange::attempt(Attempt& attempt, std::optional<Ending:
       .plain_http2 = downstream_.is_http2() && !key.destination.secure &&
                      !driver_->call()->route.rebuilds_head && !is_bound,
       .new_connection = retry == Ending::Then::same_again,
-      .only_one_try = retry || !is_idempotent(head.method)};
+      .only_one_try = retry || !is_idempotent(head.method),
+      .bulk_upload = !downstream_.is_http2() && may_be_bulk(head, buffered_)};
   auto upstream = worker_.pool.reuse(key, options);
   if (!upstream) {
     auto connected = co_await worker_.pool.connect(key, options);
@@ -253,6 +260,7 @@ Task<Exchange::Ending> Exchange::attempt(Attempt& attempt, std::optional<Ending:
     upstream = std::move(*connected);
   }
   if (auto refusal = check_revoked()) co_return Ending{std::move(refusal)};
+  upstream->keep_window_in(client_.response_window);
   upstream->send_head(head);
   co_return co_await send_and_relay(attempt, *upstream);
 }

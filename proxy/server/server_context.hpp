@@ -5,6 +5,7 @@
 #include "proxy/identity/identifier.hpp"
 #include "proxy/limits/rate_limiter.hpp"
 #include "proxy/limits/resource_limit.hpp"
+#include "proxy/net/relay_budget.hpp"
 #include "proxy/net/thread_pool.hpp"
 #include "proxy/telemetry/audit_log.hpp"
 #include "proxy/telemetry/health.hpp"
@@ -31,6 +32,7 @@ struct ServerContext {
   AuditLog audit_log;
   ResourceLimit connections;
   ResourceLimit buffered_bytes;
+  RelayBudget relay_budget{settings.limits};
   ResourceLimit streams{SIZE_MAX, settings.limits.max_streams_per_source};
   RateLimiter new_certificates{settings.limits.max_certificates_per_source};
   std::unique_ptr<DnsResponder> dns;  // Null without a DNS listener.

@@ -96,9 +96,11 @@ Task<> Tunnel::open() {
   if (!co_await settle([this] { return driver_->prepare(*attempt_); })) co_return;
   if (auto refusal = must_record_first() ? co_await record_first() : std::nullopt)
     co_return driver_->refuse(*refusal);
-  auto dialled = co_await worker_.pool.dialler().dial(attempt_->destination(), Alpn::nothing);
+  auto dialled = co_await worker_.pool.dialler().dial(attempt_->destination(), Alpn::nothing,
+                                                      {.source = client_.source});
   if (!dialled) co_return driver_->refuse(dialled.error());
   origin_ = std::move(*dialled);
+  origin_->charge_to(client_.relay_account());
 }
 
 Task<Stream*> Tunnel::dial_ahead() {

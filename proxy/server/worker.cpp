@@ -10,7 +10,7 @@ Worker::Worker(ServerContext& context)
       snapshot(server.first_snapshot),
       leaves(server.ca, limits.certificate_cache_entries),
       recorder(server.audit_log, *server.metrics),
-      pool(server.settings, server.upstream),
+      pool(server.settings, server.upstream, &server.relay_budget),
       dispatcher(pool, server.offloaded),
       services{&dispatcher, server.secrets.get()} {}
 

@@ -78,25 +78,32 @@ bool UpstreamContext::is_own_listener(const SocketAddress& address) const {
   });
 }
 
-Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place, bool may_be_short) {
+// Failures go first, so that a flood of them costs no other source its addresses. Starting afresh
+// is cheap, and lets no flood of names keep the useful ones out.
+void Dialler::make_room_in_cache() {
+  std::erase_if(cache_, [](const auto& entry) { return !entry.second.answer; });
+  if (cache_.size() > settings_.limits.dns_cache_entries / 2) cache_.clear();
+}
+
+Task<Result<std::vector<SocketAddress>>> Dialler::resolve(Authority place, IpAddress source,
+                                                          bool may_be_short) {
   if (const auto literal = IpAddress::parse(place.host))
     co_return std::vector<SocketAddress>{{*literal, place.port}};
   const std::string name = may_be_short ? place.host : place.host + ".";
   auto known = cache_.find(name);
-  if (known == cache_.end() || known->second.expiry <= Clock::now()) {
-    auto asking = await_callback<Result<Answer>>(
-        [&](auto deliver) { context_.resolver.resolve(name, std::move(deliver)); });
-    auto answer =
-        co_await finish_by(Clock::now() + settings_.limits.dns_timeout, std::move(asking));
+  if (known == cache_.end() || known->second.expiry <= Clock::now() ||
+      known->second.only_for.value_or(source) != source) {
+    auto answer = co_await finish_by(Clock::now() + settings_.limits.dns_timeout,
+                                     context_.resolver.resolve(name, source));
+    const auto only_for = answer ? std::nullopt : std::optional(source);
     if (!answer) {
       answer = Refusal{Reason::upstream_dns,
                        fmt::format("cannot resolve {} in time (limits.dns_timeout)", place.host)};
     }
-    // Starting afresh is cheap, and lets no flood of names keep the useful ones out.
     if (cache_.size() >= settings_.limits.dns_cache_entries && !cache_.contains(name))
-      cache_.clear();
+      make_room_in_cache();
     const Deadline expiry = Clock::now() + (*answer ? (*answer)->lifetime : failure_lifetime);
-    known = cache_.insert_or_assign(name, Cached{std::move(*answer), expiry}).first;
+    known = cache_.insert_or_assign(name, Cached{std::move(*answer), expiry, only_for}).first;
   }
   const Result<Answer>& answer = known->second.answer;
   if (!answer) co_return answer.error();
@@ -119,8 +126,8 @@ std::optional<Refusal> Dialler::check(const Destination& destination,
   return std::nullopt;
 }
 
-Task<Connected> Dialler::connect_to_proxy(const UpstreamProxy& proxy) {
-  const auto addresses = co_await resolve(proxy.authority);
+Task<Connected> Dialler::connect_to_proxy(const UpstreamProxy& proxy, IpAddress source) {
+  const auto addresses = co_await resolve(proxy.authority, source);
   if (!addresses) co_return blame_proxy(addresses.error());
   if (const auto loop = check({.authority = proxy.authority}, *addresses))
     co_return blame_proxy(*loop);
@@ -129,8 +136,9 @@ Task<Connected> Dialler::connect_to_proxy(const UpstreamProxy& proxy) {
   co_return std::move(stream);
 }
 
-Task<Connected> Dialler::connect_through_proxy(const UpstreamProxy& proxy, Authority place) {
-  auto stream = co_await connect_to_proxy(proxy);
+Task<Connected> Dialler::connect_through_proxy(const UpstreamProxy& proxy, Authority place,
+                                               IpAddress source) {
+  auto stream = co_await connect_to_proxy(proxy, source);
   if (!stream) co_return std::move(stream);
 
   Request request{{}, "CONNECT", place.text(), place.text()};
@@ -148,9 +156,12 @@ Task<Connected> Dialler::connect_through_proxy(const UpstreamProxy& proxy, Autho
                                                         response.status, place.text())};
 }
 
+// `narrows_offer` stays true only if HTTP/2 was left out of it.
 Task<Connected> Dialler::secure(Task<Connected> connecting, const Destination& destination,
-                                Alpn offer) {
+                                Alpn offer, bool& narrows_offer) {
   auto stream = co_await connecting;
+  narrows_offer = narrows_offer && stream && is_far((*stream)->descriptor());
+  if (narrows_offer) offer = Alpn::http1;
   const std::string& host = destination.authority.host;
   if (!stream || !destination.secure ||
       co_await (*stream)->start_tls(context_.tls.new_session(host, offer))) {
@@ -168,7 +179,7 @@ const UpstreamProxy* Dialler::proxy_for(const Destination& destination) const {
   return is_direct ? nullptr : &*upstream.proxy;
 }
 
-Task<Connected> Dialler::dial(Destination destination, Alpn offer, bool stops_at_proxy) {
+Task<Connected> Dialler::dial(Destination destination, Alpn offer, DialOptions options) {
   const UpstreamProxy* proxy = proxy_for(destination);
   Authority place = destination.authority;
   const auto& pins = settings_.upstream.hosts;
@@ -177,7 +188,8 @@ Task<Connected> Dialler::dial(Destination destination, Alpn offer, bool stops_at
 
   // Completed from the search list, a name that only a wildcard admits could leave that wildcard.
   const bool is_written_out = !destination.addresses || destination.addresses->allow_private;
-  const auto addresses = co_await resolve(place, is_written_out || !contains(place.host, "."));
+  const auto addresses =
+      co_await resolve(place, options.source, is_written_out || !contains(place.host, "."));
   // Behind a proxy, outside names often do not resolve. Then only the proxy sees their addresses.
   const bool must_see_addresses =
       proxy == nullptr || (destination.addresses && !destination.addresses->allowed_ips.empty());
@@ -185,11 +197,15 @@ Task<Connected> Dialler::dial(Destination destination, Alpn offer, bool stops_at
   if (auto refusal = addresses ? check(destination, *addresses) : std::nullopt)
     co_return std::move(*refusal);
 
-  auto connecting = proxy == nullptr ? connect_to_any(*addresses, destination.authority)
-                    : stops_at_proxy ? connect_to_proxy(*proxy)
-                                     : connect_through_proxy(*proxy, place);
-  auto stream = co_await finish_by(Clock::now() + settings_.limits.connect_timeout,
-                                   secure(std::move(connecting), destination, offer));
+  auto connecting = proxy == nullptr         ? connect_to_any(*addresses, destination.authority)
+                    : options.stops_at_proxy ? connect_to_proxy(*proxy, options.source)
+                                             : connect_through_proxy(*proxy, place, options.source);
+  bool narrows_offer = std::exchange(options.prefers_http1_if_far, false);
+  auto stream =
+      co_await finish_by(Clock::now() + settings_.limits.connect_timeout,
+                         secure(std::move(connecting), destination, offer, narrows_offer));
+  if (stream && !*stream && narrows_offer)
+    co_return co_await dial(std::move(destination), offer, options);
   if (stream) co_return std::move(*stream);
   co_return Refusal{Reason::upstream_timeout,
                     fmt::format("connecting to {} took too long (limits.connect_timeout)",

@@ -13,8 +13,7 @@ namespace postern {
 // What the diallers of all workers share.
 struct UpstreamContext {
   explicit UpstreamContext(const Settings& settings)
-      : tls(settings.upstream.ca),
-        resolver(settings.upstream.resolvers, settings.limits.dns_timeout) {}
+      : tls(settings.upstream.ca), resolver(settings.upstream.resolvers, settings.limits) {}
 
   // Whether a connection to this address would come back to postern.
   bool is_own_listener(const SocketAddress& address) const;
@@ -22,6 +21,13 @@ struct UpstreamContext {
   TlsClient tls;
   Resolver resolver;
   std::vector<SocketAddress> listeners;  // Set before any worker starts.
+};
+
+struct DialOptions {
+  IpAddress source;             // Whose share of lookups it uses.
+  bool stops_at_proxy = false;  // An upstream proxy is not asked for a tunnel.
+  // HTTP/2 is offered to a far origin only if it does not take HTTP/1.1.
+  bool prefers_http1_if_far = false;
 };
 
 // One for each thread that dials.
@@ -32,24 +38,29 @@ class Dialler {
 
   // Null for a destination that is dialled directly.
   const UpstreamProxy* proxy_for(const Destination& destination) const;
-  // With `stops_at_proxy`, such a proxy is not asked for a tunnel.
   Task<Result<std::unique_ptr<Stream>>> dial(Destination destination, Alpn offer,
-                                             bool stops_at_proxy = false);
+                                             DialOptions options = {});
 
  private:
   struct Cached {
     Result<Answer> answer;
     Deadline expiry;
+    // A lookup that timed out may never have left its source's queue.
+    std::optional<IpAddress> only_for;
   };
 
-  Task<Result<std::vector<SocketAddress>>> resolve(Authority place, bool may_be_short = true);
+  Task<Result<std::vector<SocketAddress>>> resolve(Authority place, IpAddress source,
+                                                   bool may_be_short = true);
+  void make_room_in_cache();
   std::optional<Refusal> check(const Destination& destination,
                                const std::vector<SocketAddress>& addresses) const;
-  Task<Result<std::unique_ptr<Stream>>> connect_to_proxy(const UpstreamProxy& proxy);
+  Task<Result<std::unique_ptr<Stream>>> connect_to_proxy(const UpstreamProxy& proxy,
+                                                         IpAddress source);
   Task<Result<std::unique_ptr<Stream>>> connect_through_proxy(const UpstreamProxy& proxy,
-                                                              Authority place);
+                                                              Authority place, IpAddress source);
   Task<Result<std::unique_ptr<Stream>>> secure(Task<Result<std::unique_ptr<Stream>>> connecting,
-                                               const Destination& destination, Alpn offer);
+                                               const Destination& destination, Alpn offer,
+                                               bool& narrows_offer);
 
   const Settings& settings_;
   UpstreamContext& context_;

@@ -1,6 +1,7 @@
 #include "proxy/upstream/pool.hpp"
 
 #include "proxy/http1/client.hpp"
+#include "proxy/net/socket.hpp"
 
 namespace postern {
 namespace {
@@ -14,8 +15,8 @@ bool is_silent(Stream& stream) {
 
 }  // namespace
 
-Pool::Pool(const Settings& settings, UpstreamContext& upstream)
-    : limits_(settings.limits), dialler_(settings, upstream) {
+Pool::Pool(const Settings& settings, UpstreamContext& upstream, RelayBudget* budget)
+    : limits_(settings.limits), budget_(budget), dialler_(settings, upstream) {
   tasks_.spawn(keep_sweeping());
 }
 
@@ -35,7 +36,7 @@ std::unique_ptr<Upstream> Pool::reuse(const PoolKey& key, ConnectionOptions opti
   const auto found = origins_.find(key);
   if (found == origins_.end() || options.new_connection) return nullptr;
   Origin& origin = *found->second;
-  if (!options.http1 && (key.destination.secure || options.plain_http2)) {
+  if (!origin.avoids_http2(options) && (key.destination.secure || options.plain_http2)) {
     for (const auto& client : origin.shared) {
       if (client->has_room()) return client->open();
     }
@@ -61,7 +62,8 @@ Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const PoolKey& key,
   if (!slot) slot = std::make_shared<Origin>();
   const auto origin = slot;
   // Requests that arrive together wait for one connection, if they may be able to share it.
-  const bool wants_http2 = !options.http1 && (destination.secure || options.plain_http2);
+  const bool wants_http2 =
+      !origin->avoids_http2(options) && (destination.secure || options.plain_http2);
   while (wants_http2 && !origin->speaks_only_http1 && origin->is_dialling) {
     co_await origin->dialled;
     if (auto shared = reuse(key, options)) co_return std::move(shared);
@@ -81,13 +83,27 @@ Task<Result<std::unique_ptr<Upstream>>> Pool::connect(const PoolKey& key,
   const bool needs_tunnel = destination.secure || options.http1 || may_share;
   const UpstreamProxy* proxy = needs_tunnel ? nullptr : dialler_.proxy_for(destination);
   auto stream = co_await dialler_.dial(
-      destination, options.http1 ? Alpn::http1 : Alpn::http1_and_http2, proxy != nullptr);
+      destination, options.http1 ? Alpn::http1 : Alpn::http1_and_http2,
+      {.source = key.source,
+       .stops_at_proxy = proxy != nullptr,
+       .prefers_http1_if_far = options.bulk_upload && !origin->speaks_only_http2});
   origin->has_failed = !stream;
   if (!stream) co_return stream.error();
   const bool is_http2 = destination.secure ? negotiated_http2(*(*stream)->tls()) : may_share;
-  if (destination.secure && !options.http1) origin->speaks_only_http1 = !is_http2;
-  if (!is_http2) co_return over_http1(origin, std::move(*stream), proxy, false);
-  const auto client = std::make_shared<Http2Client>(std::move(*stream), limits_);
+  if (destination.secure) {
+    origin->is_far = is_far((*stream)->descriptor());
+    if (origin->avoids_http2(options)) {
+      origin->speaks_only_http2 = is_http2;
+    } else {
+      origin->speaks_only_http1 = !is_http2;
+    }
+  }
+  const RelayAccount account{budget_, key.source};
+  if (!is_http2) {
+    (*stream)->charge_to(account);
+    co_return over_http1(origin, std::move(*stream), proxy, false);
+  }
+  const auto client = std::make_shared<Http2Client>(std::move(*stream), limits_, account);
   // Without TLS nothing was negotiated, and an HTTP/1 origin must not be sent frames to misread.
   const PeerPreface peer_preface =
       destination.secure ? PeerPreface::http2 : co_await client->exchange_prefaces();

@@ -28,11 +28,14 @@ struct ConnectionOptions {
   bool plain_http2 = false;  // Without TLS nothing is negotiated, so the client's choice is tried.
   bool new_connection = false;
   bool only_one_try = false;  // So an idle connection is checked first.
+  // From an HTTP/1 client. A far origin gets it in HTTP/1 too, where no stream window of the
+  // origin's can make it slower than it would be without postern.
+  bool bulk_upload = false;
 };
 
 class Pool {
  public:
-  Pool(const Settings& settings, UpstreamContext& upstream);
+  Pool(const Settings& settings, UpstreamContext& upstream, RelayBudget* budget = nullptr);
 
   // A connection that is open already, or null. Send the head before waiting for anything.
   std::unique_ptr<Upstream> reuse(const PoolKey& key, ConnectionOptions options);
@@ -51,9 +54,15 @@ class Pool {
     std::vector<Idle> idle;  // The most recently used last.
     std::vector<std::shared_ptr<Http2Client>> shared;
     bool speaks_only_http1 = false;
+    bool is_far = false;
+    bool speaks_only_http2 = false;
     bool is_dialling = false;
     bool has_failed = false;  // The last dial.
     Signal dialled;
+
+    bool avoids_http2(ConnectionOptions options) const {
+      return options.http1 || (options.bulk_upload && is_far && !speaks_only_http2);
+    }
   };
 
   std::unique_ptr<Upstream> over_http1(std::shared_ptr<Origin> origin,
@@ -63,6 +72,7 @@ class Pool {
   Task<> keep_sweeping();
 
   const Limits& limits_;
+  RelayBudget* budget_;
   Dialler dialler_;
   std::map<PoolKey, std::shared_ptr<Origin>> origins_;
   std::size_t idle_count_ = 0;

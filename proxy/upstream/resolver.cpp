@@ -1,7 +1,10 @@
 #include "proxy/upstream/resolver.hpp"
 
+#include <algorithm>
+#include <deque>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
 
 #include <ares.h>
@@ -13,6 +16,7 @@
 
 #include "base/text.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/upstream/lookup_shares.hpp"
 #include "proxy/upstream/search_list.hpp"
 
 namespace postern {
@@ -22,13 +26,17 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 using Deliver = std::function<void(Result<Answer>)>;
 
+struct Question {
+  std::string name;
+  IpAddress source;
+  Deliver deliver;
+  std::weak_ptr<void> caller;  // Expires when nobody waits for the answer.
+};
+
 constexpr int tries = 3;
 // c-ares doubles the wait with each try. It must give up in good time, because only then does it
 // hand over one family's addresses when the question for the other has gone unanswered.
 constexpr int first_waits_per_timeout = 2 << tries;
-// A query outlives a client that leaves. c-ares cannot cancel just one, and spins for ever once its
-// 65,536 ids are in use.
-constexpr std::size_t max_unanswered_names = 4096;
 
 constexpr const char* resolv_conf = "/etc/resolv.conf";
 
@@ -54,11 +62,6 @@ Result<Answer> answer_of(const std::string& host, int status, const ares_addrinf
       answer.lifetime = std::min(answer.lifetime, std::chrono::seconds(alias->ttl));
   }
   if (!answer.addresses.empty()) return answer;
-  if (status == ARES_ECANCELLED) {
-    return Refusal{Reason::overloaded,
-                   fmt::format("cannot resolve {}: {} names were waiting for the resolver", host,
-                               max_unanswered_names)};
-  }
   return Refusal{Reason::upstream_dns,
                  fmt::format("cannot resolve {}: {}", host,
                              ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status))};
@@ -68,7 +71,8 @@ Result<Answer> answer_of(const std::string& host, int status, const ares_addrinf
 
 class Resolver::Thread {
  public:
-  Thread(const std::vector<SocketAddress>& servers, Duration timeout) : timeout_(timeout) {
+  Thread(const std::vector<SocketAddress>& servers, const Limits& limits)
+      : timeout_(limits.dns_timeout), shares_(limits.max_lookups_per_source) {
     for (const auto& server : servers) servers_.push_back(server.text());
     if (const int status = open_channel(); status != ARES_SUCCESS)
       throw std::runtime_error(
@@ -81,15 +85,20 @@ class Resolver::Thread {
     channel_.reset();
   }
 
-  void resolve(std::string name, Deliver deliver) {
-    asio::post(thread_, [this, name = std::move(name), deliver = std::move(deliver)]() mutable {
+  void resolve(Question question) {
+    asio::post(thread_, [this, question = std::move(question)]() mutable {
       follow_resolv_conf();
-      ask(name, std::move(deliver));
-      keep_time();
+      ask(std::move(question));
     });
   }
 
  private:
+  // A name that has been sent, and is not answered yet.
+  struct Lookup {
+    IpAddress payer;
+    std::vector<Question> questions;
+  };
+
   // One of c-ares's, which closes it.
   struct Socket {
     struct Interest {
@@ -137,7 +146,7 @@ class Resolver::Thread {
     if (!std::ifstream(resolv_conf) || open_channel() != ARES_SUCCESS) return;
     std::vector<std::string> unanswered;
     unanswered.reserve(waiting_.size());
-    for (const auto& [host, deliveries] : waiting_) unanswered.push_back(host);
+    for (const auto& [host, lookup] : waiting_) unanswered.push_back(host);
     for (const auto& host : unanswered) start_query(host);
   }
 
@@ -183,19 +192,53 @@ class Resolver::Thread {
     if (status == ARES_ETIMEOUT && !answer && Clock::now() < query->deadline)
       return send(std::move(query));
     query->candidates.erase(query->candidates.begin());
-    if (!answer && status != ARES_ETIMEOUT && status != ARES_ECANCELLED &&
-        !query->candidates.empty())
+    if (!answer && status != ARES_ETIMEOUT && !query->candidates.empty())
       return send(std::move(query));
-    const auto asked = query->thread.waiting_.extract(query->name);
-    for (const auto& deliver : asked.mapped()) deliver(answer);
+    query->thread.finish(query->name, answer);
   }
 
-  void ask(const std::string& host, Deliver deliver) {
-    if (waiting_.size() >= max_unanswered_names && !waiting_.contains(host))
-      ares_cancel(channel_.get());
-    auto& waiting = waiting_[host];
-    waiting.push_back(std::move(deliver));
-    if (waiting.size() == 1) start_query(host);
+  void finish(const std::string& name, const Result<Answer>& answer) {
+    const auto lookup = waiting_.extract(name);
+    shares_.give_back(lookup.mapped().payer);
+    for (const Question& question : lookup.mapped().questions) question.deliver(answer);
+    // Not from inside c-ares, which may answer before it has returned.
+    if (!queues_.empty()) asio::post(thread_, [this] { start_queued(); });
+  }
+
+  void ask(Question question) {
+    const IpAddress source = question.source;
+    const bool may_start = (shares_.has_room_for(source) && !queues_.contains(source)) ||
+                           waiting_.contains(question.name) ||
+                           is_in_hosts_file(without_trailing_dot(question.name));
+    if (may_start) return start(std::move(question));
+    queues_[source].push_back(std::move(question));
+  }
+
+  void start(Question question) {
+    const std::string name = question.name;
+    const auto [lookup, is_new] = waiting_.try_emplace(name, Lookup{question.source});
+    lookup->second.questions.push_back(std::move(question));
+    if (!is_new) return;
+    shares_.take(lookup->second.payer);
+    start_query(name);
+    keep_time();
+  }
+
+  void start_queued() {
+    for (auto& [source, queue] : queues_) {
+      for (; !queue.empty() && shares_.has_room_for(source); queue.pop_front()) {
+        if (!queue.front().caller.expired()) start(std::move(queue.front()));
+      }
+    }
+    std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
+  }
+
+  // A name that has been sent keeps its place in the share, so leaving buys a source no more.
+  void forget_departed() {
+    const auto has_left = [](const Question& question) { return question.caller.expired(); };
+    for (auto& [name, lookup] : waiting_) std::erase_if(lookup.questions, has_left);
+    for (auto& [source, queue] : queues_) std::erase_if(queue, has_left);
+    start_queued();
   }
 
   bool is_in_hosts_file(const std::string& host) const {
@@ -229,6 +272,7 @@ class Resolver::Thread {
     timer_.async_wait([this](error_code /*never cancelled*/) {
       is_timing_ = false;
       ares_process_fd(channel_.get(), ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+      forget_departed();
       keep_time();
     });
   }
@@ -242,15 +286,20 @@ class Resolver::Thread {
   std::filesystem::file_time_type opened_for_;
   std::unique_ptr<ares_channeldata, void (*)(ares_channel)> channel_{nullptr, ares_destroy};
   std::map<int, std::shared_ptr<Socket>> sockets_;
-  std::map<std::string, std::vector<Deliver>> waiting_;
+  std::map<std::string, Lookup> waiting_;
+  LookupShares shares_;
+  std::map<IpAddress, std::deque<Question>> queues_;  // Past their source's share.
 };
 
-Resolver::Resolver(const std::vector<SocketAddress>& servers, Duration timeout)
-    : thread_(std::make_unique<Thread>(servers, timeout)) {}
+Resolver::Resolver(const std::vector<SocketAddress>& servers, const Limits& limits)
+    : thread_(std::make_unique<Thread>(servers, limits)) {}
 Resolver::~Resolver() = default;
 
-void Resolver::resolve(std::string host, Deliver deliver) {
-  thread_->resolve(std::move(host), std::move(deliver));
+Task<Result<Answer>> Resolver::resolve(std::string host, IpAddress source) {
+  const auto caller = std::make_shared<bool>();
+  co_return co_await await_callback<Result<Answer>>([&](Deliver deliver) {
+    thread_->resolve({std::move(host), source, std::move(deliver), caller});
+  });
 }
 
 }  // namespace postern

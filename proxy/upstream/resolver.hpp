@@ -1,13 +1,13 @@
 // Names to addresses, by c-ares on a thread of its own: the hosts file, then DNS.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "config/settings.hpp"
 #include "policy/refusal.hpp"
+#include "proxy/net/task.hpp"
 
 namespace postern {
 
@@ -19,12 +19,12 @@ struct Answer {
 class Resolver {
  public:
   // With no `servers`, it asks the system's.
-  Resolver(const std::vector<SocketAddress>& servers, Duration timeout);
+  Resolver(const std::vector<SocketAddress>& servers, const Limits& limits);
   ~Resolver();
 
-  // From any thread. `deliver` runs on the resolver's. A name with a trailing dot is absolute, and
-  // any other may be completed from the search list.
-  void resolve(std::string host, std::function<void(Result<Answer>)> deliver);
+  // On any loop. A name with a trailing dot is absolute, and any other may be completed from the
+  // search list. Past the source's share of unanswered names, it waits its turn.
+  Task<Result<Answer>> resolve(std::string host, IpAddress source);
 
  private:
   class Thread;

@@ -8,9 +8,7 @@ from support.limits import limit
 from support.policies import everything
 from support.wire import H2, Listener, connect, read_to_end
 
-from lab.namespace import wait_for
-
-DATA, HEADERS = 0, 1
+HEADERS = 1
 END_STREAM, END_HEADERS = 1, 4
 OK = (200, None, b"ok")
 
@@ -33,29 +31,6 @@ def test_streams_from_a_client_and_to_an_origin(lab, serve, most):
     other.request()
     listener.accept().answer()
     assert other.read_reply() == OK
-
-
-@limit("http2_stream_window")
-def test_what_a_stream_may_send_while_nothing_is_passed_on(lab, serve, most):
-    listener = Listener(lab)
-    serve(everything(), limits={"connect_timeout": "1h"})
-    client = connect(lab, H2)
-    client.request(target="/%zz")
-    client.read_reply()  # It now has the server's settings, and has acknowledged them.
-
-    client.request("POST", body=None)
-    wait_for(listener.has_caller, "postern to wait for the origin's handshake")
-    assert client.h2.local_flow_control_window(client.stream) == most
-    client.write(b"x" * most)
-    client.finish()
-    assert listener.accept().read_head() and client.h2.local_flow_control_window(client.stream) == 0
-
-    client.request("POST", body=None)
-    wait_for(listener.has_caller, "postern to wait for another")
-    client.write(b"x" * most)
-    client.send_frame(DATA, 0, client.stream, b"x")
-    with pytest.raises(ConnectionError):
-        client.read_head()
 
 
 @limit("interim (1xx) responses")
