@@ -30,10 +30,13 @@ class RoundTrip {
       of_tcp_ = tcp_round_trip(socket_).smoothed;
       next_reading_ = now + std::chrono::milliseconds(100);
     }
-    return std::max(of_tcp_, std::min(quickest_, now - began_));
+    return std::max({scheduling_delay, of_tcp_, std::min(quickest_, now - began_)});
   }
 
  private:
+  // Even a peer on this machine has to wait for a CPU.
+  static constexpr Clock::duration scheduling_delay = std::chrono::milliseconds(1);
+
   int socket_;
   Deadline began_ = Clock::now();
   Clock::duration quickest_ = Clock::duration::max();

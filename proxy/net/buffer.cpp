@@ -23,7 +23,7 @@ void Buffer::swap(Buffer& other) noexcept {
 
 void Buffer::resize(std::size_t capacity) {
   auto block = capacity == 0 ? nullptr : std::make_unique_for_overwrite<char[]>(capacity);
-  std::ranges::copy(view(), block.get() + start_in(capacity));
+  if (!empty()) view().copy(block.get() + start_in(capacity), size());
   block_ = std::move(block);
   capacity_ = capacity;
   end_ = start_in(capacity) + size();
@@ -52,7 +52,7 @@ std::span<char> Buffer::tight_room(std::size_t least) {
 }
 
 void Buffer::append_tightly(std::string_view bytes) {
-  std::ranges::copy(bytes, tight_room(bytes.size()).data());
+  bytes.copy(tight_room(bytes.size()).data(), bytes.size());
   commit(bytes.size());
 }
 

@@ -27,7 +27,7 @@ def _open_end(where: Namespace, device: str, own: str, peer: str) -> int:
         fcntl.ioctl(end, TUNSETIFF, struct.pack("16sH", device.encode(), IFF_TUN | IFF_NO_PI))
         # Settings of this namespace alone, so that TCP can fill the link and always starts afresh.
         for name in ("tcp_rmem", "tcp_wmem"):
-            Path("/proc/sys/net/ipv4", name).write_text(f"4096 131072 {96 << 20}")
+            Path("/proc/sys/net/ipv4", name).write_text(f"4096 {1 << 20} {96 << 20}")
         Path("/proc/sys/net/ipv4/tcp_no_metrics_save").write_text("1")
     where.ip(
         f"link set {device} mtu {MTU} txqueuelen 10000 up",

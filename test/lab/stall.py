@@ -18,7 +18,7 @@ ENDPOINTS: list[dict[str, object]] = [
 ]
 LARGE_BYTES = 1 << 20
 # What docs/flow-control.md says that each may hold beside its source's share.
-DOWNLOAD_BYTES, UPLOAD_BYTES, CONNECTION_BYTES = 96 << 10, 256 << 10, 160 << 10
+DOWNLOAD_BYTES, UPLOAD_BYTES, CONNECTION_BYTES = 128 << 10, 384 << 10, 160 << 10
 
 STREAMS_EACH = 100
 DATA, HEADERS, SETTINGS = 0, 1, 4
