@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import brotli
 import zstandard
 
+from bench.support import link_floods
 from bench.support.neighbourhood import HOST, MIB, Flood, Row, Site, run
 from lab.network import ORIGIN
 
@@ -125,6 +126,7 @@ ROWS = [
     Row("refusals, logged to a slow pipe", functools.partial(refusals, is_required=False), 16),
     Row("refusals under audit_required", functools.partial(refusals, is_required=True), 16),
     Row("ten prompts of 20 MB", large_prompts, 10),
+    *link_floods.ROWS,
 ]
 
 
