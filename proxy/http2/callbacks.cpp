@@ -98,6 +98,7 @@ void Http2Callbacks::deliver_head(void* data, Http2Stream& stream, bool is_last_
     stream.has_final_head = true;
     stream.request.has_body = !is_last_frame;
     join_cookies(stream.request);
+    stream.window.expect(stream.request.content_length);
     if (!is_last_frame && !stream.failure &&
         stream.request.content_length.value_or(UINT64_MAX) > NGHTTP2_INITIAL_WINDOW_SIZE) {
       stream.kept_window = &self(data).kept_window_;
@@ -115,6 +116,7 @@ void Http2Callbacks::deliver_head(void* data, Http2Stream& stream, bool is_last_
     stream.retry_hint = Upstream::RetryHint::unknown;
     stream.has_final_head = !stream.response.is_interim();
     stream.response.has_body = !is_last_frame;
+    stream.window.expect(stream.response.content_length);
     stream.responses.push_back(std::exchange(stream.response, {}));
   }
 }

@@ -26,8 +26,8 @@ void ReceiveWindow::open(std::size_t floor, const Limits& limits, const RelayAcc
 
 std::size_t ReceiveWindow::widen(std::size_t earlier) {
   const std::size_t first = limits_->http2_stream_window;
-  const std::size_t increment =
-      earlier > first ? growth_.resize(earlier - floor_) : first_window_.resize(above_floor(first));
+  const std::size_t increment = earlier > first ? growth_.resize(useful_growth(earlier))
+                                                : first_window_.resize(useful_growth(first));
   size_ = floor_ + increment;
   return increment;
 }
@@ -36,6 +36,7 @@ void ReceiveWindow::note_read(std::size_t count, Deadline now) {
   if (round_start_ == never) last_update_ = round_start_ = now;
   read_since_update_ += count;
   read_this_round_ += count;
+  left_ -= std::min<std::uint64_t>(left_, count);
 }
 
 // Padding uses a window up, though nothing is read.
@@ -63,7 +64,7 @@ std::size_t ReceiveWindow::update(std::size_t outstanding, Clock::duration round
 
   const std::size_t owed = above_floor(outstanding);
   first_window_.resize(0, trickles ? std::min(first_window_.amount(), owed) : 0);
-  size_ = floor_ + growth_.resize(above_floor(wanted), owed - first_window_.amount());
+  size_ = floor_ + growth_.resize(useful_growth(wanted), owed - first_window_.amount());
   return size_ - std::min(size_, outstanding);
 }
 

@@ -2,7 +2,10 @@
 // the window follows what the reader takes in a round trip, and the source is charged for it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
 #include "config/limits.hpp"
 #include "proxy/net/relay_budget.hpp"
@@ -15,6 +18,9 @@ class ReceiveWindow {
   // `floor` is the peer's SETTINGS_INITIAL_WINDOW_SIZE, which is not charged.
   void open(std::size_t floor, const Limits& limits, const RelayAccount& account);
   bool is_at_floor() const { return size_ == floor_; }
+
+  // A window is of no use beyond the end of the body.
+  void expect(std::optional<std::uint64_t> length) { left_ = length.value_or(UINT64_MAX); }
 
   // Before any byte has arrived: widens it to the first window, or to what an earlier stream of the
   // same reader had. Returns the increment for a WINDOW_UPDATE.
@@ -34,11 +40,15 @@ class ReceiveWindow {
   std::size_t demand() const;
 
  private:
+  std::size_t useful_growth(std::size_t size) const {
+    return above_floor(std::min<std::uint64_t>(size, left_));
+  }
   std::size_t above_floor(std::size_t size) const { return size > floor_ ? size - floor_ : 0; }
 
   const Limits* limits_ = nullptr;
   std::size_t floor_ = 0;
   std::size_t size_ = 0;
+  std::uint64_t left_ = UINT64_MAX;
   std::size_t read_since_update_ = 0;
   std::size_t read_this_round_ = 0;
   std::size_t read_earlier_rounds_ = 0;  // The most in one, fading.

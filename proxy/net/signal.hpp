@@ -4,6 +4,8 @@
 #include <array>
 #include <chrono>
 #include <coroutine>
+#include <cstdint>
+#include <span>
 
 #include <boost/intrusive/list.hpp>
 
@@ -13,12 +15,30 @@ using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 constexpr Deadline never = Deadline::max();
 
+// Ready coroutines run in the order in which they were woken, within their lane. Lanes take turns,
+// so a source with thousands of busy connections delays another by one time slice.
+inline thread_local std::uint8_t current_lane = 0;
+
+// Coroutines that are started while this lives, and all that they start, run in the key's lane.
+// As in stochastic fair queueing, a few keys share each.
+class LaneScope {
+ public:
+  explicit LaneScope(std::span<const std::uint8_t> key);
+  LaneScope(const LaneScope&) = delete;
+  LaneScope& operator=(const LaneScope&) = delete;
+  ~LaneScope() { current_lane = outer_; }
+
+ private:
+  std::uint8_t outer_ = current_lane;
+};
+
 // A suspended coroutine's place in one queue. It leaves the queue when it is destroyed, which is
 // what makes destroying a coroutine a safe way to cancel it.
 struct Waiter
     : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
   std::coroutine_handle<> coroutine;
   Deadline deadline = never;
+  std::uint8_t lane = current_lane;
 };
 using Waiters = boost::intrusive::list<Waiter, boost::intrusive::constant_time_size<false>>;
 

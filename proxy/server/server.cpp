@@ -144,6 +144,7 @@ void Server::State::hand_over(ListenerKind listener_kind, Descriptor socket, Soc
   workers_[turn_++ % workers_.size()].with_worker([accepted](Worker& worker) {
     const auto serve =
         accepted->listener_kind == ListenerKind::dns ? serve_dns_over_tcp : serve_connection;
+    const LaneScope lane(accepted->peer.ip.bytes);
     worker.connections.spawn(serve(worker, std::move(*accepted)));
   });
 }

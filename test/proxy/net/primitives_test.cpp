@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <list>
 #include <thread>
+#include <vector>
 
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
@@ -164,6 +166,30 @@ TEST(Deadline, FinishByCancelsOnlyWhatIsLate) {
     EXPECT_EQ(late.result(), std::nullopt);
     EXPECT_EQ(held.use_count(), 1);
   });
+}
+
+TEST(Task, ABusyLaneKeepsAnotherWaitingForOneTurn) {
+  Signal busy;
+  Signal neighbour;
+  Signal finished;
+  int busy_wakes = 0;
+  int neighbours_wakes = 0;
+  std::vector<Task<>> tasks;
+  {
+    const LaneScope lane(std::array<std::uint8_t, 1>{1});
+    while (tasks.size() < 5000)
+      tasks.emplace_back(count_wakes(never, busy, finished, busy_wakes)).start(finished);
+  }
+  {
+    const LaneScope lane(std::array<std::uint8_t, 1>{2});
+    tasks.emplace_back(count_wakes(never, neighbour, finished, neighbours_wakes)).start(finished);
+  }
+  busy.notify();
+  neighbour.notify();
+  resume_ready();
+  resume_ready();
+  EXPECT_EQ(neighbours_wakes, 1);
+  EXPECT_LT(busy_wakes, 5000);
 }
 
 TEST(Buffer, BehavesAsAQueueOfBytes) {
