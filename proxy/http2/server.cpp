@@ -66,8 +66,8 @@ class Retirement {
 }  // namespace
 
 Task<std::optional<Refusal>> serve_http2(Stream& stream, const Limits& limits, Drain& drain,
-                                         RequestHandler handler) {
-  Http2Session session(stream, Peer::client, limits);
+                                         RequestHandler handler, RelayAccount account) {
+  Http2Session session(stream, Peer::client, limits, account);
   TaskGroup exchanges;
   Retirement retirement;
   while (session.exchange_frames()) {

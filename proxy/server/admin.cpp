@@ -9,7 +9,7 @@ namespace {
 constexpr Metric open_connections{"postern_connections",
                                   "Connections from workloads that are open."};
 constexpr Metric buffered_bytes{
-    "postern_buffered_bytes", "Bytes that are held for bodies, and for decoding and parsing them."};
+    "postern_buffered_bytes", "Bytes that are held for bodies, decoders, parsers and windows."};
 constexpr std::string_view plain = "text/plain; charset=utf-8";
 
 Reply answer(ServerContext& server, const Request& request) {
@@ -30,7 +30,8 @@ Reply answer(ServerContext& server, const Request& request) {
   if (path != "/metrics") return Reply::of(404, plain, "try /metrics, /healthz or /readyz\n");
   server.metrics->gauge(open_connections).set(static_cast<double>(server.connections.used()));
   server.metrics->gauge(buffered_bytes)
-      .set(static_cast<double>(server.buffered_bytes.used() + server.computing.bytes()));
+      .set(static_cast<double>(server.buffered_bytes.used() + server.computing.bytes() +
+                               server.relay_budget.used()));
   return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", server.metrics->render());
 }
 

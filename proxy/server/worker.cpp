@@ -9,7 +9,7 @@ Worker::Worker(ServerContext& context)
       limits(server.settings.limits),
       snapshot(server.first_snapshot),
       recorder(server.audit_log, *server.metrics),
-      pool(server.settings, server.upstream),
+      pool(server.settings, server.upstream, &server.relay_budget),
       dispatcher(pool, server.offloaded),
       services{&dispatcher, server.secrets.get()} {
   renew_issuer();
