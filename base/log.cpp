@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
+#include "base/log_format.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -25,7 +26,11 @@ class StandardError final : public spdlog::sinks::base_sink<spdlog::details::nul
     spdlog::memory_buf_t formatted;
     formatter_->format(message, formatted);
     std::string line(formatted.data(), formatted.size());
-    if (message.level >= spdlog::level::warn && isatty(STDERR_FILENO) == 1) {
+    if (logs_json()) {
+      const auto level = spdlog::level::to_string_view(message.level);
+      line = json_diagnostic({level.data(), level.size()},
+                             {message.payload.data(), message.payload.size()});
+    } else if (message.level >= spdlog::level::warn && isatty(STDERR_FILENO) == 1) {
       line.insert(message.color_range_end, "\x1b[m");
       line.insert(message.color_range_start,
                   message.level == spdlog::level::warn ? "\x1b[1;33m" : "\x1b[1;31m");

@@ -1,6 +1,7 @@
 sources = files(
   'files.cpp',
   'log.cpp',
+  'log_format.cpp',
   'process.cpp',
   'text.cpp',
 )

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/log_format.hpp"
 #include "base/text.hpp"
 #include "cli/project_scope.hpp"
 #include "config/read_confinement.hpp"
@@ -75,7 +76,10 @@ Flags with_project_files(Flags flags) {
 }
 
 void print_diagnostics(const Diagnostics& diagnostics, const Flags& flags) {
-  for (const auto& line : lines_to_show(diagnostics, flags)) fmt::print(stderr, "{}\n", line);
+  for (const auto& line : lines_to_show(diagnostics, flags)) {
+    const char* level = contains(line, ": error: ") ? "error" : "warning";
+    fmt::print(stderr, "{}", logs_json() ? json_diagnostic(level, line) : line + "\n");
+  }
 }
 
 std::shared_ptr<const Snapshot> load_and_report(const Flags& flags) {

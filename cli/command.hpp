@@ -75,6 +75,7 @@ Command test_command();
 Command ca_command();
 Command env_command();
 Command redirect_command();
+Command inject_command();
 Command reload_command();
 Command log_command();
 Command logout_command();

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -64,6 +66,17 @@ std::string for_this_machine(const Snapshot& snapshot, const Workload& workload,
   return docker_flags(folder);
 }
 
+// A sidecar's configuration names its policy by a path that exists only in its container.
+Flags without_absent_policy(const Arguments& arguments) {
+  Flags flags = arguments.flags;
+  if (!arguments.has("--sidecar") || arguments.has("--policy")) return flags;
+  Diagnostics ignored;
+  const auto paths = load_settings(flags, ignored).policy;
+  if (std::ranges::none_of(paths, [](const auto& one) { return std::filesystem::exists(one); }))
+    flags.try_emplace("--no-policy");
+  return flags;
+}
+
 int print_environment(const Arguments& arguments) {
   const Format format = format_of(arguments);
   if (const auto network = arguments.one("--network")) {
@@ -72,7 +85,7 @@ int print_environment(const Arguments& arguments) {
     fmt::print("{}", for_network(arguments, *network, format));
     return exit_yes;
   }
-  const auto snapshot = load_and_report(arguments.flags);
+  const auto snapshot = load_and_report(without_absent_policy(arguments));
   if (!snapshot) return exit_usage;
   const Workload& workload = chosen_workload(*snapshot, arguments);
   if (!arguments.has("--sidecar")) {
@@ -97,6 +110,7 @@ Command env_command() {
            workload_option(),
            {"--listen", "ADDR", "The proxy to point the workload at, or 'off' [127.0.0.1:3128]"},
            config_option(),
+           policy_option(),
            state_dir_option(),
            runtime_dir_option()},
           print_environment};

@@ -96,7 +96,8 @@ bool is_quiet_in(const Snapshot* snapshot, const AuditRecord& record) {
 }
 
 int show_log(const Arguments& arguments) {
-  if (arguments.has("--follow")) std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  if (arguments.has("--follow") || arguments.one("log") == "-")
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const bool only_denied = arguments.has("--denied");
   const bool as_json = arguments.has("--json");
   const AuditSource source(arguments);

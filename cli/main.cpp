@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "base/log_format.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "sandbox/native/steps.hpp"
@@ -10,10 +11,10 @@ namespace {
 
 std::vector<Command> all_commands() {
   return {
-      init_command(),     run_command(),    serve_command(), check_command(),
-      explain_command(),  test_command(),   ca_command(),    env_command(),
-      redirect_command(), reload_command(), log_command(),   suggest_command(),
-      runs_command(),     diff_command(),   undo_command(),  logout_command(),
+      init_command(),   run_command(),     serve_command(), check_command(),    explain_command(),
+      test_command(),   ca_command(),      env_command(),   redirect_command(), reload_command(),
+      log_command(),    suggest_command(), runs_command(),  diff_command(),     undo_command(),
+      logout_command(), inject_command(),
   };
 }
 
@@ -80,7 +81,8 @@ int main(int count, char** words) {
   try {
     return postern::run(count, words);
   } catch (const std::exception& error) {
-    std::cerr << "postern: " << postern::printable(error.what()) << '\n';
+    std::cerr << (postern::logs_json() ? postern::json_diagnostic("error", error.what())
+                                       : "postern: " + postern::printable(error.what()) + "\n");
     return postern::exit_usage;
   }
 }

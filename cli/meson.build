@@ -8,6 +8,7 @@ sources = files(
   'env.cpp',
   'explain.cpp',
   'init.cpp',
+  'inject.cpp',
   'log.cpp',
   'logout.cpp',
   'project_scope.cpp',

@@ -8,6 +8,7 @@
 #include "sandbox/firewall/docker_dns.hpp"
 #include "sandbox/firewall/firewall.hpp"
 #include "sandbox/firewall/network.hpp"
+#include "sandbox/firewall/node.hpp"
 #include "sandbox/firewall/rules.hpp"
 
 namespace postern {
@@ -34,6 +35,28 @@ uid_t proxy_user(const std::string& text) {
                   text));
 }
 
+std::optional<gid_t> proxy_group(const Arguments& arguments) {
+  const auto text = arguments.one("--sidecar-group");
+  if (!text) return std::nullopt;
+  const auto group = parse_unsigned(*text);
+  if (group && *group < std::numeric_limits<gid_t>::max()) return static_cast<gid_t>(*group);
+  throw std::runtime_error(fmt::format("--sidecar-group takes a group id, not '{:.60}'", *text));
+}
+
+void require_no_node(const Arguments& arguments) {
+  if (!arguments.has("--sidecar") || arguments.has("--whole-machine")) return;
+  if (const auto sign = sign_of_a_node()) {
+    const bool has_rules = !list_table(std::string(sidecar_table_name)).empty();
+    throw std::runtime_error(fmt::format(
+        "this is a node's network namespace and not a pod's ({}), and the rules would cut the node "
+        "off. Remove hostNetwork or --network host; on a machine that serves one agent alone, give "
+        "--whole-machine{}",
+        *sign,
+        has_rules ? ". Such rules are here already: `redirect remove --sidecar 1337` lifts them"
+                  : ""));
+  }
+}
+
 std::string script_to_remove(const Arguments& arguments) {
   std::string script = arguments.has("--sidecar") ? remove_script(sidecar_table_name) : "";
   for (const auto& name : networks_of(arguments)) script += remove_script(table_name(name));
@@ -43,7 +66,7 @@ std::string script_to_remove(const Arguments& arguments) {
 std::string script_to_install(const Arguments& arguments, RedirectPorts ports) {
   const auto names = networks_of(arguments);
   if (const auto user = arguments.one("--sidecar"))
-    return install_script(sidecar_rules(proxy_user(*user), ports));
+    return install_script(sidecar_rules(proxy_user(*user), ports, proxy_group(arguments)));
   std::string script;
   for (const auto& name : names) {
     const Network network = find_network(name);
@@ -68,9 +91,11 @@ int redirect(const Arguments& arguments) {
     return exit_yes;
   }
   require_firewall_rights();  // Or an engine's complaint would hide the cause.
-  change_firewall(action == "remove"
-                      ? script_to_remove(arguments)
-                      : script_to_install(arguments, RedirectPorts::of(settings.listen)));
+  const std::string script = action == "remove"
+                                 ? script_to_remove(arguments)
+                                 : script_to_install(arguments, RedirectPorts::of(settings.listen));
+  if (action == "install") require_no_node(arguments);
+  change_firewall(script);
   return exit_yes;
 }
 
@@ -85,6 +110,8 @@ Command redirect_command() {
            {"--network", "NAME", "For a Docker or Podman network; repeatable", any},
            {"--interface", "IF", "For all that comes in by this interface; repeatable", any},
            {"--sidecar", "UID", "For this network namespace, where postern runs as this user"},
+           {"--sidecar-group", "GID", "And as this group, without which that user is shut in too"},
+           {"--whole-machine", "", "Let --sidecar shut in a host's own network namespace"},
            {"--transparent", "PORT", "Where TCP goes [15001]"},
            {"--dns", "PORT", "Where DNS goes [15053]"},
            containers_set_dns_option(),

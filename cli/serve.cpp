@@ -20,7 +20,8 @@ int serve(const Arguments& arguments) {
                              {runtime_dir(arguments), arguments.has("--containers-set-dns")});
   networks.adopt(snapshot, listeners);
   if (arguments.has("--sidecar"))
-    set_up_sidecar(server, snapshot->settings, runtime_dir(arguments), listeners);
+    set_up_sidecar(server, *snapshot, runtime_dir(arguments), listeners);
+  if (const auto timeout = await_scrape(arguments)) server.await_last_scrape(*timeout);
   server.on_reload([&](const auto& next) {
     const auto more = std::make_shared<Listeners>();
     networks.adopt(next, *more);
@@ -51,6 +52,7 @@ Command serve_command() {
        {"--sidecar", "", "Serve what `redirect install --sidecar` sends to loopback"},
        runtime_dir_option(),
        {"--admin", "ADDR", "For /metrics, /healthz and /readyz, or 'off' [127.0.0.1:9901]", any},
+       {"--await-scrape", "SECONDS", "After SIGTERM, how long denials wait to be scraped [0]"},
        {"--identity", "MODE", "How the calling binary is found: auto, ebpf, proc or off [auto]"},
        {"--cgroup", "PATH", "The cgroup whose processes eBPF identifies [the root]"},
        {"--upstream-ca", "FILE", "Roots to trust for origins, beside the system's", any},

@@ -133,6 +133,22 @@ void read_audit_log(const Field& field, Settings& settings) {
   if (text) settings.audit_log = *text == "-" ? "-" : field.path().value_or("").string();
 }
 
+void read_workload_name(const Field& field, Settings& settings) {
+  const auto name = field.required_text();
+  if (!name) return;
+  check_workload_name(field, *name);
+  settings.workload_name = *name;
+}
+
+// The downward API sets these in a sidecar.
+void read_pod(Settings& settings) {
+  const char* pod = secure_getenv("POSTERN_POD");
+  const char* space = secure_getenv("POSTERN_NAMESPACE");
+  if (pod != nullptr) settings.pod = pod;
+  if (space != nullptr) settings.pod_namespace = space;
+  if (!settings.pod_namespace.empty()) settings.workload_name = settings.pod_namespace;
+}
+
 struct Key {
   std::string_view section;
   std::string_view name;
@@ -154,6 +170,7 @@ constexpr auto keys = std::to_array<Key>({
     {"", "credentials", "", read_credentials},
     {"", "inference", "", read_inference},
     {"", "network", "--network", read_networks},
+    {"", "workload_name", "", read_workload_name},
     {"", "workloads", "", read_workloads},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
@@ -267,6 +284,7 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
   Settings settings{.state_dir = default_state_dir(),
                     .listen = {.explicit_proxy = {{loopback, 3128}}, .admin = {{loopback, 9901}}}};
   settings.learn = flags.contains("--learn");
+  read_pod(settings);
   if (const auto project = flags.find("--project"); project != flags.end())
     settings.project = project->second.back();
   if (const auto config = flags.find("--config");
@@ -281,6 +299,7 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
     if (given != flags.end() && !given->second.empty())
       read_flag(key, given->second, settings, diagnostics);
   }
+  if (flags.contains("--no-policy")) settings.policy.clear();
   settle_routes(flags, settings, diagnostics);
   return settings;
 }

@@ -26,6 +26,7 @@ sources = files(
   'read_workloads.cpp',
   'redaction.cpp',
   'sandbox.cpp',
+  'search_list.cpp',
   'snapshot.cpp',
   'yaml.cpp',
   'yaml_edit.cpp',

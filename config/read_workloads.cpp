@@ -17,16 +17,6 @@ constexpr std::size_t max_name_length = 63;
 // The workload that lists each range.
 using Owners = std::map<IpRange, std::string>;
 
-void check_name(const Field& field) {
-  const auto name = field.key();
-  if (name.empty() || name.size() > max_name_length || !is_alnum_or(name, "-_.")) {
-    field.error(fmt::format("a workload's name has up to {} letters, digits, '-', '_' and '.'",
-                            max_name_length));
-  } else if (name == "unknown") {
-    field.error("the name 'unknown' stands for sources that fit no workload; choose another");
-  }
-}
-
 std::vector<IpRange> read_sources(const Field& field, const std::string& name, Owners& owners) {
   std::vector<IpRange> sources;
   for (const auto& item : field.one_or_more()) {
@@ -62,7 +52,7 @@ std::optional<std::vector<std::filesystem::path>> read_policy_files(const Field&
 }
 
 WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
-  check_name(field);
+  check_workload_name(field, field.key());
   field.expect_keys({"sources", "network", "policy", "credentials", "routes", "learn"});
   WorkloadSettings workload{.name = std::string(field.key())};
   if (!field["sources"] && !field["network"])
@@ -78,6 +68,15 @@ WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
 }
 
 }  // namespace
+
+void check_workload_name(const Field& field, std::string_view name) {
+  if (name.empty() || name.size() > max_name_length || !is_alnum_or(name, "-_.")) {
+    field.error(fmt::format("a workload's name has up to {} letters, digits, '-', '_' and '.'",
+                            max_name_length));
+  } else if (name == "unknown") {
+    field.error("the name 'unknown' stands for sources that fit no workload; choose another");
+  }
+}
 
 void read_networks(const Field& field, Settings& settings) {
   settings.networks.clear();

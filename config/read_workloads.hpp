@@ -8,5 +8,6 @@ namespace postern {
 
 void read_networks(const Field& field, Settings& settings);
 void read_workloads(const Field& field, Settings& settings);
+void check_workload_name(const Field& field, std::string_view name);
 
 }  // namespace postern

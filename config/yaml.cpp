@@ -12,6 +12,7 @@
 #include <yaml-cpp/parser.h>
 
 #include "base/text.hpp"
+#include "config/yaml_faults.hpp"
 
 namespace postern {
 namespace {
@@ -32,35 +33,6 @@ std::size_t closing_quote(std::string_view text, std::size_t at) {
   const char quote = text[at++];
   while (at < text.size() && text[at] != quote) at += quote == '"' && text[at] == '\\' ? 2 : 1;
   return at;
-}
-
-// yaml-cpp turns all that stands in brackets into tokens, of some 100 bytes each, before it reports
-// the first. This rough count spares it what is sure to be over a limit. It cannot tell a block of
-// text from structure, so it allows far more depth than TreeBuilder does.
-void refuse_vast_brackets(std::string_view text) {
-  constexpr std::size_t vast_depth = 16 * YamlDocument::max_depth;
-  std::size_t depth = 0;
-  std::size_t values = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    const auto follows = [&](std::string_view set) {
-      return at == 0 || set.find(text[at - 1]) != std::string_view::npos;
-    };
-    if (c == '#' && follows(" \t\n")) {
-      at = std::min(text.find('\n', at), text.size());
-    } else if ((c == '"' || c == '\'') && follows(" \t\n[{,:'")) {
-      at = closing_quote(text, at);
-    } else if ((c == '[' || c == '{') && (depth > 0 || follows(" \t\n"))) {
-      ++depth;
-    } else if (depth > 0) {
-      depth -= c == ']' || c == '}' ? 1 : 0;
-      values += c == ',' || (c == ' ' && follows(":")) ? 1 : 0;
-    }
-    if (depth <= vast_depth && values <= YamlDocument::max_values) continue;
-    YAML::Mark mark;
-    mark.line = static_cast<int>(std::ranges::count(text.substr(0, at), '\n'));
-    throw YAML::ParserException(mark, depth > vast_depth ? too_deep() : too_many_values());
-  }
 }
 
 // What a word processor or a web page leaves around a value that has no YAML quotes. With it, a
@@ -211,8 +183,38 @@ class TreeBuilder : public YAML::EventHandler {
   YAML::Mark last_mark_;
 };
 
-// The parser's words, with the usual cause where they hide it.
-std::string explain(const YAML::Exception& problem, std::string_view text) {
+}  // namespace
+
+// yaml-cpp turns all that stands in brackets into tokens, of some 100 bytes each, before it reports
+// the first. This rough count spares it what is sure to be over a limit. It cannot tell a block of
+// text from structure, so it allows far more depth than TreeBuilder does.
+void refuse_vast_brackets(std::string_view text) {
+  constexpr std::size_t vast_depth = 16 * YamlDocument::max_depth;
+  std::size_t depth = 0;
+  std::size_t values = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    const auto follows = [&](std::string_view set) {
+      return at == 0 || set.find(text[at - 1]) != std::string_view::npos;
+    };
+    if (c == '#' && follows(" \t\n")) {
+      at = std::min(text.find('\n', at), text.size());
+    } else if ((c == '"' || c == '\'') && follows(" \t\n[{,:'")) {
+      at = closing_quote(text, at);
+    } else if ((c == '[' || c == '{') && (depth > 0 || follows(" \t\n"))) {
+      ++depth;
+    } else if (depth > 0) {
+      depth -= c == ']' || c == '}' ? 1 : 0;
+      values += c == ',' || (c == ' ' && follows(":")) ? 1 : 0;
+    }
+    if (depth <= vast_depth && values <= YamlDocument::max_values) continue;
+    YAML::Mark mark;
+    mark.line = static_cast<int>(std::ranges::count(text.substr(0, at), '\n'));
+    throw YAML::ParserException(mark, depth > vast_depth ? too_deep() : too_many_values());
+  }
+}
+
+std::string explain_yaml_error(const YAML::Exception& problem, std::string_view text) {
   const auto lines = split(text, '\n');
   const auto line = lines[std::min(static_cast<std::size_t>(problem.mark.line), lines.size() - 1)];
   if (contains(line.substr(0, line.find_first_not_of(" \t-")), "\t")) {
@@ -230,8 +232,6 @@ std::string explain(const YAML::Exception& problem, std::string_view text) {
   return fmt::format("{}; line {} holds a no-break space, and YAML needs plain ones", problem.msg,
                      pasted - lines.begin() + 1);
 }
-
-}  // namespace
 
 std::unique_ptr<YamlDocument> parse_yaml(std::string_view text, Source source,
                                          Diagnostics& diagnostics) {
@@ -253,7 +253,7 @@ std::unique_ptr<YamlDocument> parse_yaml(std::string_view text, Source source,
     const YAML::Mark& mark = unclosed ? builder.last_mark() : problem.mark;
     diagnostics.error(
         {source.file, std::max(mark.line + 1, 1), std::max(mark.column + 1, 1)},
-        unclosed ? "a quote after this point is never closed" : explain(problem, text));
+        unclosed ? "a quote after this point is never closed" : explain_yaml_error(problem, text));
     return nullptr;
   }
   if (document->root == nullptr) {

@@ -13,6 +13,7 @@ subdir('server')
 subdir('state')
 subdir('telemetry')
 subdir('upstream')
+subdir('webhook')
 subdir('identity/bpf')
 uses = [certs, filters, sandbox]
 proxy = declare_dependency(

@@ -9,7 +9,6 @@
 #include "sandbox/placeholders.hpp"
 
 namespace postern {
-namespace {
 
 Environment trust_environment(const std::filesystem::path& folder) {
   Environment environment;
@@ -23,8 +22,6 @@ Environment trust_environment(const std::filesystem::path& folder) {
   environment.push_back({"APT_CONFIG", folder / trust_file::apt});
   return environment;
 }
-
-}  // namespace
 
 std::string shell_quoted(std::string_view text) {
   std::string quoted = "'";
@@ -70,6 +67,19 @@ Environment from_dotenv(std::string_view text) {
     if (!name.empty()) environment.push_back({std::string(name), std::string(value)});
   }
   return environment;
+}
+
+std::string to_gitconfig(const Environment& environment) {
+  std::string text;
+  for (const auto& [name, value] : environment) {
+    if (name.starts_with("GIT_CONFIG_VALUE_")) text += json_string(value) + "\n";
+    if (!name.starts_with("GIT_CONFIG_KEY_")) continue;
+    const auto [section, rest] = cut(value, '.');
+    const std::size_t dot = rest.rfind('.');
+    text += fmt::format("[{} {}]\n\t{} = ", section, json_string(rest.substr(0, dot)),
+                        rest.substr(dot + 1));
+  }
+  return text;
 }
 
 std::string to_shell(const Environment& environment) {

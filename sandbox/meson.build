@@ -4,6 +4,7 @@ sources = files(
   'program.cpp',
 )
 subdir('firewall')
+subdir('kubernetes')
 subdir('native')
 subdir('plan')
 subdir('project')
@@ -16,6 +17,7 @@ sandbox = declare_dependency(
     dependency('libseccomp'),
     dependency('re2'),
     dependency('simdjson'),
+    dependency('yaml-cpp'),
   ]),
   dependencies: uses,
 )

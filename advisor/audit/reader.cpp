@@ -29,6 +29,25 @@ bool was_rotated(const std::string& path, const Descriptor& file) {
          (named.st_ino != open.st_ino || open.st_size < lseek(file.get(), 0, SEEK_CUR));
 }
 
+// 2026-01-31T23:59:59, with any fraction and zone.
+bool is_timestamp(std::string_view word) {
+  return word.size() >= 20 && word[4] == '-' && word[10] == 'T' &&
+         word.find_first_not_of("0123456789-T:.Z+") == std::string_view::npos;
+}
+
+// Less what `kubectl logs` puts before a line with --prefix and --timestamps. Empty for the line of
+// another container, where a workload could print anything, and for a diagnostic in plain text.
+std::string_view record_in(std::string_view line) {
+  if (const auto [prefix, rest] = cut(line, ' '); prefix.starts_with("[pod/")) {
+    if (!prefix.ends_with("/postern]")) return {};
+    line = rest;
+  }
+  bool has_time = false;
+  for (; is_timestamp(cut(line, ' ').first); has_time = true) line = cut(line, ' ').second;
+  const bool is_diagnostic = has_time && list_has("info:,warning:,error:", cut(line, ' ').first);
+  return is_diagnostic ? std::string_view() : line;
+}
+
 }  // namespace
 
 void AuditParser::add_bytes(std::string_view bytes) {
@@ -49,6 +68,7 @@ void AuditParser::end_line() {
 void AuditParser::add_line(std::string_view line) {
   if (++number_ == 1) require_plain_text(line);
   line = without_byte_order_mark(line);
+  if (!line.starts_with('{')) line = record_in(line);
   if (line.find_first_not_of(" \t\r") == std::string_view::npos) return;
   const auto document = json::Document::parse(line);
   const json::Value root = document ? document->root() : json::Value();

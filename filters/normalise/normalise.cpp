@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/search_list.hpp"
 #include "filters/credentials/placeholder.hpp"
 #include "filters/enforce.hpp"
 #include "filters/rest/rest.hpp"
@@ -10,11 +11,15 @@ namespace postern {
 namespace {
 
 std::optional<Refusal> check_claim(std::string_view claim, std::uint16_t implied_port,
-                                   const Authority& admitted) {
+                                   const Call& call) {
+  const Authority& admitted = call.admission.authority;
   if (claim == admitted.host && implied_port == admitted.port) return std::nullopt;
   const auto claimed = Authority::parse(claim, implied_port);
   if (!claimed) return malformed("the request's host is not a valid name or address");
   if (*claimed == admitted) return std::nullopt;
+  if (claimed->port == admitted.port &&
+      is_short_for(claimed->host, admitted.host, call.snapshot.settings))
+    return std::nullopt;
   return Refusal{
       Reason::authority_mismatch,
       fmt::format("the request names {}, on a connection to {}", claimed->text(), admitted.text())};
@@ -25,18 +30,18 @@ std::optional<Refusal> settle_authority(const Call& call, Request& request) {
   const Authority& admitted = call.admission.authority;
   if (const auto url =
           request.target.starts_with('/') ? std::nullopt : Url::parse(request.target)) {
-    if (auto refusal = check_claim(url->authority, default_port(url->secure), admitted))
-      return refusal;
+    if (auto refusal = check_claim(url->authority, default_port(url->secure), call)) return refusal;
     request.target = url->target;
   }
   if (request.authority.empty()) {
     request.authority = admitted.in_url(call.secure);
   }
-  if (auto refusal = check_claim(request.authority, admitted.port, admitted)) return refusal;
+  if (auto refusal = check_claim(request.authority, admitted.port, call)) return refusal;
   if (request.authority != admitted.host) {
-    // A signature may cover the port, so it stays as the client had it.
+    // A signature may cover the port, and a short name, so they stay as the client had them.
+    const auto claimed = Authority::parse(request.authority, admitted.port).value_or(admitted);
     const bool has_port = contains(request.authority, ":") && !request.authority.ends_with(']');
-    request.authority = has_port ? admitted.text() : admitted.url_host();
+    request.authority = has_port ? claimed.text() : claimed.url_host();
   }
   return std::nullopt;
 }

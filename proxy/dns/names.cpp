@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/inference.hpp"
 #include "policy/address_rule.hpp"
 
@@ -31,6 +32,24 @@ Mention mention_of(std::string_view host, const Settings& settings, const Policy
   return best;
 }
 
+// Whether a cluster's DNS could have this name. Under svc.DOMAIN it has SERVICE.NAMESPACE, and
+// POD.SERVICE.NAMESPACE, where a pod is named by its ordinal or its address. A pod's resolver turns
+// web.tools into web.tools.OWN-NAMESPACE.svc.DOMAIN first, and must go on to the next suffix.
+bool fits_cluster_dns(std::string_view host, std::span<const std::string> search_suffixes,
+                      const Settings& settings, const Policy& policy) {
+  if (search_suffixes.size() < 2 || !search_suffixes[1].starts_with("svc.")) return true;
+  const std::string& services = search_suffixes[1];
+  const auto own = stem_of(search_suffixes[0], services);
+  const auto stem = stem_of(host, services);
+  if (!own || !stem) return true;
+  const auto labels = split(*stem, '.');
+  if (labels.size() != 3) return labels.size() == 2;
+  if (labels[2] == "svc") return false;
+  if (labels[2] != *own || parse_unsigned(labels[0].substr(labels[0].rfind('-') + 1))) return true;
+  const auto service = std::string(stem->substr(0, stem->size() - own->size())) + services;
+  return mention_of(service, settings, policy) == Mention::none;
+}
+
 }  // namespace
 
 bool is_localhost(std::string_view host) {
@@ -46,7 +65,8 @@ bool name_exists(std::string_view host, std::span<const std::string> search_suff
     // `**.svc.cluster.local` fits api.github.com.default.svc.cluster.local too.
     const Mention whole = mention_of(host, settings, policy);
     return whole == Mention::by_name ||
-           (whole == Mention::by_wildcard && mention_of(*stem, settings, policy) == Mention::none);
+           (whole == Mention::by_wildcard && mention_of(*stem, settings, policy) == Mention::none &&
+            fits_cluster_dns(host, search_suffixes, settings, policy));
   });
 }
 

@@ -1,7 +1,7 @@
 #include "proxy/dns/responder.hpp"
 
+#include "config/search_list.hpp"
 #include "proxy/dns/names.hpp"
-#include "proxy/upstream/search_list.hpp"
 
 namespace postern {
 namespace {
@@ -26,9 +26,8 @@ std::optional<IpRange> real_range_around(const IpAddress& given, const Policy& p
 }  // namespace
 
 DnsResponder::DnsResponder(const Settings& settings, Metrics& metrics)
-    : map_(settings.limits, settings.state_dir / "dns.counter"),
-      system_suffixes_(SearchList::of_system().suffixes),
-      names_(metrics.gauge(names)) {
+    : map_(settings.limits, settings.state_dir / "dns.counter"), names_(metrics.gauge(names)) {
+  search_suffixes(settings);  // Reads resolv.conf now, and not on a worker.
   for (const char* result :
        {"address", "nameless", "empty", "no_such_name", "unsupported", "malformed"}) {
     queries_.push_back(metrics.counter(queries, {{"result", result}}));
@@ -47,7 +46,7 @@ DnsAnswer DnsResponder::answer(const DnsQuestion& question, const IpAddress& sou
                                const Snapshot& snapshot) {
   const Settings& settings = snapshot.settings;
   const Workload& workload = snapshot.workload_of(source);
-  const auto& suffixes = settings.dns_search ? *settings.dns_search : system_suffixes_;
+  const auto& suffixes = search_suffixes(settings);
   if (!name_exists(question.host, suffixes, settings, *workload.policy)) return {no_such_name};
   if (question.type == DnsQuestion::Type::other) return {empty};
 

@@ -25,7 +25,6 @@ class DnsResponder {
   DnsAnswer answer(const DnsQuestion& question, const IpAddress& source, const Snapshot& snapshot);
 
   DnsMap map_;
-  std::vector<std::string> system_suffixes_;
   std::vector<Counter> queries_;  // By result.
   Gauge names_;
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "proxy/http1/server.hpp"
+#include "proxy/net/socket.hpp"
 
 namespace postern {
 namespace {
@@ -12,7 +13,7 @@ constexpr Metric buffered_bytes{"postern_buffered_bytes",
                                 "Body bytes that are held for inspection."};
 constexpr std::string_view plain = "text/plain; charset=utf-8";
 
-Reply answer(ServerContext& server, const Request& request) {
+Reply answer(ServerContext& server, LastScrape* last_scrape, const Request& request) {
   if (request.method != "GET" && request.method != "HEAD") {
     Reply reply = Reply::of(405, plain, "this listener is read-only\n");
     reply.head.headers.add("Allow", "GET, HEAD");
@@ -30,23 +31,27 @@ Reply answer(ServerContext& server, const Request& request) {
   if (path != "/metrics") return Reply::of(404, plain, "try /metrics, /healthz or /readyz\n");
   server.metrics->gauge(open_connections).set(static_cast<double>(server.connections.used()));
   server.metrics->gauge(buffered_bytes).set(static_cast<double>(server.buffered_bytes.used()));
-  return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", server.metrics->render());
+  std::string metrics = server.metrics->render();
+  if (last_scrape != nullptr && request.method == "GET") last_scrape->note(metrics);
+  return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", std::move(metrics));
 }
 
-Task<> respond(ServerContext& server, Downstream& client, const Request& request,
-               std::optional<Refusal> refusal) {
+Task<> respond(ServerContext& server, LastScrape* last_scrape, Downstream& client,
+               const Request& request, std::optional<Refusal> refusal) {
   client.send_reply(refusal ? Reply::of(400, plain, printable(refusal->message) + "\n")
-                            : answer(server, request));
+                            : answer(server, last_scrape, request));
   co_return;
 }
 
 }  // namespace
 
-Task<> serve_admin(ServerContext& server, Descriptor socket) {
+Task<> serve_admin(ServerContext& server, Descriptor socket, SocketAddress peer,
+                   LastScrape& last_scrape) {
+  LastScrape* if_remote = is_own_address(peer.ip) ? nullptr : &last_scrape;
   Stream stream{AsyncFd(std::move(socket))};
   Drain no_drain;
   co_await serve_http1(stream, server.settings.limits, no_drain,
-                       std::bind_front(respond, std::ref(server)));
+                       std::bind_front(respond, std::ref(server), if_remote));
   co_await lingering_close(stream, server.settings.limits);
 }
 

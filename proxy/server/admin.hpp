@@ -1,10 +1,12 @@
 // The read-only listener: /metrics, /healthz and /readyz.
 #pragma once
 
+#include "proxy/server/last_scrape.hpp"
 #include "proxy/server/server_context.hpp"
 
 namespace postern {
 
-Task<> serve_admin(ServerContext& server, Descriptor socket);
+Task<> serve_admin(ServerContext& server, Descriptor socket, SocketAddress peer,
+                   LastScrape& last_scrape);
 
 }  // namespace postern

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/search_list.hpp"
 #include "proxy/state/workload_states.hpp"
 
 namespace postern {
@@ -28,14 +29,15 @@ ConnectionTarget ConnectionTarget::to(Authority authority) {
   return {.authority = std::move(authority), .may_be_named = is_address};
 }
 
-ConnectionTarget ConnectionTarget::named(const std::string& server_name) const {
+ConnectionTarget ConnectionTarget::named(const std::string& server_name,
+                                         const Settings& settings) const {
   ConnectionTarget target = *this;
   target.may_be_named = false;
   if (!target.authority || server_name.empty() || server_name == target.authority->host)
     return target;
   if (may_be_named) {
     target.authority->host = server_name;
-  } else if (!refusal) {
+  } else if (!refusal && !is_short_for(server_name, target.authority->host, settings)) {
     target.refusal = {
         Reason::authority_mismatch,
         fmt::format("TLS names {}, on a connection to {}", server_name, target.authority->text())};

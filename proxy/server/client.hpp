@@ -20,7 +20,7 @@ struct ConnectionTarget {
 
   static ConnectionTarget to(Authority authority);
   // Once TLS has given this server name, which may be empty.
-  ConnectionTarget named(const std::string& server_name) const;
+  ConnectionTarget named(const std::string& server_name, const Settings& settings) const;
 };
 
 class Client {

@@ -125,7 +125,7 @@ Task<> Connection::tunnel(const ConnectionTarget& target) {
 Task<bool> Connection::end_tls(ConnectionTarget& target) {
   const Deadline deadline = Clock::now() + limits_.handshake_timeout;
   const auto hello = co_await await_hello(deadline);
-  if (hello) target = target.named(hello->server_name);
+  if (hello) target = target.named(hello->server_name, worker_.server.settings);
   if (!hello && !target.refusal) target.refusal = hello.error();
   if (!target.refusal && is_opaque(*client_.admission_for(target))) {
     co_await tunnel(target);

@@ -6,6 +6,7 @@ sources += files(
   'dns_service.cpp',
   'driven_flow.cpp',
   'exchange.cpp',
+  'last_scrape.cpp',
   'protocol_sniffer.cpp',
   'recording_dispatcher.cpp',
   'relay.cpp',

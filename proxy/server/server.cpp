@@ -101,6 +101,7 @@ class Server::State {
   ServerContext& server() { return context_; }
 
   PrepareReload prepare_reload;
+  Duration scrape_timeout{};
 
  private:
   Task<> serve(Listeners listeners);
@@ -129,6 +130,7 @@ class Server::State {
   std::vector<Listeners> added_listeners_;
   Signal listeners_added_;
   std::exception_ptr failure_;
+  LastScrape last_scrape_;
   std::optional<Reloader> reloader_;
 };
 
@@ -260,9 +262,9 @@ Task<> Server::State::serve(Listeners listeners) {
     accepting.spawn(accept(acceptor, std::move(socket), ListenerKind::explicit_proxy));
   accept_redirected(listeners, acceptor, accepting);
   accepting.spawn(stop_if_failed(accept_added(acceptor)));
-  const auto take_admin = [&](Descriptor socket, SocketAddress /*peer*/) {
+  const auto take_admin = [&](Descriptor socket, SocketAddress peer) {
     if (admin_connections.size() < max_admin_connections)
-      admin_connections.spawn(serve_admin(context_, std::move(socket)));
+      admin_connections.spawn(serve_admin(context_, std::move(socket), peer, last_scrape_));
   };
   for (auto& socket : listeners.admin)
     admin.spawn(acceptor.run(std::move(socket), take_admin, true));
@@ -278,7 +280,10 @@ Task<> Server::State::serve(Listeners listeners) {
     reloader_->request([](const ReloadReport& /*it is logged*/) {});
   }
   accepting.cancel_all();
+  const Deadline scrape_deadline = Clock::now() + scrape_timeout;
   co_await drain(signals, first_worker);
+  if (!is_stopped_ && Clock::now() < scrape_deadline)
+    co_await finish_by(scrape_deadline, last_scrape_.await(*context_.metrics, signals));
 }
 
 Task<> Server::State::drain(SignalSet& signals, const Task<>& first_worker) {
@@ -309,6 +314,8 @@ void Server::listen_also(Listeners listeners) { state_->listen_also(std::move(li
 void Server::stop() { state_->stop(); }
 
 void Server::on_reload(PrepareReload prepare) { state_->prepare_reload = std::move(prepare); }
+
+void Server::await_last_scrape(Duration timeout) { state_->scrape_timeout = timeout; }
 
 AuditLog& Server::audit_log() { return state_->server().audit_log; }
 

@@ -38,6 +38,8 @@ class Server {
   using PrepareReload =
       std::function<std::function<void()>(const std::shared_ptr<const Snapshot>&)>;
   void on_reload(PrepareReload prepare);
+  // Before run(). For this long after a signal to stop, denials wait to be scraped.
+  void await_last_scrape(Duration timeout);
 
   // These are for any thread. Only transparent and DNS listeners can be added.
   void listen_also(Listeners listeners);

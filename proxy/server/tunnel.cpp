@@ -16,8 +16,8 @@ constexpr std::size_t max_early_bytes = std::size_t{16} << 10;
 // first, so the client's hello is checked on its way through.
 class ServerNameGuard final : public Body {
  public:
-  ServerNameGuard(Stream& source, const ConnectionTarget& target)
-      : source_(source), target_(target) {}
+  ServerNameGuard(Stream& source, const ConnectionTarget& target, const Settings& settings)
+      : source_(source), target_(target), settings_(settings) {}
 
   Result<Piece> take() override {
     while (is_holding_) {
@@ -30,7 +30,8 @@ class ServerNameGuard final : public Body {
         const auto hello = ClientHello::parse(held_);
         if (!hello) return hello.error();
         if (!*hello) continue;
-        if (auto refusal = target_.named((*hello)->server_name).refusal) return std::move(*refusal);
+        if (auto refusal = target_.named((*hello)->server_name, settings_).refusal)
+          return std::move(*refusal);
       }
       is_holding_ = false;
       return Piece::of(held_);
@@ -42,6 +43,7 @@ class ServerNameGuard final : public Body {
  private:
   Stream& source_;
   const ConnectionTarget& target_;
+  const Settings& settings_;
   std::string held_;
   bool is_holding_ = true;
 };
@@ -52,7 +54,7 @@ Tunnel::Tunnel(Client& client, const ConnectionTarget& target, Stream& stream)
     : DrivenFlow(client),
       stream_(stream),
       request_(tunnel_request(target.authority.value_or(Authority{}))),
-      upload_(std::make_unique<ServerNameGuard>(stream, target)) {
+      upload_(std::make_unique<ServerNameGuard>(stream, target, client_.worker.server.settings)) {
   start_driver(client.admission_for(target), request_, no_body_, FlowKind::tunnel);
   if (auto refusal = client.refusal_of(target)) driver_->refuse(*refusal);
 }

@@ -4,5 +4,4 @@ sources += files(
   'pool.cpp',
   'pool_dispatcher.cpp',
   'resolver.cpp',
-  'search_list.cpp',
 )

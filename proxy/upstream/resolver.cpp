@@ -12,8 +12,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/search_list.hpp"
 #include "proxy/net/socket.hpp"
-#include "proxy/upstream/search_list.hpp"
 
 namespace postern {
 namespace {

@@ -3,5 +3,6 @@ sources += files(
   'docker_dns.cpp',
   'firewall.cpp',
   'network.cpp',
+  'node.cpp',
   'rules.cpp',
 )

@@ -102,8 +102,11 @@ Table gateway_rules(std::string_view network, std::string_view interface, Redire
                                    fmt::arg("dns", ports.dns)))};
 }
 
-Table sidecar_rules(std::optional<uid_t> proxy_user, RedirectPorts ports) {
-  const auto exemption = proxy_user ? fmt::format("\n    meta skuid {} return", *proxy_user) : "";
+Table sidecar_rules(std::optional<uid_t> proxy_user, RedirectPorts ports,
+                    std::optional<gid_t> proxy_group) {
+  const auto group = proxy_group ? fmt::format(" meta skgid {}", *proxy_group) : "";
+  const auto exemption =
+      proxy_user ? fmt::format("\n    meta skuid {}{} return", *proxy_user, group) : "";
   return {std::string(sidecar_table_name),
           with_refusal(fmt::format(sidecar_chains, fmt::arg("exemption", exemption),
                                    fmt::arg("transparent", ports.transparent),

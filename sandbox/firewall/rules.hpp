@@ -34,7 +34,9 @@ constexpr std::string_view sidecar_table_name = "postern_sidecar";
 // For the workloads behind one interface of this machine, which need not exist yet.
 Table gateway_rules(std::string_view network, std::string_view interface, RedirectPorts ports);
 // For the processes of this network namespace. Only `proxy_user` may send anything out of it.
-Table sidecar_rules(std::optional<uid_t> proxy_user, RedirectPorts ports);
+// With `proxy_group`, it must have that group too.
+Table sidecar_rules(std::optional<uid_t> proxy_user, RedirectPorts ports,
+                    std::optional<gid_t> proxy_group = {});
 
 // Scripts for `nft -f`. Each may be run again, and several joined are still one transaction.
 std::string install_script(const Table& table);

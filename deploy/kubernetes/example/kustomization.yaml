@@ -1,9 +1,9 @@
-# docs/sidecar.md says how to make agent.env and the folder ca/.
+# docs/kubernetes.md says how to make agent.env and the folder ca/.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
 resources: [deployment.yaml]
-components: [../component]
+components: [../component, config]
 
 images:
   - {name: postern, newName: registry.example.test/postern}

@@ -14,6 +14,7 @@ from support.origin import Origin
 from support.policies import HOST, endpoint, policy
 
 from lab.dns import DNS_FLAGS, DNS_PORT, NAMESERVER, redirect_dns
+from lab.namespace import wait_for
 from lab.network import GATEWAY, GATEWAY6, ORIGIN, OTHER_ORIGIN, WORKLOAD
 
 DATABASES = {"one.example.test": ORIGIN, "two.example.test": OTHER_ORIGIN}
@@ -212,6 +213,27 @@ def test_a_pods_resolver_gets_past_its_search_suffixes(lab, start):
     for name in (*known, "db.team.svc.cluster.local", "web.team.svc.cluster.local", "notlocal"):
         assert ipaddress.ip_address(address_of(lab, name)).is_global
     assert address_of(lab, "app.localhost") == "127.0.0.1"
+
+
+@pytest.mark.parametrize("listed", ["web.tools.svc.cluster.local", "**.svc.cluster.local"])
+def test_a_services_short_names_are_judged_by_its_full_name(lab, serve, listed):
+    full = "web.tools.svc.cluster.local"
+    origin = Origin(lab, names=(full,))
+    Path("/etc/hosts").write_text("")
+    search = "search team.svc.cluster.local svc.cluster.local cluster.local\noptions ndots:5\n"
+    Path("/etc/resolv.conf").write_text(f"nameserver {NAMESERVER}\n{search}")
+    redirect_dns(lab)
+    rules = policy(endpoint(listed, access="full", deny_rules=[{"method": "*", "path": "/closed"}]))
+    postern = serve(rules, *DNS_FLAGS, "--host", f"{full}={ORIGIN}")
+    names = ["web.tools", "web.tools.svc", full]
+    for name in names:
+        assert curl(lab, f"https://{name}/").status == 200
+        assert curl(lab, f"https://{name}/closed").status == 403
+    assert [seen.headers["Host"] for seen in origin.requests] == names
+    wait_for(lambda: len(postern.records()) == 6, "the records")
+    assert {record["host"] for record in postern.records()} == {full}
+    for other in ("web", "web.other", "web.tools.svc.cluster"):
+        assert curl(lab, "-H", f"Host: {other}", "https://web.tools/").reason == "authority_mismatch"
 
 
 def test_the_configuration_can_name_the_search_suffixes(lab, start):

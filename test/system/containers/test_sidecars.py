@@ -125,7 +125,7 @@ def test_the_pod_runs_under_kube_play(lab):
 
 
 def as_podman_can_play(documents):
-    """Podman 4.3 knows no native sidecars or Secret volumes, and pulls what it is told to."""
+    """Podman 4.3 knows no native sidecars, Secret volumes or pod addresses, and pulls images."""
     for document in documents:
         if document["kind"] == "Secret":
             files = {name: b64decode(text).decode() for name, text in document["data"].items()}
@@ -142,8 +142,12 @@ def as_podman_can_play(documents):
                 container["imagePullPolicy"] = "Never"
                 container.pop("livenessProbe", None)
                 container.pop("resources", None)
+                container.pop("env", None)
             for volume in spec["volumes"]:
-                if "secret" in volume:
+                if volume.get("secret", {}).get("optional"):
+                    del volume["secret"]
+                    volume["emptyDir"] = {}
+                elif "secret" in volume:
                     volume["configMap"] = {"name": volume.pop("secret")["secretName"]}
             spec["restartPolicy"] = "Never"
             yield {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "k"}, "spec": spec}
@@ -158,7 +162,7 @@ def test_the_kustomize_component_shuts_in_every_container_of_a_deployment(lab):
     example = site.path("deploy/kubernetes/example")
     site.must("postern check deploy/kubernetes/example/policy.yaml")
     (example / "policy.yaml").write_text(POLICY)
-    render = commands("sidecar.md", "Kubernetes")[0]
+    render = commands("kubernetes.md", "With Kustomize")[0]
     documents = list(yaml.safe_load_all(site.must(render)))
     site.path("pod.yaml").write_text(yaml.safe_dump_all(as_podman_can_play(documents)))
     site.must("sudo podman kube play --network podman pod.yaml")

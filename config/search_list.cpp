@@ -1,9 +1,10 @@
-#include "proxy/upstream/search_list.hpp"
+#include "config/search_list.hpp"
 
 #include <algorithm>
 
 #include <resolv.h>
 
+#include "config/settings.hpp"
 #include "policy/authority.hpp"
 
 namespace postern {
@@ -30,6 +31,16 @@ std::vector<std::string> SearchList::candidates(const std::string& host) const {
   // In a pod even api.github.com is short, and no namespace called `com` may stand in for it.
   names.insert(dots >= 2 ? names.begin() : names.end(), host);
   return names;
+}
+
+const std::vector<std::string>& search_suffixes(const Settings& settings) {
+  static const SearchList system = SearchList::of_system();
+  return settings.dns_search ? *settings.dns_search : system.suffixes;
+}
+
+bool is_short_for(std::string_view name, std::string_view host, const Settings& settings) {
+  return host.size() > name.size() && host.starts_with(name) && host[name.size()] == '.' &&
+         std::ranges::count(search_suffixes(settings), host.substr(name.size() + 1)) > 0;
 }
 
 }  // namespace postern

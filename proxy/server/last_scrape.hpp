@@ -1,0 +1,25 @@
+// Keeps an ending server up until Prometheus has seen its denials. A short Job would otherwise be
+// gone before its first scrape. It belongs to the thread of the admin listener.
+#pragma once
+
+#include <string>
+
+#include "proxy/net/loop.hpp"
+#include "proxy/net/task.hpp"
+#include "proxy/telemetry/metrics.hpp"
+
+namespace postern {
+
+class LastScrape {
+ public:
+  // For scrapes from other machines only, since the workload shares this one.
+  void note(std::string_view metrics);
+  // True once the denials are as they were last scraped, or false at a signal to stop.
+  Task<bool> await(const Metrics& metrics, SignalSet& signals);
+
+ private:
+  std::string scraped_denials_;
+  Signal scraped_;
+};
+
+}  // namespace postern

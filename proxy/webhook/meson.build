@@ -1,0 +1,5 @@
+sources += files(
+  'https_server.cpp',
+  'serving_certificate.cpp',
+  'webhook.cpp',
+)

@@ -1,0 +1,83 @@
+"""Short ways to write Kubernetes objects, and what must be true of a confined pod."""
+
+import functools
+
+TEMPLATES = {
+    "Pod": ("v1", []),
+    "PodTemplate": ("v1", ["template"]),
+    "ReplicationController": ("v1", ["spec", "template"]),
+    "Deployment": ("apps/v1", ["spec", "template"]),
+    "StatefulSet": ("apps/v1", ["spec", "template"]),
+    "DaemonSet": ("apps/v1", ["spec", "template"]),
+    "ReplicaSet": ("apps/v1", ["spec", "template"]),
+    "Job": ("batch/v1", ["spec", "template"]),
+    "CronJob": ("batch/v1", ["spec", "jobTemplate", "spec", "template"]),
+}
+LABEL = {"postern": "enabled"}
+
+
+def container(name="main", **keys):
+    return {"name": name, "image": "registry.example.test/my-agent:1", **keys}
+
+
+def workload(kind="Pod", name="agent", labels=None, **spec):
+    version, keys = TEMPLATES[kind]
+    made = {"apiVersion": version, "kind": kind, "metadata": {"name": name}}
+    if labels:
+        made["metadata"]["labels"] = dict(labels)
+    pod = functools.reduce(lambda parent, key: parent.setdefault(key, {}), keys, made)
+    pod["spec"] = {"containers": [container()], **spec}
+    return made
+
+
+def pod_of(made):
+    return functools.reduce(dict.get, TEMPLATES[made["kind"]][1], made)
+
+
+def in_container(**context):
+    return {"containers": [container(securityContext=context)]}
+
+
+def check_confined(spec):
+    rules, sidecar, *others = spec["initContainers"]
+    assert rules["args"][:4] == ["redirect", "install", "--sidecar", "1337"]
+    assert sidecar["args"][:2] == ["serve", "--sidecar"] and sidecar["restartPolicy"] == "Always"
+    assert "command" not in rules and "command" not in sidecar
+    assert spec["shareProcessNamespace"] is True
+    for own in (*others, *spec["containers"], *spec.get("ephemeralContainers", [])):
+        context = {**spec.get("securityContext", {}), **own["securityContext"]}
+        assert context["runAsUser"] != 1337 and "ALL" in context["capabilities"]["drop"]
+        assert context["privileged"] is False and context["allowPrivilegeEscalation"] is False
+        ours = [one for one in own["volumeMounts"] if one["name"].startswith("postern")]
+        assert ours == [{"name": "postern-trust", "mountPath": "/etc/postern", "readOnly": True}]
+
+
+def from_secret(name):
+    return {"name": "A", "valueFrom": {"secretKeyRef": {"name": name, "key": "a"}}}
+
+
+def mounting(volume, path="/a"):
+    return {"containers": [container(volumeMounts=[{"name": volume, "mountPath": path}])]}
+
+
+# Each with a word of its refusal.
+UNCONFINABLE = [
+    ("hostNetwork", {"hostNetwork": True}),
+    ("hostPID", {"hostPID": True}),
+    ("hostIPC", {"hostIPC": True}),
+    ("sidecar's user", {"securityContext": {"runAsUser": 1337}}),
+    ("sidecar's user", in_container(runAsUser=1337)),
+    ("sidecar's user", {"initContainers": [container("a", securityContext={"runAsUser": 1337})]}),
+    ("privileged", in_container(privileged=True)),
+    ("NET_RAW", in_container(capabilities={"add": ["NET_RAW"]})),
+    ("hostPath", {"volumes": [{"name": "a", "hostPath": {"path": "/var/empty"}}]}),
+    ("postern-ca", {"volumes": [{"name": "a", "secret": {"secretName": "postern-ca"}}]}),
+    (
+        "postern-ca",
+        {"volumes": [{"name": "a", "projected": {"sources": [{"secret": {"name": "postern-ca"}}]}}]},
+    ),
+    ("postern-ca", {"containers": [container(env=[from_secret("postern-ca")])]}),
+    ("postern-state", mounting("postern-state")),
+    ("/etc/postern", {**mounting("a", "/etc//postern/"), "volumes": [{"name": "a"}]}),
+    ("name that postern needs", {"containers": [container("postern")]}),
+]
