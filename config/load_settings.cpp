@@ -290,6 +290,7 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
                     .listen = {.explicit_proxy = {{loopback, 3128}}, .admin = {{loopback, 9901}}}};
   settings.learn = flags.contains("--learn");
   read_pod(settings);
+  if (running != nullptr) settings.run = running->run;
   if (const auto project = flags.find("--project"); project != flags.end())
     settings.project = project->second.back();
   if (const auto config = flags.find("--config");
