@@ -1,7 +1,6 @@
 sources = files(
   'files.cpp',
   'log.cpp',
-  'log_format.cpp',
   'process.cpp',
   'text.cpp',
 )

@@ -87,7 +87,8 @@ def selection(sidecar_user: int) -> dict[str, Any]:
             for part in ("metadata", "spec")
         ]
         patches.append(patch(f"postern-shape={shape}", dump(copies)))
-    parents = {"metadata": {"labels": {STAND_IN: "x"}}, "spec": {"securityContext": {STAND_IN: "x"}}}
+    filler = {STAND_IN: "x"}
+    parents = {"metadata": {"labels": filler}, "spec": {"securityContext": filler}}
     facts = [
         {"op": "copy", "from": f"/postern/{field}", "path": f"/metadata/annotations/{name}"}
         for name, field in FACTS.items()
@@ -148,6 +149,29 @@ def workload(container: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     return component(resources=["values.yaml"], patches=patches, replacements=replacements), values
 
 
+def references() -> dict[str, Any]:
+    """Kustomize adds a hash to generated names, and does not know that this kind refers to any."""
+    fields = {
+        "ConfigMap": [
+            "volumes/configMap/name",
+            "containers/envFrom/configMapRef/name",
+            "initContainers/envFrom/configMapRef/name",
+        ],
+        "Secret": ["volumes/secret/secretName"],
+    }
+    referrer = {"kind": "ReplicationController"}
+    return {
+        "nameReference": [
+            {
+                "kind": kind,
+                "version": "v1",
+                "fieldSpecs": [{**referrer, "path": f"spec/template/spec/{one}"} for one in paths],
+            }
+            for kind, paths in fields.items()
+        ]
+    }
+
+
 def files_for(postern: str) -> dict[str, str]:
     """The text of each generated file, by its path in the component."""
     pod = json.dumps({"kind": "Pod", "spec": {"containers": [{"name": "main"}]}})
@@ -157,18 +181,23 @@ def files_for(postern: str) -> dict[str, str]:
     default_user = {"securityContext": spec.pop("securityContext")}
     sidecar_user = spec["initContainers"][1]["securityContext"]["runAsUser"]
     spec["initContainers"].append({"name": STAND_IN, "$patch": "delete"})
-    marks = dict.fromkeys(["postern-shape", *FACTS])
+    removals = [
+        {"op": "remove", "path": f"/metadata/annotations/{name}"}
+        for name in ("postern-shape", *FACTS)
+    ]
     main = component(
         components=["select", "workload"],
         configMapGenerator=[{"name": "postern-config", "files": ["postern.yaml"]}],
+        configurations=["references.yaml"],
         patches=[
             *for_each_shape(spec),
             *for_each_shape(default_user, f"{SELECTED},postern-user in (,null)"),
-            patch("postern-shape", merge_patch({"metadata": {"annotations": marks}})),
+            patch("postern-shape", dump(removals)),
         ],
     )
     files = {
         "kustomization.yaml": ("Adds postern to pods labelled `postern: enabled`.", main),
+        "references.yaml": ("Where generated names go.", references()),
         "select/kustomization.yaml": ("Marks the pods, or refuses them.", selection(sidecar_user)),
         "workload/kustomization.yaml": ("Changes the pods' own containers.", each_container),
         "workload/values.yaml": ("This is not sent to the cluster.", values),

@@ -35,13 +35,15 @@ bool is_timestamp(std::string_view word) {
          word.find_first_not_of("0123456789-T:.Z+") == std::string_view::npos;
 }
 
-// Less what `kubectl logs` puts before a line with --prefix and --timestamps. Empty for the line of
-// another container, where a workload could print anything, and for a diagnostic in plain text.
+// By the prefix of `kubectl logs --prefix`. A workload could print anything there.
+bool is_of_another_container(std::string_view line) {
+  return line.starts_with("[pod/") && !cut(line, ' ').first.ends_with("/postern]");
+}
+
+// Less what `kubectl logs` puts before a line with --prefix and --timestamps. Empty for a
+// diagnostic in plain text.
 std::string_view record_in(std::string_view line) {
-  if (const auto [prefix, rest] = cut(line, ' '); prefix.starts_with("[pod/")) {
-    if (!prefix.ends_with("/postern]")) return {};
-    line = rest;
-  }
+  if (line.starts_with("[pod/")) line = cut(line, ' ').second;
   bool has_time = false;
   for (; is_timestamp(cut(line, ' ').first); has_time = true) line = cut(line, ' ').second;
   const bool is_diagnostic = has_time && list_has("info:,warning:,error:", cut(line, ' ').first);
@@ -68,6 +70,12 @@ void AuditParser::end_line() {
 void AuditParser::add_line(std::string_view line) {
   if (++number_ == 1) require_plain_text(line);
   line = without_byte_order_mark(line);
+  if (is_of_another_container(line)) {
+    if (contains(line, "\"decision\"") && ++warnings_ == 1)
+      fmt::print(stderr, "{}:{}: warning: only the records of containers named postern count\n",
+                 printable(name_), number_);
+    return;
+  }
   if (!line.starts_with('{')) line = record_in(line);
   if (line.find_first_not_of(" \t\r") == std::string_view::npos) return;
   const auto document = json::Document::parse(line);

@@ -1,5 +1,6 @@
 sources += files(
   'json.cpp',
+  'log_format.cpp',
   'scanner.cpp',
   'tree.cpp',
   'write.cpp',

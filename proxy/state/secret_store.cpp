@@ -218,7 +218,9 @@ SecretStore::Staged SecretStore::stage(const Snapshot& snapshot) {
     slot->why_missing = errors.back();
   }
   // A sandbox starts all the same, and only the calls that need such a credential are refused.
-  if (!errors.empty() && !snapshot.flags.contains("--project"))
+  // So does a pod's reload: a running pod cannot be given a new Secret, and must take revocations.
+  const bool is_pods_reload = !settings_.pod.empty() && &snapshot.settings != &settings_;
+  if (!errors.empty() && !snapshot.flags.contains("--project") && !is_pods_reload)
     throw std::runtime_error(join(errors, "; "));
   return staged;
 }

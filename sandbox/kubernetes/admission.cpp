@@ -19,6 +19,8 @@ using boost::json::array;
 using boost::json::object;
 
 constexpr std::size_t max_review_depth = 256;
+// In the lists of a pod that are searched for each item of another.
+constexpr std::size_t max_compared_items = 1000;
 
 void refuse(const std::vector<Hazard>& hazards) {
   std::vector<std::string> messages;
@@ -84,6 +86,11 @@ class Review {
     if (const char* keys = template_keys_of(kind)) return label_template(keys);
     if (kind != "Pod" || !at(object_, "spec").is_object())
       throw std::runtime_error("the request holds no pod");
+    for (const char* list : {"spec.ephemeralContainers", "spec.initContainers", "spec.volumes"}) {
+      if (items_at(object_, list).size() > max_compared_items)
+        throw std::runtime_error(
+            fmt::format("{} is over the limit of {}", list, max_compared_items));
+    }
     if (text_at(request_, "subResource") == "ephemeralcontainers") return add_ephemeral();
     if (operation == "UPDATE") return update_pod();
     create_pod();
@@ -196,7 +203,7 @@ std::optional<std::string> answer_review(std::string_view review, AdmissionPhase
     for (const auto& warning : one.warnings)
       warnings.emplace_back("postern: " + printable(warning));
     if (!warnings.empty()) response["warnings"] = std::move(warnings);
-  } catch (const std::runtime_error& refusal) {
+  } catch (const std::exception& refusal) {
     response["allowed"] = false;
     response["status"] = object{
         {"code", 403}, {"message", "postern cannot confine this: " + printable(refusal.what())}};

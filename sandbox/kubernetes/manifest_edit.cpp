@@ -184,6 +184,7 @@ class Editor {
   }
 
   void replace(const Node& node, const Json& wanted, const Node* key = nullptr) {
+    const std::size_t with_tag = node.has_anchor ? node.begin : node.start;
     if (!node.is_flow && !node.children.empty()) {
       const std::size_t indent = indent_of(node);
       std::string lines = has_children(wanted) ? as_block(wanted, indent).substr(indent)
@@ -192,12 +193,12 @@ class Editor {
       const std::size_t from = node.kind == Kind::map ? node.children.front()->start : node.begin;
       splice(from, node.end, std::move(lines));
     } else if (key != nullptr && has_children(wanted)) {
-      std::size_t from = node.begin;
+      std::size_t from = with_tag;
       while (from > 0 && text_[from - 1] == ' ') --from;
       splice(from, node.end, "");
       insert_lines_after(node.end, as_block(wanted, column_of(key->start) + 2));
     } else {
-      splice(node.begin, node.end, (node.begin == node.end ? " " : "") + as_flow(wanted));
+      splice(with_tag, node.end, (with_tag == node.end ? " " : "") + as_flow(wanted));
     }
   }
 

@@ -24,6 +24,14 @@ constexpr std::size_t max_manifest_values = 2'000'000;
 constexpr std::string_view yaml_blanks = " \t\r\n";
 constexpr std::string_view yaml_delimiters = " \t\r\n,[]{}";
 
+Kind kind_of_scalar(std::string_view tag, const YAML::Mark& mark) {
+  const auto type = tag.starts_with("tag:yaml.org,2002:") ? tag.substr(tag.rfind(':') + 1) : tag;
+  if (type == "null") return Kind::null;
+  if (list_has("?,int,bool,float,merge", type)) return Kind::plain;
+  if (list_has("!,str,timestamp", type)) return Kind::string;
+  throw ManifestError(mark.pos, fmt::format("the tag '{:.60}' is not understood", tag));
+}
+
 // yaml-cpp tells only where a node starts. The rest of its extent is found in the text.
 class Builder : public YAML::EventHandler {
  public:
@@ -42,7 +50,7 @@ class Builder : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const bool is_value =
         !open_.empty() && open_.back()->kind == Kind::map && open_.back()->children.size() % 2 == 1;
-    Node& node = open(Kind::null, mark, anchor);
+    Node& node = open(Kind::null, mark, anchor, true);
     const auto word = text_.substr(node.begin, until(yaml_delimiters, node.begin) - node.begin);
     if (word == "~" || iequals(word, "null")) {
       node.end = node.begin + word.size();
@@ -58,11 +66,7 @@ class Builder : public YAML::EventHandler {
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
-    const bool is_typed = tag == "?" || tag.ends_with(":int") || tag.ends_with(":bool") ||
-                          tag.ends_with(":float") || tag.ends_with(":merge");
-    if (!is_typed && tag != "!" && !tag.ends_with(":str") && !tag.ends_with(":timestamp"))
-      throw ManifestError(mark.pos, fmt::format("the tag '{:.60}' is not understood", tag));
-    Node& node = open(is_typed ? Kind::plain : Kind::string, mark, anchor);
+    Node& node = open(kind_of_scalar(tag, mark), mark, anchor);
     node.text = text;
     node.weight += text.size() / 32;
     node.end = contains("\"'", text_.substr(node.begin, 1)) ? end_of_quoted(node.begin)
@@ -134,12 +138,12 @@ class Builder : public YAML::EventHandler {
     return at;
   }
 
-  Node& open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  Node& open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor, bool may_be_empty = false) {
     Node& node = tree_.nodes.emplace_back(Node{.kind = kind, .lead = cursor_});
     node.start = node.begin = std::min<std::size_t>(mark.pos, text_.size());
     node.has_anchor = anchor != YAML::NullAnchor;
     if (node.has_anchor) anchors_[anchor] = &node;
-    if (kind != Kind::null || node.has_anchor) {
+    if (!may_be_empty || node.has_anchor) {
       while (peek(node.begin) == '&' || peek(node.begin) == '!') {
         node.lead = until(yaml_blanks, node.begin);
         node.begin = skip_blanks(node.lead);

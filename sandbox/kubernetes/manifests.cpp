@@ -171,6 +171,7 @@ std::optional<std::string> inject_into_manifests(std::string_view text, const st
     const ManifestTree tree = parse_manifests(body);
     if (tree.documents.empty()) throw ManifestError(0, "there is no manifest in the input");
     std::vector<Json> wanted;
+    std::vector<std::pair<std::size_t, std::string>> warnings;
     std::size_t pods = 0;
     for (const Node* document : tree.documents) {
       Injector injector(injection);
@@ -179,12 +180,13 @@ std::optional<std::string> inject_into_manifests(std::string_view text, const st
       for (const Hazard& one : injector.errors)
         diagnostics.error(source_at(offset_of(*document, one.pointer)), one.message);
       for (const Hazard& one : injector.warnings)
-        diagnostics.warn(source_at(offset_of(*document, one.pointer)), one.message);
+        warnings.emplace_back(offset_of(*document, one.pointer), one.message);
     }
     if (diagnostics.errors() > 0) return std::nullopt;
     if (pods == 0) diagnostics.warn(source_at(0), "there is no pod here, so nothing is changed");
     const std::string output = with_values(body, tree, wanted);
     verify(output, tree, wanted, injection);
+    for (const auto& [offset, message] : warnings) diagnostics.warn(source_at(offset), message);
     return std::string(text.substr(0, text.size() - body.size())) + output;
   } catch (const ManifestError& error) {
     diagnostics.error(source_at(error.offset), error.what());

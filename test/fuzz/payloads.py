@@ -151,3 +151,11 @@ PLACEHOLDERS = [
     request("POST /v1/", f"a={KEY}&b=%2B{ALIAS}", content_type="application/x-www-form-urlencoded"),
     request("TRACE /v1/", f"{KEY}-2 postern-secret-", content_type="text/plain"),
 ]
+
+MANIFESTS = [
+    "kind: Pod\nspec:\n  volumes:  # none\n  containers:\n  - &a\n    name: a\n  - <<: *a\n",
+    "kind: Job\r\nspec: {template: {spec: {containers: [{name: a, args: ['b', ~]}]}}}\r\n---\r\n",
+    "kind: List\nitems:\n- kind: Pod\n  spec:\n    containers:\n    - name: |+\n        a\n\n",
+    '{"request": {"uid": "\\ud83d\\ude00", "operation": "UPDATE", "object": {"kind": "Pod", "spec":'
+    ' {"containers": [{"name": "a", "securityContext": {"runAsUser": 1337}}]}}}}',
+]

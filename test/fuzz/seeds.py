@@ -19,6 +19,7 @@ SEEDS = {
         "git": wire.PUSHES,
         "targets": payloads.TARGETS,
         "policy": payloads.POLICIES,
+        "manifests": payloads.MANIFESTS,
         "graphql": payloads.GRAPHQL,
         "rpc": payloads.RPC,
         "events": payloads.EVENTS,

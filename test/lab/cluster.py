@@ -192,7 +192,7 @@ class Cluster:
         )
 
     def push(self, image: str, tag: str = "1") -> None:
-        """Gives the node one of Podman's images as REGISTRY/IMAGE:TAG, so that nothing is pulled."""
+        """Gives the node one of Podman's images as REGISTRY/IMAGE:TAG, so nothing is pulled."""
         name = f"{REGISTRY}/{image}:{tag}"
         self._as_root(
             f"podman tag localhost/{image} {name}\n"

@@ -29,6 +29,7 @@ POLICY = policy(
 # The agent's image, from this machine's own programs.
 AGENT_ROOT = r"""
 mkdir -p agent/{tmp,etc,usr/lib/python3.11}
+chmod 1777 agent/tmp
 for program in /usr/bin/{sh,cat,cp,curl,git,sleep,python3} /usr/lib/git-core/git-remote-http; do
   echo $program; ldd $program | grep -o '/[^ ]*'
 done | sort -u | xargs cp --dereference --parents -t agent

@@ -56,6 +56,10 @@ def from_secret(name):
     return {"name": "A", "valueFrom": {"secretKeyRef": {"name": name, "key": "a"}}}
 
 
+def projected(secret):
+    return {"name": "a", "projected": {"sources": [{"secret": {"name": secret}}]}}
+
+
 def mounting(volume, path="/a"):
     return {"containers": [container(volumeMounts=[{"name": volume, "mountPath": path}])]}
 
@@ -72,10 +76,7 @@ UNCONFINABLE = [
     ("NET_RAW", in_container(capabilities={"add": ["NET_RAW"]})),
     ("hostPath", {"volumes": [{"name": "a", "hostPath": {"path": "/var/empty"}}]}),
     ("postern-ca", {"volumes": [{"name": "a", "secret": {"secretName": "postern-ca"}}]}),
-    (
-        "postern-ca",
-        {"volumes": [{"name": "a", "projected": {"sources": [{"secret": {"name": "postern-ca"}}]}}]},
-    ),
+    ("postern-ca", {"volumes": [projected("postern-ca")]}),
     ("postern-ca", {"containers": [container(env=[from_secret("postern-ca")])]}),
     ("postern-state", mounting("postern-state")),
     ("/etc/postern", {**mounting("a", "/etc//postern/"), "volumes": [{"name": "a"}]}),

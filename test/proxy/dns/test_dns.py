@@ -233,7 +233,8 @@ def test_a_services_short_names_are_judged_by_its_full_name(lab, serve, listed):
     wait_for(lambda: len(postern.records()) == 6, "the records")
     assert {record["host"] for record in postern.records()} == {full}
     for other in ("web", "web.other", "web.tools.svc.cluster"):
-        assert curl(lab, "-H", f"Host: {other}", "https://web.tools/").reason == "authority_mismatch"
+        answer = curl(lab, "-H", f"Host: {other}", "https://web.tools/")
+        assert answer.reason == "authority_mismatch"
 
 
 def test_the_configuration_can_name_the_search_suffixes(lab, start):

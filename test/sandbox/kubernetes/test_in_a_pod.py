@@ -6,7 +6,7 @@ import subprocess
 
 from support import postern
 from support.clients import curl, outcome
-from support.policies import endpoint, policy
+from support.policies import HOST, endpoint, policy
 
 from lab.namespace import wait_for
 from lab.network import GATEWAY
@@ -43,6 +43,27 @@ def test_an_ending_sidecar_waits_for_a_scrape_from_outside_its_pod(lab, serve):
     assert {json.loads(line)["event"] for line in server.stderr().splitlines()} == {"diagnostic"}
 
 
+def test_git_gets_its_settings_from_a_file_and_a_missing_secret_holds_up_no_revocation(lab, serve):
+    def credentials(**sources):
+        place = {"endpoints": [{"host": "git.example.test", "path": "/acme/app/**"}]}
+        return {"credentials": {name: {"from": one, **place} for name, one in sources.items()}}
+
+    config = {"listen": {"transparent": "off"}, **credentials(GIT={"env": "TOKEN"})}
+    flags = ("--sidecar", "--runtime-dir", lab.folder / "run")
+    env = {**POD, "TOKEN": "a-long-secret"}
+    server = serve(policy(endpoint()), *flags, config=config, env=env, redirect=False)
+    printed = postern("env", "--sidecar", "--config", server.config, "--format", "dotenv").stdout
+    variables = dict(line.split("=", 1) for line in printed.splitlines())
+    settings = lab.host.must("git", "config", "-l", env=variables | {"GIT_CONFIG_NOSYSTEM": "1"})
+    from_file = lab.host.must("git", "config", "--list", "-f", lab.folder / "run/sidecar/gitconfig")
+    assert from_file == settings and "insteadof" in settings
+
+    server.configure(config | credentials(NEW={"file": "/secrets/not-mounted"}))
+    server.policy.write_text("version: 1\n")
+    assert postern("reload", "--config", server.config).returncode == 0
+    assert outcome(lab, f"https://{HOST}/") == (403, "host_not_allowed")
+
+
 def test_a_failure_to_start_is_json_too(tmp_path):
     (tmp_path / "c.yaml").write_text('workload_name: "a b"\n')
     line = json.loads(postern("serve", "--config", tmp_path / "c.yaml", env=POD).stderr)
@@ -61,7 +82,7 @@ def test_log_reads_kubectls_output_as_it_comes():
             assert select.select([log.stdout], [], [], 60)[0]
             assert "real.test" in log.stdout.readline()
         rest, warnings = log.communicate()
-    assert "4 shown" in rest and not warnings
+    assert "4 shown" in rest and warnings.count("\n") == 1 and "named postern" in warnings
 
 
 def test_env_reads_a_configuration_whose_paths_are_the_pods():

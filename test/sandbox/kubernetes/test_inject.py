@@ -45,6 +45,9 @@ def test_every_kind_is_confined_in_documents_lists_and_json():
     outputs = [list(yaml.safe_load_all(inject(yaml.safe_dump_all(objects))))]
     for style in (True, False, None):
         outputs.append(yaml.safe_load(inject(yaml.dump(listed, default_flow_style=style)))["items"])
+    for options in ({"canonical": True}, {"default_style": '"'}):
+        nulls = [service, *(workload(kind, volumes=None) for kind in TEMPLATES)]
+        outputs.append(list(yaml.safe_load_all(inject(yaml.safe_dump_all(nulls, **options)))))
     for options in ({"indent": 4}, {"indent": "\t"}, {"separators": (",", ":")}):
         text = json.dumps(listed, **options)
         assert keeps(text, output := inject(text))

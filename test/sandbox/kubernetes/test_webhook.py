@@ -24,7 +24,7 @@ class Webhook:
         self.files = [lab.folder / "tls.crt", lab.folder / "tls.key"]
         self.renew()
         log = lab.folder / "webhook.log"
-        words = ["--webhook", "127.0.0.1:0", "--tls-cert", self.files[0], "--tls-key", self.files[1]]
+        words = ["--webhook=127.0.0.1:0", "--tls-cert", self.files[0], "--tls-key", self.files[1]]
         with open(log, "w") as output:
             self.process = lab.host.start(BINARY, "inject", *words, *flags, stderr=output)
         self.port = int(wait_for(lambda: re.search(r"ready: .*:(\d+)", log.read_text()), "it")[1])
@@ -55,7 +55,8 @@ class Webhook:
             return response["status"]["message"]
         made = copy.deepcopy(made)
         for step in json.loads(base64.b64decode(response.get("patch", "W10="))):
-            *keys, last = (int(key) if key.isdigit() else key for key in step["path"].split("/")[1:])
+            parts = step["path"].split("/")[1:]
+            *keys, last = (int(one) if one.isdigit() else one for one in parts)
             functools.reduce(lambda parent, key: parent[key], keys, made)[last] = step["value"]
         return made
 

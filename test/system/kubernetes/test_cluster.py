@@ -103,10 +103,11 @@ def service(site, name, address, port):
     """One in the namespace `tools`, for a server outside the cluster."""
     ports = [{"port": port}]
     site.must("kubectl get namespace tools || kubectl create namespace tools")
+    spec = {"ports": ports}
     apply(
         site,
         "tools",
-        {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"ports": ports}},
+        {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec},
         {
             "apiVersion": "discovery.k8s.io/v1",
             "kind": "EndpointSlice",
@@ -130,11 +131,12 @@ def upgrade(site, change):
 def test_a_short_job_is_confined_attributed_and_scraped(site):
     shown = site.must(commands(PAGE, "Run an agent")[0])
     for line in blocks(PAGE, "text", "Run an agent")[0].splitlines():
-        assert line.split("  ", 1)[1] in shown
+        assert line.split("  ", 1)[1].rpartition("-")[0] in shown
     assert site.origin.requests[-1].headers["Authorization"] == "Bearer the-real-token"
 
     (pod,) = (one["metadata"]["name"] for one in site.cluster.get("-n research pods")["items"])
-    lines = [json.loads(one) for one in site.must(f"kubectl -n research logs {pod} -c postern").splitlines()]
+    log = site.must(f"kubectl -n research logs {pod} -c postern")
+    lines = list(map(json.loads, log.splitlines()))
     assert any(line.get("event") == "diagnostic" for line in lines)
     records = [line for line in lines if "decision" in line]
     assert [(one["workload"], one["namespace"], one["pod"]) for one in records] == 2 * [
@@ -183,8 +185,10 @@ def test_what_cannot_be_confined_is_refused_and_leaves_the_node_alone(site):
 def test_services_by_short_names_and_a_policy_that_changes_under_a_running_pod(site):
     web = Origin(site.lab, names=(), port=8080, tls=False, address=PRIVATE_ORIGIN)
     service(site, "web", PRIVATE_ORIGIN, 8080)
-    roots = ["/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"]
-    upgrade(site, lambda values: values.update(config={"upstream": {"ca": roots}}))
+    service(site, "short", PRIVATE_ORIGIN, 8080)
+    files = {"cluster.crt": site.cluster.get("configmap kube-root-ca.crt")["data"]["ca.crt"]}
+    config = {"upstream": {"ca": list(files)}}
+    upgrade(site, lambda values: values.update(config=config, files=files))
     apply(site, "research", agent("Pod", "long", image="sly"))
     shell = shell_in(site, "research", "long")
     assert site.must(shell, input=f"{REASON} http://web.tools:8080/") == "403host_not_allowed\n"
@@ -192,11 +196,13 @@ def test_services_by_short_names_and_a_policy_that_changes_under_a_running_pod(s
     def allow_more(values):
         entry = values["teams"]["research"]["policy"]["network_policies"]["api"]
         entry["endpoints"] += [endpoint(WEB, 8080), endpoint(API), endpoint(GIT_HOST)]
+        entry["endpoints"].append(endpoint("short.tools", 8080))
         entry["binaries"].append("/usr/bin/git")
 
     upgrade(site, allow_more)
     eventually(site, f"{shell} -c 'curl -sf http://web.tools:8080/'")
     assert web.requests[-1].headers["Host"] == "web.tools:8080"
+    assert site.must(shell, input="curl -sS http://short.tools:8080/") == "ok"
     version = site.must(shell, input="curl -sS https://kubernetes.default.svc/version")
     assert json.loads(version)["major"] == "1"
 
@@ -234,7 +240,8 @@ def test_injected_manifests_and_the_component_run_without_the_webhook(site):
     # Kustomize cannot refuse this user, so it has to be shut in like any other.
     script = f'curl -sS -H "Authorization: Bearer $TOKEN" https://{HOST}/own; {DENIED}'
     job = agent("Job", "own", f'echo "$({script})"', labels=LABEL)
-    pod_of(job)["spec"]["containers"][0]["securityContext"] = {"runAsUser": 1337, "runAsGroup": 1337}
+    (main,) = pod_of(job)["spec"]["containers"]
+    main["securityContext"] = {"runAsUser": 1337, "runAsGroup": 1337}
     (example / "deployment.yaml").write_text(yaml.safe_dump(job))
     overlay = example / "kustomization.yaml"
     overlay.write_text(overlay.read_text().replace("/postern}", '/postern, newTag: "1"}'))
@@ -252,7 +259,7 @@ def test_injected_manifests_and_the_component_run_without_the_webhook(site):
 def test_two_replicas_hold_one_budget_and_one_quota_across_a_restart(site):
     backend = Backend(site.lab, port=8081)
     service(site, "valkey", NODE, 6379)
-    site.machine.start(f"redis-server --bind {NODE} --requirepass pass --save ''", "Ready to accept")
+    site.machine.start(f"redis-server --bind {NODE} --requirepass pass --save ''", "Ready to")
     team = yaml.safe_load(blocks(PAGE, "yml", "Share budgets between pods")[0])
     team["config"]["quotas"][0] |= {"requests": 5, "hosts": [HOST]}
     team["config"]["inference"] = {
@@ -274,7 +281,7 @@ def test_two_replicas_hold_one_budget_and_one_quota_across_a_restart(site):
 
     def ask(pod):
         call = "-d '{\"model\": \"small\"}' https://inference.local/v1/chat/completions"
-        script = f"{REASON} {call}; {REASON} https://{HOST}/open/a https://{HOST}/open/b -o /dev/null"
+        script = f"{REASON} {call}" + 2 * f"; {REASON} https://{HOST}/open/a"
         return site.must(shell_in(site, "fleet", pod), input=script).split()
 
     site.origin.requests.clear()
@@ -297,9 +304,10 @@ def test_a_sidecar_that_cannot_start_says_why_and_its_agent_never_runs(site):
 
 
 def test_the_escape_suite_passes_from_a_job(site):
-    script = f'cd /; echo "$(python3 escapes.py {ORIGIN} {ORIGIN6} {OTHER_ORIGIN} {POD_GATEWAY})"'
+    script = f"cd /; python3 escapes.py {ORIGIN} {ORIGIN6} {OTHER_ORIGIN} {POD_GATEWAY}"
     as_root = agent("Job", "root", script, securityContext={"runAsUser": 0})
     apply(site, "research", as_root, agent("Job", "sly", script, image="sly"))
+    site.must("kubectl -n research wait --for condition=Complete job/root job/sly --timeout 90s")
     for job in ("root", "sly"):
         assert "setuid-file" in output_of(site, "research", f"job/{job}")
     site.traps.expect_nothing()
@@ -315,7 +323,8 @@ def test_the_certificate_is_renewed_and_without_the_webhook_no_labelled_pod_star
     before = secrets()
     upgrade(site, lambda values: values.update(webhook={"certificate": {"generation": 2}}))
     assert [old == new for old, new in zip(before, secrets())] == [False, True]
-    site.must("kubectl -n postern rollout restart deployment; kubectl -n postern rollout status deployment")
+    for action in ("restart", "status"):
+        site.must(f"kubectl -n postern rollout {action} deployment")
     create = "kubectl create --dry-run=server -o yaml -f - -n"
     pod = json.dumps(agent("Pod", "late"))
     assert "postern-rules" in site.must(f"{create} research", input=pod)

@@ -27,10 +27,7 @@ def render(program, *words):
 @pytest.fixture
 def kustomize(tmp_path):
     shutil.copytree(COMPONENT, tmp_path / "component")
-    (tmp_path / "kustomization.yaml").write_text(
-        "resources: [all.yaml]\ncomponents: [component]\n"
-        "generatorOptions: {disableNameSuffixHash: true}\n"
-    )
+    (tmp_path / "kustomization.yaml").write_text("resources: [all.yaml]\ncomponents: [component]\n")
 
     def build(*objects):
         (tmp_path / "all.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
