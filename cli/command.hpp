@@ -76,6 +76,7 @@ Command authority_command();
 Command ca_command();
 Command env_command();
 Command redirect_command();
+Command inject_command();
 Command reload_command();
 Command log_command();
 Command logout_command();

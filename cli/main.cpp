@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "base/log_format.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "sandbox/native/steps.hpp"
@@ -15,7 +16,7 @@ std::vector<Command> all_commands() {
       redirect_command(),  reload_command(), log_command(),   suggest_command(),
       runs_command(),      diff_command(),   undo_command(),  logout_command(),
       approvals_command(), allow_command(),  deny_command(),  taints_command(),
-      authority_command(),
+      authority_command(), inject_command(),
   };
 }
 
@@ -82,7 +83,8 @@ int main(int count, char** words) {
   try {
     return postern::run(count, words);
   } catch (const std::exception& error) {
-    std::cerr << "postern: " << postern::printable(error.what()) << '\n';
+    std::cerr << (postern::logs_json() ? postern::json_diagnostic("error", error.what())
+                                       : "postern: " + postern::printable(error.what()) + "\n");
     return postern::exit_usage;
   }
 }

@@ -33,6 +33,7 @@ sources = files(
   'read_workloads.cpp',
   'redaction.cpp',
   'sandbox.cpp',
+  'search_list.cpp',
   'snapshot.cpp',
   'store.cpp',
   'taints.cpp',

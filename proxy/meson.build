@@ -17,6 +17,7 @@ subdir('taints')
 subdir('takeover')
 subdir('telemetry')
 subdir('upstream')
+subdir('webhook')
 subdir('identity/bpf')
 uses = [certs, filters, advisor, sandbox]
 needs = [

@@ -4,6 +4,7 @@ sources = files(
   'program.cpp',
 )
 subdir('firewall')
+subdir('kubernetes')
 subdir('native')
 subdir('plan')
 subdir('project')
@@ -15,4 +16,5 @@ needs = [
   dependency('libseccomp'),
   dependency('re2'),
   dependency('simdjson'),
+  dependency('yaml-cpp'),
 ]

@@ -1,5 +1,6 @@
 sources += files(
   'json.cpp',
+  'log_format.cpp',
   'node.cpp',
   'scanner.cpp',
   'sparse_index.cpp',

@@ -170,8 +170,9 @@ std::shared_ptr<const Snapshot> Reloader::apply(std::shared_ptr<const Snapshot> 
                                                 std::vector<std::string>& lines) {
   SecretStore::Failures failures;
   const auto secrets = secrets_.stage(*next, failures);
-  // A sandbox goes on, and only the calls that need such a credential are refused.
-  if (!failures.empty() && next->settings.project.empty()) {
+  // A sandbox goes on, and only the calls that need such a credential are refused. So does a pod,
+  // which cannot be given a new Secret while it runs, and must take revocations.
+  if (!failures.empty() && next->settings.project.empty() && next->settings.pod.empty()) {
     for (const auto& [credential, error] : failures) lines.push_back(error);
     next = apart_from(failures, *next, *snapshot_);
     if (!next) return nullptr;

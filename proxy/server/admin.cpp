@@ -2,17 +2,18 @@
 
 #include "base/text.hpp"
 #include "proxy/http1/server.hpp"
+#include "proxy/net/socket.hpp"
 
 namespace postern {
 namespace {
 
 constexpr Metric open_connections{"postern_connections",
                                   "Connections from workloads that are open."};
-constexpr Metric buffered_bytes{
-    "postern_buffered_bytes", "Bytes that are held for bodies, decoders, parsers and windows."};
+constexpr Metric buffered_bytes{"postern_buffered_bytes",
+                                "Bytes that are held for bodies, decoders, parsers and windows."};
 constexpr std::string_view plain = "text/plain; charset=utf-8";
 
-Reply answer(ServerContext& server, const Request& request) {
+Reply answer(ServerContext& server, LastScrape* last_scrape, const Request& request) {
   if (request.method != "GET" && request.method != "HEAD") {
     Reply reply = Reply::of(405, plain, "this listener is read-only\n");
     reply.head.headers.add("Allow", "GET, HEAD");
@@ -32,22 +33,26 @@ Reply answer(ServerContext& server, const Request& request) {
   server.metrics->gauge(buffered_bytes)
       .set(static_cast<double>(server.buffered_bytes.used() + server.computing.bytes() +
                                server.relay_budget.used()));
-  return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", server.metrics->render());
+  std::string metrics = server.metrics->render();
+  if (last_scrape != nullptr && request.method == "GET") last_scrape->note(metrics);
+  return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", std::move(metrics));
 }
 
-Task<> respond(ServerContext& server, Downstream& client, const Request& request,
-               std::optional<Refusal> refusal) {
+Task<> respond(ServerContext& server, LastScrape* last_scrape, Downstream& client,
+               const Request& request, std::optional<Refusal> refusal) {
   client.send_reply(refusal ? Reply::of(400, plain, printable(refusal->message) + "\n")
-                            : answer(server, request));
+                            : answer(server, last_scrape, request));
   co_return;
 }
 
 }  // namespace
 
-Task<> serve_admin(ServerContext& server, Descriptor socket, Drain& drain) {
+Task<> serve_admin(ServerContext& server, Descriptor socket, SocketAddress peer, Drain& drain,
+                   LastScrape& last_scrape) {
+  LastScrape* if_remote = is_own_address(peer.ip) ? nullptr : &last_scrape;
   Stream stream{AsyncFd(std::move(socket))};
   co_await serve_http1(stream, server.settings.limits, drain,
-                       std::bind_front(respond, std::ref(server)));
+                       std::bind_front(respond, std::ref(server), if_remote));
   co_await lingering_close(stream, server.settings.limits);
 }
 

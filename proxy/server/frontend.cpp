@@ -130,11 +130,12 @@ Task<> Frontend::serve_workloads(std::string name, Descriptor socket) {
 
 Task<> Frontend::serve_operators(std::string name, Descriptor socket) {
   const bool is_admin = name == socket_name::admin;
-  const auto take = [this, is_admin](Descriptor client, SocketAddress /*peer*/) {
+  const auto take = [this, is_admin](Descriptor client, SocketAddress peer) {
     if (!is_admin) {
       control_clients_.spawn(serve_control(std::move(client), control_));
     } else if (admin_clients_.size() < max_admin_connections) {
-      admin_clients_.spawn(serve_admin(server_, std::move(client), admin_drain_));
+      admin_clients_.spawn(
+          serve_admin(server_, std::move(client), peer, admin_drain_, last_scrape_));
     }
   };
   return acceptor_.run(std::move(socket), take, is_admin);
@@ -252,6 +253,7 @@ void Frontend::on_signal(int number) {
     const Settings& settings = snapshot_->settings;
     const bool is_shared = succession_.serves_while_draining || !settings.workloads.empty() ||
                            !settings.networks.empty();
+    stop_began_ = Clock::now();
     stopping_.spawn(stop(number == SIGTERM && is_shared));
   }
 }
@@ -290,7 +292,13 @@ Task<> Frontend::serve_while_flows_last(Deadline deadline) {
   }
 }
 
+Task<> Frontend::await_last_scrape(Duration timeout, SignalSet& signals) {
+  if (stop_began_ && Clock::now() < *stop_began_ + timeout)
+    co_await finish_by(*stop_began_ + timeout, last_scrape_.await(*server_.metrics, signals));
+}
+
 void Frontend::stop_now() {
+  stop_began_.reset();
   is_stopping_ = true;
   stopping_.cancel_all();
   workload_listeners_.close();

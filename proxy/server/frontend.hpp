@@ -9,6 +9,7 @@
 #include "proxy/listeners/listener_group.hpp"
 #include "proxy/listeners/listeners.hpp"
 #include "proxy/server/connection.hpp"
+#include "proxy/server/last_scrape.hpp"
 #include "proxy/server/succession.hpp"
 #include "proxy/server/worker_thread.hpp"
 #include "proxy/takeover/predecessors.hpp"
@@ -29,6 +30,8 @@ class Frontend {
   void on_narrowed() { predecessors_.narrow(); }
   void on_signal(int number);
   void stop_now();
+  // Once the workers have ended. `timeout` counts from the signal to stop.
+  Task<> await_last_scrape(Duration timeout, SignalSet& signals);
   // That of a listener, which has stopped the server.
   std::exception_ptr failure() const { return failure_; }
 
@@ -56,12 +59,14 @@ class Frontend {
   Counter rejected_;
   std::size_t turn_ = 0;
   bool is_stopping_ = false;
-  bool has_successor_ = false;  // One is starting, or has taken over.
+  std::optional<Deadline> stop_began_;  // Unless it was told to stop at once.
+  bool has_successor_ = false;          // One is starting, or has taken over.
   std::exception_ptr failure_;
   Acceptor acceptor_{server_.health, *server_.metrics};
   takeover::Predecessors predecessors_{snapshot_, server_.audit_log, *server_.metrics};
   ControlContext control_;
   Drain admin_drain_;
+  LastScrape last_scrape_;
   // Destroyed from the last up: a successor that is cut off then finds the listeners closed.
   TaskGroup control_clients_;
   TaskGroup admin_clients_;

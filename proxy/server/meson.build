@@ -8,6 +8,7 @@ sources += files(
   'driven_flow.cpp',
   'exchange.cpp',
   'frontend.cpp',
+  'last_scrape.cpp',
   'protocol_sniffer.cpp',
   'recording_dispatcher.cpp',
   'relay.cpp',

@@ -98,6 +98,7 @@ class Server::State {
 
   PrepareReload prepare_reload = [](const auto& /*next*/) { return [] {}; };
   std::function<void(const std::string&)> publish_trust = [](const auto& /*pem*/) {};
+  Duration scrape_timeout{};
 
  private:
   Task<> serve(Listeners listeners);
@@ -198,6 +199,7 @@ Task<> Server::State::serve(Listeners listeners) {
     while (!first_worker.done() || other_workers_ > 0) {
       if (const auto number = co_await signals.next(worker_ended_)) frontend.on_signal(*number);
     }
+    co_await frontend.await_last_scrape(scrape_timeout, signals);
     failure = frontend.failure();
   } catch (const std::exception&) {
     failure = std::current_exception();
@@ -233,6 +235,8 @@ void Server::on_new_trust(std::function<void(const std::string&)> publish) {
 }
 
 void Server::on_reload(PrepareReload prepare) { state_->prepare_reload = std::move(prepare); }
+
+void Server::await_last_scrape(Duration timeout) { state_->scrape_timeout = timeout; }
 
 AuditLog& Server::audit_log() { return state_->server().audit_log; }
 

@@ -42,6 +42,8 @@ class Server {
   void on_reload(PrepareReload prepare);
   // Before run(). `publish` gets trust() when that changes, on the same thread, and must not fail.
   void on_new_trust(std::function<void(const std::string&)> publish);
+  // Before run(). For this long after a signal to stop, denials wait to be scraped.
+  void await_last_scrape(Duration timeout);
 
   // These are for any thread. Only transparent and DNS listeners can be added.
   void listen_also(Listeners listeners);

@@ -24,7 +24,7 @@ constexpr seconds longest_wait{2};
 }
 
 // Unlike a pid, it is the same in every namespace, and is never used again. JSON holds it exactly.
-std::int64_t random_id() {
+std::int64_t random_holder_id() {
   std::random_device source;
   return std::uniform_int_distribution<std::int64_t>(1, std::int64_t{1} << 52)(source);
 }
@@ -35,7 +35,7 @@ struct flock range_of(std::int64_t start, std::int64_t length) {
 
 }  // namespace
 
-BudgetLock::BudgetLock(const fs::path& file) : own_id_(random_id()) {
+BudgetLock::BudgetLock(const fs::path& file) : own_id_(random_holder_id()) {
   fs::create_directories(file.parent_path());
   descriptor_ = Descriptor(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   auto own = range_of(own_id_, 1);
@@ -66,7 +66,7 @@ void BudgetLock::end_turn() {
 
 BudgetTransaction::BudgetTransaction(fs::path file)
     : file_(std::move(file)),
-      draft_name_(fmt::format("{}.draft-{:x}", file_.string(), random_id())),
+      draft_name_(fmt::format("{}.draft-{:x}", file_.string(), random_holder_id())),
       draft_(open(draft_name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) {
   if (!draft_) fail("write", file_);
   const std::string prefix = file_.filename().string() + ".draft-";

@@ -166,3 +166,10 @@ SERVICES = [
     '{"result":true}',
     '{"result":{"allow":false,"ask":true,"reason":"no\\u001b[2J"}}',
 ]
+MANIFESTS = [
+    "kind: Pod\nspec:\n  volumes:  # none\n  containers:\n  - &a\n    name: a\n  - <<: *a\n",
+    "kind: Job\r\nspec: {template: {spec: {containers: [{name: a, args: ['b', ~]}]}}}\r\n---\r\n",
+    "kind: List\nitems:\n- kind: Pod\n  spec:\n    containers:\n    - name: |+\n        a\n\n",
+    '{"request": {"uid": "\\ud83d\\ude00", "operation": "UPDATE", "object": {"kind": "Pod", "spec":'
+    ' {"containers": [{"name": "a", "securityContext": {"runAsUser": 1337}}]}}}}',
+]
