@@ -10,7 +10,7 @@ namespace postern::authority {
 namespace {
 
 // Without a version: python3.12 is `python`.
-constexpr auto interpreters = std::to_array<std::string_view>(
+constexpr auto known_interpreters = std::to_array<std::string_view>(
     {"ash",  "awk",  "bash",   "bun",     "busybox", "dash", "deno",   "dotnet", "env",
      "fish", "gawk", "java",   "ksh",     "lua",     "node", "nodejs", "perl",   "php",
      "pwsh", "pypy", "python", "Rscript", "ruby",    "sh",   "tclsh",  "zsh"});
@@ -19,9 +19,9 @@ bool is_interpreter(const Binary& binary) {
   std::string_view name = binary.path;
   name.remove_prefix(name.rfind('/') + 1);
   const std::string_view bare = name.substr(0, name.find_last_not_of("0123456789.*") + 1);
-  if (std::ranges::count(interpreters, bare) > 0) return true;
+  if (std::ranges::count(known_interpreters, bare) > 0) return true;
   return binary.glob && binary.path != "/**" &&
-         std::ranges::any_of(interpreters, [&](std::string_view one) {
+         std::ranges::any_of(known_interpreters, [&](std::string_view one) {
            return binary.glob->matches("/usr/bin/" + std::string(one)) ||
                   binary.glob->matches("/usr/local/bin/" + std::string(one));
          });

@@ -10,27 +10,26 @@
 namespace postern {
 namespace {
 
-namespace json = boost::json;
 
 // Providers put theirs in an object that is named by a URL.
-void add_claims(const json::object& claims, json::object& values) {
+void add_claims(const boost::json::object& claims, boost::json::object& values) {
   for (const auto& claim : claims) {
     if (const auto* inner = claim.value().if_object()) add_claims(*inner, values);
     if (claim.value().is_string()) values["claims." + std::string(claim.key())] = claim.value();
   }
 }
 
-json::object values_of(const Login& login, const std::string& name) {
+boost::json::object values_of(const Login& login, const std::string& name) {
   constexpr std::int64_t century = std::int64_t{100} * 365 * 24 * 3600;
   const std::string access_token = login::access_placeholder(login, name);
   const std::string id_token = login::id_placeholder(login, name);
-  json::array scopes;
+  boost::json::array scopes;
   for (const std::string_view scope : split(login.scope, ' ')) {
     if (!scope.empty()) scopes.emplace_back(scope);
   }
   const std::int64_t expiry =
       login.expires_at != 0 ? login.expires_at : login.obtained_at + century;
-  json::object values{
+  boost::json::object values{
       {"access_token", access_token},
       {"refresh_token", login::refresh_placeholder(login, name)},
       {"id_token", id_token},
@@ -38,7 +37,7 @@ json::object values_of(const Login& login, const std::string& name) {
       {"expires_at_ms", expiry * 1000},
       {"obtained_at", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(login.obtained_at))}};
   for (const std::string& token : {access_token, id_token})
-    add_claims(login::claims_of(token).value_or(json::object()), values);
+    add_claims(login::claims_of(token).value_or(boost::json::object()), values);
   return values;
 }
 
@@ -55,7 +54,7 @@ Variables login_variables(const Settings& settings) {
     if (!is_stored) continue;
     for (const auto& member : values_of(**login, name)) {
       variables[fmt::format("login.{}.{}", name, std::string_view(member.key()))] =
-          json::serialize(member.value());
+          boost::json::serialize(member.value());
     }
   }
   return variables;

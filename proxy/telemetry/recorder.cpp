@@ -7,7 +7,7 @@ constexpr Metric requests{"postern_requests_total", "Requests and tunnels, by de
 constexpr Metric denials{"postern_denials_total", "Requests and tunnels that were refused."};
 constexpr Metric upstream_errors{"postern_upstream_errors_total",
                                  "Allowed requests that failed on the origin's side."};
-constexpr Metric bytes{"postern_bytes_total", "Body bytes that workloads sent and received."};
+constexpr Metric body_bytes{"postern_bytes_total", "Body bytes that workloads sent and received."};
 constexpr Metric duration{"postern_request_duration_seconds",
                           "From a request's head to the end of its response."};
 constexpr auto duration_bounds =
@@ -41,8 +41,8 @@ const Recorder::Series& Recorder::series_of(const Record& record) {
                                   {"policy", std::string(info.policy())},
                                   {"protocol", std::string(info.protocol)},
                                   {"decision", std::string(name_of(info.decision()))}}),
-      metrics_.counter(bytes, {{"workload", workload}, {"direction", "sent"}}),
-      metrics_.counter(bytes, {{"workload", workload}, {"direction", "received"}})};
+      metrics_.counter(body_bytes, {{"workload", workload}, {"direction", "sent"}}),
+      metrics_.counter(body_bytes, {{"workload", workload}, {"direction", "received"}})};
   return series_.emplace(key, series).first->second;
 }
 
