@@ -14,10 +14,9 @@ from dataclasses import dataclass
 
 from bench.support import contestants, load
 from bench.support.measure import new_lab, target
-from lab.link import move_origin_away, move_workload_away
+from lab.link import move_origin_away, move_workload_away, redirect_far_workload
 from lab.namespace import Namespace, Word
-from lab.network import GATEWAY, Lab
-from lab.postern import EXPLICIT_PORT
+from lab.network import Lab
 
 LEAST_SPEED = 0.9  # Of the direct transfer's.
 RACE_MILLISECONDS = 50
@@ -41,7 +40,9 @@ class Transfer:
         file = lab.folder / "site" / "data" / name
         with open(file, "ab") as made:
             made.truncate(self.mebibytes * load.MIB)
-        each = ("-T", file, f"{url}/upload") if self.is_upload else (f"{url}/{name}",)
+        # Replacing a file would have the origin wait for the disk.
+        file.with_name("upload").unlink(missing_ok=True)
+        each = ("-T", str(file), f"{url}/upload") if self.is_upload else (f"{url}/{name}",)
         size = "%{size_upload}" if self.is_upload else "%{size_download}"
         done = where.run(
             *("curl", "-sSfk", "-HExpect:", "-w", size + " %{time_total}\n", *words),
@@ -111,18 +112,13 @@ def far_client(milliseconds: int) -> None:
     with new_lab() as lab:
         move_workload_away(lab, milliseconds / 1000)
         load.start_origin(lab, TAKES_UPLOADS)
-        listen = {"explicit": f"0.0.0.0:{EXPLICIT_PORT}", "transparent": "off"}
-        contestants.postern(lab, policy=POLICY, listen=listen)
-        relay = contestants.relay(lab)
-        ways = {
-            "direct": ("--connect-to", f"::{GATEWAY}:{relay.port}"),
-            "postern": ("--proxy", f"{GATEWAY}:{EXPLICIT_PORT}"),
-        }
+        field = {"direct": contestants.relay(lab)}
+        field["postern"] = contestants.postern(lab, policy=POLICY)
         for transfer, version in itertools.product((DOWNLOAD, UPLOAD), VERSIONS):
-            speeds = {
-                name: transfer.speed(lab, lab.workload, version, *words)
-                for name, words in ways.items()
-            }
+            speeds = {}
+            for name, who in field.items():
+                redirect_far_workload(lab, who.port)
+                speeds[name] = transfer.speed(lab, lab.workload, version)
             report(f"a client {milliseconds} ms away, {transfer.title}, curl {version}", speeds)
 
 

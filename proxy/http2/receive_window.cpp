@@ -8,7 +8,7 @@ namespace postern {
 namespace {
 
 // TCP's slow start doubles in each round trip. The rest is for the measurement's lag.
-constexpr std::size_t gain = 4;
+constexpr std::size_t window_gain = 4;
 // How much is read between two updates: an eighth of the window, within these bounds.
 constexpr std::size_t min_step = std::size_t{16} << 10;
 constexpr std::size_t max_step = std::size_t{256} << 10;
@@ -45,7 +45,7 @@ bool ReceiveWindow::needs_update(std::size_t outstanding) const {
 }
 
 std::size_t ReceiveWindow::demand() const {
-  return std::min(gain * std::max(read_this_round_, read_earlier_rounds_),
+  return std::min(window_gain * std::max(read_this_round_, read_earlier_rounds_),
                   limits_->http2_max_stream_window);
 }
 
@@ -55,6 +55,9 @@ std::size_t ReceiveWindow::update(std::size_t outstanding, Clock::duration round
   read_since_update_ = 0;
   const bool trickles = now - std::exchange(last_update_, now) >
                         std::max<Clock::duration>(trickle_time, 4 * round_trip);
+  // A peer whose first flight was taken at once may be sending a whole first window already.
+  if (!trickles && first_window_.amount() > 0)
+    read_earlier_rounds_ = std::max(read_earlier_rounds_, size_);
   const std::size_t wanted = trickles ? floor_ : std::max(demand(), limits_->http2_stream_window);
   if (now - round_start_ >= round_trip) {
     read_earlier_rounds_ =

@@ -26,13 +26,6 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 using Deliver = std::function<void(Result<Answer>)>;
 
-struct Question {
-  std::string name;
-  IpAddress source;
-  Deliver deliver;
-  std::weak_ptr<void> caller;  // Expires when nobody waits for the answer.
-};
-
 constexpr int tries = 3;
 // c-ares doubles the wait with each try. It must give up in good time, because only then does it
 // hand over one family's addresses when the question for the other has gone unanswered.
@@ -71,6 +64,13 @@ Result<Answer> answer_of(const std::string& host, int status, const ares_addrinf
 
 class Resolver::Thread {
  public:
+  struct Question {
+    std::string name;
+    IpAddress source;
+    Deliver deliver;
+    std::weak_ptr<void> caller;  // Expires when nobody waits for the answer.
+  };
+
   Thread(const std::vector<SocketAddress>& servers, const Limits& limits)
       : timeout_(limits.dns_timeout), shares_(limits.max_lookups_per_source) {
     for (const auto& server : servers) servers_.push_back(server.text());

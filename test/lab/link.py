@@ -50,8 +50,14 @@ def move_origin_away(lab: Lab, round_trip: float) -> None:
 
 
 def move_workload_away(lab: Lab, round_trip: float) -> None:
-    """The same for the workload, which must then name GATEWAY as its proxy."""
+    """The same for the workload. Use redirect_far_workload in place of Lab.redirect."""
     _join(lab, "far1", GATEWAY, lab.workload, WORKLOAD, round_trip)
+    lab.workload.ip(f"route add {ORIGIN}/32 dev far1 src {WORKLOAD}")
+
+
+def redirect_far_workload(lab: Lab, port: int) -> None:
+    rule = f"-t nat -I PREROUTING -i far1 -p tcp -j DNAT --to-destination {GATEWAY}:{port}"
+    lab.host.must("iptables", *rule.split())
 
 
 class _Direction:

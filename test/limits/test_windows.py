@@ -135,6 +135,16 @@ def test_padding_does_not_use_a_window_up(lab, serve):
     assert client.read_body() == b"x" * 1000
 
 
+def test_a_far_origin_that_refuses_http1_still_gets_a_bulk_upload(lab, serve):
+    move_origin_away(lab, 0.01)
+    listener = Listener(lab, H2)
+    serve(everything())
+    connect(lab).request("PUT", headers={"content-length": MIB}, body=None)
+    listener.socket.accept()[0].close()
+    origin = listener.accept()
+    assert origin.read_head()[":method"] == "PUT" and origin.socket.selected_alpn_protocol() == H2
+
+
 def test_an_http1_clients_bulk_upload_is_not_held_to_a_far_origins_window(lab, serve):
     move_origin_away(lab, 0.01)
     listener = Listener(lab, H2)
