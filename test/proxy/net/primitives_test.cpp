@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <latch>
 #include <list>
 #include <thread>
 #include <vector>
@@ -9,7 +10,9 @@
 #include "base/log.hpp"
 #include "proxy/limits/resource_limit.hpp"
 #include "proxy/net/buffer.hpp"
+#include "proxy/net/relay_budget.hpp"
 #include "proxy/net/task.hpp"
+#include "proxy/net/thread_pool.hpp"
 #include "test/unit/property.hpp"
 
 namespace postern {
@@ -212,6 +215,47 @@ TEST(Buffer, BehavesAsAQueueOfBytes) {
       if (buffer.view() != model) RC_FAIL("the buffer has lost or changed bytes");
     }
   });
+}
+
+TEST(ThreadPool, SourcesTakeTurns) {
+  const auto busy = IpAddress::parse("192.0.2.1").value();
+  const auto neighbour = IpAddress::parse("192.0.2.2").value();
+  std::latch all_posted(1);
+  std::latch all_done(5);
+  std::string order;
+  std::latch is_blocked(1);
+  ThreadPool pool;
+  pool.post([&](const std::stop_token& /*stop*/) {
+    is_blocked.count_down();
+    all_posted.wait();
+  });
+  is_blocked.wait();
+  for (const char who : std::string_view("bbbbn")) {
+    const auto work = [&, who](const std::stop_token& /*stop*/) {
+      order += who;
+      all_done.count_down();
+    };
+    pool.post(work, who == 'b' ? busy : neighbour);
+  }
+  all_posted.count_down();
+  all_done.wait();
+  EXPECT_EQ(order, "bnbbb");
+}
+
+TEST(Charge, LeavesRoomForALaterFlowAndForAnotherSource) {
+  FairPool pool(1600, 800);
+  std::array<Charge, 3> flows;
+  flows[0].draw_on(&pool, IpAddress::parse("192.0.2.1").value());
+  flows[1].draw_on(&pool, IpAddress::parse("192.0.2.1").value());
+  flows[2].draw_on(&pool, IpAddress::parse("192.0.2.2").value());
+  EXPECT_EQ(flows[0].resize(10'000), 600);
+  EXPECT_EQ(flows[1].resize(10'000), 150);
+  EXPECT_EQ(flows[2].resize(10'000), 318);
+  // The first must now make way, but pays for what it has not given back yet.
+  EXPECT_LT(flows[0].resize(10'000, 500), 400);
+  EXPECT_EQ(pool.used(), 500 + 150 + 318);
+  for (Charge& flow : flows) flow.release();
+  EXPECT_EQ(pool.used(), 0);
 }
 
 TEST(ResourceLimit, BoundsEachSourceAndTheTotal) {
