@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 # The kinds of each shape, and the keys that lead to their pod.
-SHAPES = {
+SHAPES: dict[str, tuple[str, list[str]]] = {
     "pod": ("Pod", []),
     "template": (
         "Deployment|StatefulSet|DaemonSet|ReplicaSet|ReplicationController|Job",
@@ -36,21 +36,15 @@ FACTS = {
 SELECTED = "postern-label=enabled"
 
 
-class Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+def represent_text(dumper: Any, text: str) -> Any:
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
 
 
 def dump(value: Any) -> str:
-    return yaml.dump(value, Dumper=Dumper, sort_keys=False, default_flow_style=None, width=100)
-
-
-Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
-    ),
-)
+    """Without aliases, and with patches as block text."""
+    dumper: Any = type("Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
+    dumper.add_representer(str, represent_text)
+    return str(yaml.dump(value, Dumper=dumper, sort_keys=False, default_flow_style=None, width=100))
 
 
 def nested(keys: list[str], value: Any) -> Any:

@@ -107,7 +107,12 @@ std::vector<std::string> confine_pod(Json& spec, const InjectionSettings& inject
     if (items_at(spec, list).empty()) continue;
     for (Json& container : make_list(spec, list)) {
       const std::string name(text_at(container, "name"));
-      if (is_posterns_container(name)) continue;
+      if (is_posterns_container(name)) {
+        const array& arguments = items_at(container, "args");
+        if (std::find(arguments.begin(), arguments.end(), Json("--sidecar")) == arguments.end())
+          warnings.push_back(fmt::format("the container '{}' is replaced by postern's own", name));
+        continue;
+      }
       if (!names_user(spec) && !names_user(container)) {
         warnings.push_back(
             fmt::format("the container '{}' sets no runAsUser, so it will run as user {}", name,

@@ -54,7 +54,8 @@ def test_git_gets_its_settings_from_a_file_and_a_missing_secret_holds_up_no_revo
     server = serve(policy(endpoint()), *flags, config=config, env=env, redirect=False)
     printed = postern("env", "--sidecar", "--config", server.config, "--format", "dotenv").stdout
     variables = dict(line.split("=", 1) for line in printed.splitlines())
-    settings = lab.host.must("git", "config", "-l", env=variables | {"GIT_CONFIG_NOSYSTEM": "1"})
+    variables["GIT_CONFIG_NOSYSTEM"] = "1"
+    settings = lab.host.must("git", "-C", "/", "config", "--list", env=variables)
     from_file = lab.host.must("git", "config", "--list", "-f", lab.folder / "run/sidecar/gitconfig")
     assert from_file == settings and "insteadof" in settings
 

@@ -237,7 +237,7 @@ def test_what_cannot_be_read_is_an_error_with_its_line(tmp_path):
         ("\udcff\udcfek\0", 1, "UTF-16"),
         (",", 1, ""),
         ("[" * 100_000, 1, "nesting"),
-        (laughs, 8, "over the limit"),
+        (laughs, 7, "over the limit"),
     ]:
         said = refusal(text)
         assert said.startswith(f"<stdin>:{line}:") and words in said, said

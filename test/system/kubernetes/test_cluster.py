@@ -183,7 +183,7 @@ def test_what_cannot_be_confined_is_refused_and_leaves_the_node_alone(site):
 
 
 def test_services_by_short_names_and_a_policy_that_changes_under_a_running_pod(site):
-    web = Origin(site.lab, names=(), port=8080, tls=False, address=PRIVATE_ORIGIN)
+    web = Origin(site.lab, names=("web.test",), port=8080, tls=False, address=PRIVATE_ORIGIN)
     service(site, "web", PRIVATE_ORIGIN, 8080)
     service(site, "short", PRIVATE_ORIGIN, 8080)
     files = {"cluster.crt": site.cluster.get("configmap kube-root-ca.crt")["data"]["ca.crt"]}
