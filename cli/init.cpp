@@ -76,6 +76,7 @@ int init(const Arguments& arguments) {
   for (const auto& repository : repositories) add_repository(repository, draft);
   add_registries(draft);
   survey_project(project.folder, is_untouched, draft);
+  survey_desktop(project.folder, draft);
   report(project, draft, is_new, write_setup(project, draft));
   if (!load_and_report({{"--config", {project.config_file()}}})) return exit_usage;
   const auto next = std::ranges::find_if(agents, [](auto* agent) { return is_installed(*agent); });

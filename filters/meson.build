@@ -21,6 +21,7 @@ chain = [
   'normalise',
   'learn',
   'approvals',  # It makes no filter, and reviews the denials that all below have deferred.
+  'policy_local',
   'grpc',
   'git',
   'rest',

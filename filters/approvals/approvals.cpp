@@ -82,7 +82,8 @@ class PersonsReview final : public Review {
       const Refusal& refusal = cover.first_left->refusal;
       if (!flow.is_live) return refusal;
       const bool is_silent = is_never_asked(flow, question, refusal);
-      if (is_silent && !store.has_grants_at(question.host)) return refusal;
+      if (is_silent && !store.has_grants_at(flow.call.admission.authority, question.binary))
+        return refusal;
       if (const auto need = question.can_be_once() ? std::nullopt : body_to_read(flow)) {
         is_reading_ = true;
         return *need;
@@ -189,7 +190,7 @@ class PersonsReview final : public Review {
     if (!held_until_) held_until_ = call.exchange.now() + settings.hold;
     const auto left = std::chrono::ceil<Duration>(*held_until_ - call.exchange.now());
     if (asked->id.empty() || left <= Duration() || !store.is_watched()) return refusal;
-    auto answered = store.wait(asked->id, now() + left, version);
+    auto answered = store.wait(asked->id, now() + left, true, version);
     if (!answered) return refusal;
     return Wait{std::move(answered), left, std::move(refusal)};
   }
@@ -209,7 +210,10 @@ class Factory final : public FilterFactory {
     const Approvals* store =
         admission.state == nullptr ? nullptr : admission.state->parts.approvals;
     if (store == nullptr || !settings.is_on || has_closed_address(admission)) return Prospect::none;
-    if (store->has_grants_at(admission.destination.authority.host)) return Prospect::grant;
+    // Where nothing is read, a grant either is for the tunnel or is of no account.
+    if (admission.admission->mode != Admission::Mode::opaque &&
+        store->has_grants_at(admission.destination.authority, admission.caller.binary))
+      return Prospect::grant;
     return settings.hold > Duration() && store->is_watched() ? Prospect::hold : Prospect::question;
   }
 

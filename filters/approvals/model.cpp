@@ -26,12 +26,18 @@ bool fits_operations(const Scope& scope, const Question& flow) {
                                       std::ranges::all_of(flow.operations, is_listed));
 }
 
+// An agent proposes binaries as a policy has them, where they stand for what they start, too.
+bool fits_binary(const Answer& grant, const Scope& scope, const Question& flow) {
+  return scope.binary.empty() || scope.binary == flow.binary ||
+         (grant.about.is_proposal && has_item(flow.ancestors, scope.binary));
+}
+
 bool has_scope_for(const Answer& grant, const Question& flow, std::string_view method) {
   for (std::size_t index = 0; index < grant.scopes.size(); ++index) {
     const Scope& scope = grant.scopes[index];
     const auto& glob = grant.globs[index];
     if (scope.host == flow.host && scope.port == flow.port && fits_method(scope, method) &&
-        (scope.binary.empty() || scope.binary == flow.binary) &&
+        fits_binary(grant, scope, flow) &&
         (scope.is_glob ? glob && glob->matches(flow.path) : scope.path == flow.path) &&
         fits_operations(scope, flow))
       return true;

@@ -150,6 +150,7 @@ class Scopes {
 Question describe(const ReviewedFlow& flow) {
   const Call& call = flow.call;
   Question question{.binary = call.caller.binary,
+                    .ancestors = call.caller.ancestors,
                     .host = call.admission.authority.host,
                     .port = call.admission.authority.port};
   for (const Denial& denial : flow.info.denials())
@@ -231,12 +232,11 @@ void complete(const Context& context, Question& question) {
   if (const auto config = snapshot.flags.find("--config");
       config != snapshot.flags.end() && !config->second.empty())
     question.config_file = std::filesystem::absolute(config->second.back(), no_folder);
-  question.ancestors = context.caller.ancestors;
 
   Digest key = digest_of_caller(question);
   key.add(question.method).add(question.path).add(question.fingerprint).add(question.topics);
   key.add(question.operations).add(question.other_methods).add(question.policy_files);
-  key.add(question.credentials);
+  key.add(question.credentials).add(question.is_proposal ? "proposal" : "");
   for (const Scope& scope : question.scopes) {
     key.add(scope.binary).add(scope.host).add(std::to_string(scope.port)).add(scope.method);
     key.add(scope.path).add(scope.protocol).add(scope.operations);

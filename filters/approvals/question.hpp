@@ -10,7 +10,7 @@ namespace postern::approvals {
 Question describe(const ReviewedFlow& flow);
 // Adds what an answer would grant for a time.
 void add_scopes(const Call& call, Question& question);
-// Adds who asks, where an answer for good would be written, and the key.
+// Adds the workload, where an answer for good would be written, and the key.
 void complete(const Context& context, Question& question);
 
 // Those that --always may edit. None if another workload has the same policy.

@@ -10,6 +10,7 @@
 #include "config/approvals.hpp"
 #include "filters/approvals/model.hpp"
 #include "filters/future.hpp"
+#include "policy/authority.hpp"
 
 namespace postern {
 
@@ -28,7 +29,8 @@ class Approvals {
 
   // It rises with each answer. Read it before what a wait is to be about.
   virtual std::uint64_t version() const = 0;
-  virtual bool has_grants_at(std::string_view host) const = 0;
+  // Whether this program has any there that is not spent.
+  virtual bool has_grants_at(const Authority& authority, std::string_view binary) const = 0;
   // All that are in force and might be for this path, spent ones too.
   virtual std::vector<SharedAnswer> grants_at(std::string_view host,
                                               std::string_view path) const = 0;
@@ -39,9 +41,9 @@ class Approvals {
   virtual std::optional<Asked> ask(const approvals::Question& question, bool is_repeated,
                                    std::uint64_t version, const ApprovalSettings& settings) = 0;
   virtual bool is_watched() const = 0;
-  // Done at the next answer. A `held` one is also done when nobody watches any more. Null if too
-  // many are waiting.
-  virtual Future<Done> wait(const std::string& id, std::optional<approvals::Time> held_until,
+  // Done at the next answer, or soon after `until`. One that `is_held` is also done when nobody
+  // watches any more. Null if too many are waiting.
+  virtual Future<Done> wait(const std::string& id, approvals::Time until, bool is_held,
                             std::uint64_t version) = 0;
 
   virtual std::optional<approvals::Question> question(const std::string& id) const = 0;

@@ -52,6 +52,16 @@ std::pair<std::string, std::string_view> id_and_type(std::string_view name) {
   return {std::string(name.substr(0, dot)), name.substr(dot)};
 }
 
+// A caller is known by its file, and an agent proposes /usr/bin/python3. Elsewhere the agent might
+// be able to change a link.
+void follow_system_link(Scope& scope) {
+  const std::filesystem::path folder = std::filesystem::path(scope.binary).parent_path();
+  if (folder != "/usr/bin" && folder != "/bin" && folder != "/usr/local/bin") return;
+  std::error_code missing;
+  if (const auto file = std::filesystem::canonical(scope.binary, missing); !missing)
+    scope.binary = file;
+}
+
 Answer grant_for(Question question, const Order& order) {
   Answer grant{.id = question.id, .kind = order.kind, .topics = question.topics};
   const Duration asked_for(order.milliseconds);
@@ -72,6 +82,7 @@ Answer grant_for(Question question, const Order& order) {
   if (grant.kind != Kind::once && question.is_once_only())
     throw std::runtime_error("that request can be allowed only with --once");
   if (grant.kind != Kind::once) grant.scopes = question.scopes;
+  if (question.is_proposal) std::ranges::for_each(grant.scopes, follow_system_link);
   grant.about = std::move(question);
   return grant;
 }
@@ -133,11 +144,21 @@ void Store::wake_all() {
   for (const Waiter& waiter : std::exchange(waiters_, {})) waiter.future->set({});
 }
 
-bool Store::has_grants_at(std::string_view host) const {
-  const std::string start = fmt::format("{} ", host);
+bool Store::has_grants_at(const Authority& authority, std::string_view binary) const {
+  const std::string start = authority.host + " ";
   const std::lock_guard lock(mutex_);
-  const auto first = grants_.lower_bound(start);
-  return first != grants_.end() && first->first.starts_with(start);
+  for (auto one = grants_.lower_bound(start); one != grants_.end() && one->first.starts_with(start);
+       ++one) {
+    const Answer& grant = *answers_.at(one->second);
+    const auto fits = [&](const auto& part) {
+      return part.port == authority.port &&
+             (part.binary.empty() || part.binary == binary || grant.about.is_proposal);
+    };
+    if (!grant.is_spent &&
+        (grant.scopes.empty() ? fits(grant.about) : std::ranges::any_of(grant.scopes, fits)))
+      return true;
+  }
+  return false;
 }
 
 std::vector<Approvals::SharedAnswer> Store::find_grants(std::string_view host,
@@ -197,8 +218,7 @@ std::optional<Approvals::Asked> Store::ask(const Question& question, bool is_rep
   return Asked{opened.id};
 }
 
-Future<Done> Store::wait(const std::string& id, std::optional<Time> held_until,
-                         std::uint64_t version) {
+Future<Done> Store::wait(const std::string& id, Time until, bool is_held, std::uint64_t version) {
   auto future = make_future<Done>();
   const std::lock_guard lock(mutex_);
   std::erase_if(waiters_,
@@ -206,7 +226,7 @@ Future<Done> Store::wait(const std::string& id, std::optional<Time> held_until,
   if (version != version_) {
     future->set({});
   } else if (waiters_.size() < max_waiting) {
-    waiters_.push_back({id, held_until, future});
+    waiters_.push_back({id, until, is_held, future});
   } else {
     return nullptr;
   }
@@ -387,14 +407,20 @@ void Store::sync() {
   expire();
   if (version_ != before) close_moot_questions();
   save_questions(false);
+  end_waits();
+}
 
+void Store::end_waits() {
   std::unique_lock lock(mutex_);
-  const bool holds =
-      std::ranges::any_of(waiters_, [](auto& one) { return one.held_until.has_value(); });
+  const bool holds = std::ranges::any_of(waiters_, &Waiter::is_held);
   lock.unlock();
-  if (!holds || is_watched()) return;
+  const bool is_deserted = holds && !is_watched();
   lock.lock();
-  wake_all();
+  std::erase_if(waiters_, [&](const Waiter& waiter) {
+    const bool is_over = waiter.until <= now() || (waiter.is_held && is_deserted);
+    if (is_over) waiter.future->set({});
+    return is_over;
+  });
 }
 
 void Store::save_counts() {
@@ -409,8 +435,8 @@ void Store::fill(Listing& listing, bool with_grants) const {
     for (const auto& [id, open] : questions_) {
       Question& asked = listing.questions.emplace_back(open.question);
       for (const Waiter& waiter : waiters_) {
-        if (waiter.id == id && !waiter.future->cancellation().stop_requested())
-          asked.held_until = std::max(asked.held_until, waiter.held_until.value_or(Time()));
+        if (waiter.id == id && waiter.is_held && !waiter.future->cancellation().stop_requested())
+          asked.held_until = std::max(asked.held_until, waiter.until);
       }
     }
     for (const auto& [id, given] : answers_) {

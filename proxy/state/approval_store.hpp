@@ -30,13 +30,13 @@ class Store final : public Approvals {
   virtual ~Store() = default;
 
   std::uint64_t version() const override { return version_; }
-  bool has_grants_at(std::string_view host) const override;
+  bool has_grants_at(const Authority& authority, std::string_view binary) const override;
   std::vector<SharedAnswer> grants_at(std::string_view host, std::string_view path) const override;
   void spend(const std::string& id, std::uint64_t call) override;
   std::optional<Asked> ask(const Question& question, bool is_repeated, std::uint64_t version,
                            const ApprovalSettings& settings) override;
   bool is_watched() const override { return hooks_.is_watched && hooks_.is_watched(); }
-  Future<Done> wait(const std::string& id, std::optional<Time> held_until,
+  Future<Done> wait(const std::string& id, Time until, bool is_held,
                     std::uint64_t version) override;
   std::optional<Question> question(const std::string& id) const override;
   SharedAnswer answer(const std::string& id) const override;
@@ -60,7 +60,8 @@ class Store final : public Approvals {
   };
   struct Waiter {
     std::string id;
-    std::optional<Time> held_until;
+    Time until;
+    bool is_held;
     Future<Done> future;
   };
 
@@ -76,6 +77,7 @@ class Store final : public Approvals {
   void take_in(const std::set<std::string>& names);
   bool forget_missing(const std::set<std::string>& names);
   void expire();
+  void end_waits();
   void save_questions(bool with_counts);
   void close_moot_questions();
   Question open_question(const std::string& id) const;

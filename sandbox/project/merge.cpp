@@ -83,8 +83,11 @@ std::string identity_of(const Child& child, std::string_view parent) {
   return flow_text(part.members.empty() ? *child.value : part);
 }
 
-// Without this key, every binary may call a model. To add it would take that away.
-bool has_default(std::string_view path) { return path == "/inference/binaries"; }
+// Without the first, every binary may call a model, and to add it would take that away. The second
+// is a command, to which a word cannot be added.
+bool has_default(std::string_view path) {
+  return path == "/inference/binaries" || path.starts_with("/approvals/notify/");
+}
 
 struct Addition {
   Child parent;  // In the text.

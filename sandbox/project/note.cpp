@@ -5,12 +5,17 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/approvals.hpp"
 #include "config/sandbox.hpp"
 
 namespace postern {
 namespace {
 
 constexpr std::size_t max_items = 20;
+
+constexpr std::string_view proposing = R"(
+`curl http://policy.local/v1/policy/current` shows your policy, and `/v1/denials` what was refused.
+)";
 
 constexpr std::string_view text = R"(# You are in a postern sandbox
 
@@ -21,10 +26,11 @@ A value that starts with `postern-secret-` stands for a credential: use it as it
 
 Do not try to get around a refusal. Tell the user what you need and why. Outside the sandbox, they can:
 
-- allow a request at once, with `postern allow URL`, or for good, with `postern suggest --apply`
+- allow a refused request with `postern allow ID`, with the id in its message, or `postern allow URL`.
+  It takes effect at once, so try again when they say so
 - start you again with `postern run` and `--read PATH`, `--write PATH`, `--host-port PORT` (to reach
   a port of their machine) or `--publish PORT` (to reach yours)
-)";
+{})";
 
 // Each is quoted, so that no name can pass for an instruction.
 template <class Items>
@@ -59,7 +65,8 @@ std::string note_for_agent(const Snapshot& snapshot,
   return fmt::format(text, listed(writable),
                      line("You can also read", sandbox.read) + line("Hidden", sandbox.hide),
                      line("Some requests to these hosts are allowed", hosts) +
-                         line("These lead to the user's machine", ports));
+                         line("These lead to the user's machine", ports),
+                     approval_settings(snapshot.settings).is_on ? proposing : "");
 }
 
 }  // namespace postern

@@ -127,6 +127,18 @@ void grant_links(const std::set<fs::path>& links, const std::set<fs::path>& trac
 
 }  // namespace
 
+void survey_desktop(const fs::path& project, Draft& draft) {
+  const char* path = secure_getenv("PATH");
+  for (const auto folder : split(path != nullptr ? path : "", ':')) {
+    const auto found = confine::resolve(fs::path(folder) / "notify-send");
+    if (!folder.starts_with('/') || !found || is_within(found->path, project) ||
+        access(found->path.c_str(), X_OK) != 0)
+      continue;
+    draft.config.emplace_back("approvals:\n  notify: [notify-send]\n");
+    return;
+  }
+}
+
 void survey_project(const fs::path& folder, bool is_untouched, Draft& draft) {
   // `run` refuses such a folder, and it may be very large.
   if (is_within(user_home(), folder)) return;

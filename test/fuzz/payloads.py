@@ -151,3 +151,16 @@ PLACEHOLDERS = [
     request("POST /v1/", f"a={KEY}&b=%2B{ALIAS}", content_type="application/x-www-form-urlencoded"),
     request("TRACE /v1/", f"{KEY}-2 postern-secret-", content_type="text/plain"),
 ]
+
+
+def proposal(binaries=(), **endpoint):
+    rule = {"endpoints": [endpoint], "binaries": [{"path": path} for path in binaries]}
+    return compact({"intent_summary": "why\x1b", "operations": [{"addRule": {"rule": rule}}]})
+
+
+PROPOSALS = [
+    proposal(["/usr/bin/curl", "/**"], host="A.test", ports=[80, 443], access="read-write"),
+    proposal(host="a.test", port=443, rules=[{"allow": {"method": "put", "path": "/a/*/#'\""}}]),
+    proposal(host="*.test", port=22, protocol="tcp", tls="skip"),
+    proposal(host="10.0.0.1", port=80, allowed_ips=["10.0.0.0/8"]),
+]

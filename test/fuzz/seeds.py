@@ -22,6 +22,7 @@ SEEDS = {
         "rpc": payloads.RPC,
         "events": payloads.EVENTS,
         "placeholders": payloads.PLACEHOLDERS,
+        "proposals": payloads.PROPOSALS,
     }.items()
 }
 

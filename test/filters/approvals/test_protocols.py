@@ -116,7 +116,7 @@ def test_a_websocket_message_waits_for_its_answer(lab, serve):
     person.must("allow", person.held(arguments="one")["id"])
     assert client.receive() == Frame(TEXT, b"one")
     person.must("deny", person.held(arguments="two")["id"])
-    assert "approval_denied" in str(client.closing())
+    assert "a person has refused" in client.closing()[1]
 
 
 def test_a_push_takes_one_answer_which_is_bound_to_its_refs_and_ids(lab, serve):
@@ -153,6 +153,9 @@ def test_git_takes_one_answer_at_a_new_host(lab, serve):
     assert "git fetch from" in person.must("allow", person.question()["id"])
     work.must("clone", bare.url, ".")
     work.commit()
+    assert work.run("push").returncode != 0
+    person.must("deny", person.question()["id"])
+    person.must("deny", person.listed("granted")[0]["id"])
     assert work.run("push").returncode != 0
     assert "one push" in person.must("allow", person.question()["id"], "--once")
     work.must("push")

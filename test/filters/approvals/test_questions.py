@@ -77,6 +77,7 @@ def test_what_no_grant_lifts_is_never_asked_about(lab, serve):
     postern = serve(
         policy(READING, quiet=[{"host": "noise.example.test"}]),
         config={"credentials": {"KEY": key}},
+        redirect=False,
         env={"KEY": "made-up-secret-0123456789"},
     )
     person = Person(lab, postern)
@@ -179,12 +180,13 @@ def test_always_adds_the_narrowest_rule_and_keeps_comments(lab, serve):
 
 
 def test_a_flood_of_questions_is_capped_and_its_words_stay_text(lab, serve):
+    lab.name(HOST)
     notices = lab.folder / "notices"
     notify = ["sh", "-c", f'printf "%s\\n" "$1" >> {notices}', "notify"]
     person = Person(lab, serve("version: 1", config={"approvals": {"notify": notify}}))
-    curl(lab, "-d", "\x1b[2J\nffffffff  curl  GET fine", f"https://{HOST}/$(x)`y`%1b")
+    curl(lab, "-d", "\x1b[2J\nffffffff  curl  GET fine", f"https://{HOST}/$(x)`y`")
     shown = person.must("approvals")
-    assert "\x1b" not in shown and "\nffffffff" not in shown
+    assert "GET fine" in shown and "\x1b" not in shown and "\nffffffff" not in shown
     flood = lab.workload.must("curl", "-s", f"https://{HOST}/[1-80]").splitlines()
     assert ["approval" in json.loads(line) for line in flood] == [True] * 63 + [False] * 17
     lines = wait_for(lambda: notices.exists() and notices.read_text().splitlines()[2:], "notices")

@@ -1,0 +1,5 @@
+sources += files(
+  'policy_local.cpp',
+  'policy_text.cpp',
+  'proposal.cpp',
+)
