@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/approvals.hpp"
 #include "config/authorizer.hpp"
 #include "config/field.hpp"
 #include "config/quota.hpp"
@@ -158,6 +159,7 @@ constexpr auto keys = std::to_array<Key>({
     {"", "inference", "", read_inference},
     {"", "network", "--network", read_networks},
     {"", "workloads", "", read_workloads},
+    {"", "approvals", "", read_approvals},
     {"", "quotas", "", [](const Field& f, Settings& s) { s.quotas = read_quotas(f); }},
     {"", "store", "", read_store},
     {"", "audit_log", "--audit-log", read_audit_log},
@@ -200,7 +202,7 @@ constexpr auto keys = std::to_array<Key>({
 bool is_reloaded(std::string_view name) {
   if (name == "quotas" || name == "authorizers") return true;
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "approvals" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
          name == "sandbox.host_ports";
 }
 

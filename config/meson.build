@@ -1,4 +1,5 @@
 sources = files(
+  'approvals.cpp',
   'authorizer.cpp',
   'changes.cpp',
   'dead_patterns.cpp',

@@ -2,6 +2,7 @@
 
 #include "config/store.hpp"
 #include "filters/http/escape.hpp"
+#include "proxy/state/approval_service.hpp"
 #include "proxy/state/local_quotas.hpp"
 #include "proxy/state/quota_claims.hpp"
 #include "proxy/state/secret_source.hpp"
@@ -26,6 +27,11 @@ std::unique_ptr<QuotaLedger> make_ledger(const Settings& settings, Health& healt
 
 }  // namespace
 
+std::string account_of(const std::string& workload, const std::string& project) {
+  return project.empty() ? workload
+                         : std::string(project_account_prefix) + percent_encode(project, "/");
+}
+
 WorkloadStates::WorkloadStates(const Settings& settings, Health& health, Metrics& metrics,
                                std::function<void()> on_narrowed)
     : store_(settings.store
@@ -37,7 +43,8 @@ WorkloadStates::WorkloadStates(const Settings& settings, Health& health, Metrics
       shared_budgets_(store_ ? std::make_unique<SharedBudgets>(*store_) : nullptr),
       quotas_(std::make_unique<QuotaClaims>(make_ledger(settings, health, store_.get()))),
       responses_(settings.state_dir / "responses"),
-      branches_(settings.state_dir / "branches") {}
+      branches_(settings.state_dir / "branches"),
+      approvals_(std::make_unique<approvals::Service>(settings)) {}
 
 // The store's callbacks use the other members.
 WorkloadStates::~WorkloadStates() {
@@ -48,14 +55,16 @@ WorkloadState& WorkloadStates::of(const Workload& workload) {
   const std::lock_guard lock(mutex_);
   Entry& entry = by_name_[workload.name];
   if (!entry.state) {
-    WorkloadState::Parts parts{&budgets_, &responses_, &entry.cooldowns, &branches_,
-                               &entry.redirects};
+    const std::string account = account_of(workload.name, project_);
+    Approvals& answers = approvals_->open(account, [this, &entry] {
+      const std::lock_guard once_it_is_made(mutex_);
+      entry.state->narrow();
+    });
+    WorkloadState::Parts parts{&budgets_,  &responses_,      &entry.cooldowns,
+                               &branches_, &entry.redirects, &answers};
     if (shared_budgets_) parts.budgets = shared_budgets_.get();
     parts.quotas = quotas_.get();
-    entry.state.emplace(project_.empty()
-                            ? workload.name
-                            : std::string(project_account_prefix) + percent_encode(project_, "/"),
-                        parts, on_narrowed_);
+    entry.state.emplace(account, parts, on_narrowed_);
   }
   return *entry.state;
 }

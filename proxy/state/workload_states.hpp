@@ -21,6 +21,13 @@ class QuotaClaims;
 class SharedBudgets;
 class StoreClient;
 
+namespace approvals {
+class Service;
+}
+
+// What a workload's state is saved under. `project` is empty but under `postern run`.
+std::string account_of(const std::string& workload, const std::string& project);
+
 // Any thread may use it.
 class WorkloadStates {
  public:
@@ -30,6 +37,7 @@ class WorkloadStates {
                  std::function<void()> on_narrowed);
   ~WorkloadStates();
 
+  approvals::Service& approvals() { return *approvals_; }
   // The same for every snapshot's workload of that name, for as long as this lives.
   WorkloadState& of(const Workload& workload);
 
@@ -50,6 +58,7 @@ class WorkloadStates {
   BranchFiles branches_;
   std::mutex mutex_;
   std::map<std::string, Entry> by_name_;
+  std::unique_ptr<approvals::Service> approvals_;  // Last, since its thread uses the others.
 };
 
 }  // namespace postern

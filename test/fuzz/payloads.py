@@ -160,3 +160,16 @@ SERVICES = [
     '{"result":true}',
     '{"result":{"allow":false,"ask":true,"reason":"no\\u001b[2J"}}',
 ]
+
+
+def proposal(binaries=(), **endpoint):
+    rule = {"endpoints": [endpoint], "binaries": [{"path": path} for path in binaries]}
+    return compact({"intent_summary": "why\x1b", "operations": [{"addRule": {"rule": rule}}]})
+
+
+PROPOSALS = [
+    proposal(["/usr/bin/curl", "/**"], host="A.test", ports=[80, 443], access="read-write"),
+    proposal(host="a.test", port=443, rules=[{"allow": {"method": "put", "path": "/a/*/#'\""}}]),
+    proposal(host="*.test", port=22, protocol="tcp", tls="skip"),
+    proposal(host="10.0.0.1", port=80, allowed_ips=["10.0.0.0/8"]),
+]

@@ -23,6 +23,7 @@ SEEDS = {
         "events": payloads.EVENTS,
         "services": payloads.SERVICES,
         "placeholders": payloads.PLACEHOLDERS,
+        "proposals": payloads.PROPOSALS,
     }.items()
 }
 
