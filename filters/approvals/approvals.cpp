@@ -115,7 +115,8 @@ class PersonsReview final : public Review {
       }
       const Answer& grant = **found;
       cover.grants.insert(grant.id);
-      if (grant.kind == Answer::Kind::once && !grant.is_spent && !question.is_prelude)
+      const bool leads_up_to_it = question.is_prelude && grant.scopes.empty();
+      if (grant.kind == Answer::Kind::once && !grant.is_spent && !leads_up_to_it)
         cover.to_spend.insert(grant.id);
     }
     return cover;

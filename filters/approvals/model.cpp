@@ -32,13 +32,22 @@ bool fits_binary(const Answer& grant, const Scope& scope, const Question& flow) 
          (grant.about.is_proposal && has_item(flow.ancestors, scope.binary));
 }
 
+// An uninspected path is as it was sent, and an encoded slash hides a segment. So neither may lead
+// out of a glob.
+bool fits_path(const Scope& scope, const std::optional<Glob>& glob, std::string_view path) {
+  if (!scope.is_glob) return scope.path == path;
+  if (!glob || !glob->matches(path)) return false;
+  const auto decoded = percent_decode(path);
+  return scope.path == every_path ||
+         (decoded && !contains(*decoded, "/..") && !contains(*decoded, "\\"));
+}
+
 bool has_scope_for(const Answer& grant, const Question& flow, std::string_view method) {
   for (std::size_t index = 0; index < grant.scopes.size(); ++index) {
     const Scope& scope = grant.scopes[index];
     const auto& glob = grant.globs[index];
     if (scope.host == flow.host && scope.port == flow.port && fits_method(scope, method) &&
-        fits_binary(grant, scope, flow) &&
-        (scope.is_glob ? glob && glob->matches(flow.path) : scope.path == flow.path) &&
+        fits_binary(grant, scope, flow) && fits_path(scope, glob, flow.path) &&
         fits_operations(scope, flow))
       return true;
   }

@@ -61,7 +61,11 @@ std::string_view fault_in(const FrameHead& head, bool is_in_message) {
 }  // namespace
 
 void Session::close(CloseCode code, const Refusal& why) {
-  if (!close_reason) close_reason = close_payload(code, client_message(why));
+  // A close frame has little room, so a question's id comes first.
+  const std::string text = why.approval.empty() ? client_message(why)
+                                                : "postern: ask the user to run `postern allow " +
+                                                      why.approval + "`: " + printable(why.message);
+  if (!close_reason) close_reason = close_payload(code, text);
   call.exchange.wake();
 }
 

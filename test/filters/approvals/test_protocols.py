@@ -110,6 +110,9 @@ def test_a_websocket_message_waits_for_its_answer(lab, serve):
     Origin(lab, echo)
     keys = {"access": "full", "ask_rules": [{"method": "WEBSOCKET_TEXT"}]}
     person = Person(lab, serve(policy(endpoint(protocol="websocket", **keys))))
+    unwatched = Client(lab, "/chat")
+    unwatched.send(frame(TEXT, "early"))
+    assert f"postern allow {person.question()['id']}" in unwatched.closing()[1]
     person.watch()
     client = Client(lab, "/chat")
     client.send(frame(TEXT, "one"), frame(TEXT, "two"))

@@ -117,6 +117,11 @@ def test_a_request_is_held_only_while_somebody_watches(lab, serve):
     person.must("deny", person.held(path="/b")["id"], "--reason", "not now")
     assert denied.result().reason == "approval_denied"
 
+    gone = lab.workload.start("curl", "-s", f"https://{DOCS}/gone")
+    name = person.held(path="/gone")["id"]
+    gone.kill()
+    assert postern.record(path="/gone", decision="deny")["approval"] == name
+
     left = meanwhile(curl, lab, f"https://{DOCS}/c")
     name = person.held(path="/c")["id"]
     watcher.kill()
@@ -216,3 +221,26 @@ def test_a_grant_is_for_one_workload(lab, serve):
     for bad in ("ftp://a.test/", "*.example.test", "tcp://a.test", "http://localhost:80"):
         assert person.run("allow", bad, "--workload", "ours").returncode == 2
     assert not person.listed("granted", workload="ours")
+
+
+def test_only_so_many_requests_are_held(lab, serve):
+    lab.name(HOST)
+    postern = serve("version: 1")
+    watcher = Person(lab, postern).watch()
+    words = ("curl", "-sZ", "--parallel-max", "70", f"https://{HOST}/#[1-70]")
+    flood = meanwhile(lab.workload.must, *words)
+    wait_for(lambda: len(postern.records()) >= 6, "the refusals past the cap")
+    assert Person(lab, postern).held()["count"] == 70 and len(postern.records()) == 6
+    watcher.kill()
+    assert flood.result(30).count('"approval"') == 70
+
+
+def test_no_spelling_leads_out_of_a_granted_path(lab, serve):
+    origin = Origin(lab, names=(HOST, DOCS))
+    person = Person(lab, serve(policy(endpoint(), binaries=["/usr/bin/wget"])))
+    for host in (HOST, DOCS):
+        person.must("allow", f"https://{host}/docs/**")
+        for path in ("/docs/../admin", "/docs/%2e%2e/admin", "/docs/..%2Fadmin"):
+            assert curl(lab, "--path-as-is", f"https://{host}{path}").status in (400, 403)
+        assert curl(lab, f"https://{host}/docs/a").status == 200
+    assert [seen.target for seen in origin.requests] == ["/docs/a"] * 2
