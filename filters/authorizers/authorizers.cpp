@@ -160,7 +160,7 @@ CommitStep AuthorizerFilter::commit(const Call& call) {
   for (const Authorizer* authorizer : ended.list)
     call.info.add_to_list("authorizers", authorizer->name);
   if (!ended.for_a_person) return Continue{};
-  return std::move(*ended.for_a_person);
+  return ask_person(call, std::move(*ended.for_a_person), std::move(ended.topic));
 }
 
 MessageStep AuthorizerFilter::prepare_message(const Call& call, Message& message) {

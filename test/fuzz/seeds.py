@@ -27,6 +27,7 @@ SEEDS = {
         "services": payloads.SERVICES,
         "placeholders": payloads.PLACEHOLDERS,
         "traceparent": [f"{start}{'a1' * 16}-{'b2' * 8}-01{end}" for start, end in VERSIONS],
+        "proposals": payloads.PROPOSALS,
     }.items()
 }
 

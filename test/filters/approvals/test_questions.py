@@ -77,6 +77,7 @@ def test_what_no_grant_lifts_is_never_asked_about(lab, serve):
     postern = serve(
         policy(READING, quiet=[{"host": "noise.example.test"}]),
         config={"credentials": {"KEY": key}},
+        redirect=False,
         env={"KEY": "made-up-secret-0123456789"},
     )
     person = Person(lab, postern)
@@ -115,6 +116,11 @@ def test_a_request_is_held_only_while_somebody_watches(lab, serve):
     denied = meanwhile(curl, lab, f"https://{DOCS}/b")
     person.must("deny", person.held(path="/b")["id"], "--reason", "not now")
     assert denied.result().reason == "approval_denied"
+
+    gone = lab.workload.start("curl", "-s", f"https://{DOCS}/gone")
+    name = person.held(path="/gone")["id"]
+    gone.kill()
+    assert postern.record(path="/gone", decision="deny")["approval"] == name
 
     left = meanwhile(curl, lab, f"https://{DOCS}/c")
     name = person.held(path="/c")["id"]
@@ -179,12 +185,13 @@ def test_always_adds_the_narrowest_rule_and_keeps_comments(lab, serve):
 
 
 def test_a_flood_of_questions_is_capped_and_its_words_stay_text(lab, serve):
+    lab.name(HOST)
     notices = lab.folder / "notices"
     notify = ["sh", "-c", f'printf "%s\\n" "$1" >> {notices}', "notify"]
     person = Person(lab, serve("version: 1", config={"approvals": {"notify": notify}}))
-    curl(lab, "-d", "\x1b[2J\nffffffff  curl  GET fine", f"https://{HOST}/$(x)`y`%1b")
+    curl(lab, "-d", "\x1b[2J\nffffffff  curl  GET fine", f"https://{HOST}/$(x)`y`")
     shown = person.must("approvals")
-    assert "\x1b" not in shown and "\nffffffff" not in shown
+    assert "GET fine" in shown and "\x1b" not in shown and "\nffffffff" not in shown
     flood = lab.workload.must("curl", "-s", f"https://{HOST}/[1-80]").splitlines()
     assert ["approval" in json.loads(line) for line in flood] == [True] * 63 + [False] * 17
     lines = wait_for(lambda: notices.exists() and notices.read_text().splitlines()[2:], "notices")
@@ -214,3 +221,26 @@ def test_a_grant_is_for_one_workload(lab, serve):
     for bad in ("ftp://a.test/", "*.example.test", "tcp://a.test", "http://localhost:80"):
         assert person.run("allow", bad, "--workload", "ours").returncode == 2
     assert not person.listed("granted", workload="ours")
+
+
+def test_only_so_many_requests_are_held(lab, serve):
+    lab.name(HOST)
+    postern = serve("version: 1")
+    watcher = Person(lab, postern).watch()
+    words = ("curl", "-sZ", "--parallel-max", "70", f"https://{HOST}/#[1-70]")
+    flood = meanwhile(lab.workload.must, *words)
+    wait_for(lambda: len(postern.records()) >= 6, "the refusals past the cap")
+    assert Person(lab, postern).held()["count"] == 70 and len(postern.records()) == 6
+    watcher.kill()
+    assert flood.result(30).count('"approval"') == 70
+
+
+def test_no_spelling_leads_out_of_a_granted_path(lab, serve):
+    origin = Origin(lab, names=(HOST, DOCS))
+    person = Person(lab, serve(policy(endpoint(), binaries=["/usr/bin/wget"])))
+    for host in (HOST, DOCS):
+        person.must("allow", f"https://{host}/docs/**")
+        for path in ("/docs/../admin", "/docs/%2e%2e/admin", "/docs/..%2Fadmin"):
+            assert curl(lab, "--path-as-is", f"https://{host}{path}").status in (400, 403)
+        assert curl(lab, f"https://{host}/docs/a").status == 200
+    assert [seen.target for seen in origin.requests] == ["/docs/a"] * 2
