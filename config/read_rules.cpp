@@ -12,9 +12,9 @@ namespace {
 
 using Keys = std::initializer_list<std::string_view>;
 
-constexpr std::array<std::string_view, 13> rule_keys{
+constexpr std::array<std::string_view, 14> rule_keys{
     "method", "path",   "query",     "command", "operation_type", "operation_name", "fields",
-    "tool",   "params", "arguments", "uri",     "prompt",         "nested_fields"};
+    "tool",   "params", "arguments", "uri",     "prompt",         "nested_fields",  "refs"};
 const Keys http_keys{"method", "path", "query"};
 const Keys graphql_keys{"operation_type", "operation_name", "fields", "nested_fields"};
 
@@ -163,6 +163,7 @@ Rule read_rule(const Field& field, Side side, const Endpoint& endpoint) {
   Rule rule{.source = field.source()};
   if (protocol != Protocol::mcp)
     forbid(field, {"tool", "params", "uri", "prompt"}, "this needs 'protocol: mcp'");
+  forbid(field, {"refs"}, "only an ask rule has them; git.push.refs lists those that are allowed");
   if (field["command"]) field["command"].warn("SQL is not inspected, so this is ignored");
 
   const bool is_graphql = protocol == Protocol::graphql ||
@@ -193,7 +194,7 @@ Rule read_rule(const Field& field, Side side, const Endpoint& endpoint) {
 
 // `refs` asks about pushes. It is kept as the rule's one argument.
 Rule read_ask_rule(const Field& field, const Endpoint& endpoint) {
-  if (!field.is_map() || !field["refs"]) return read_rule(field, Side::deny, endpoint);
+  if (!field.is_map() || !is_set(field["refs"])) return read_rule(field, Side::deny, endpoint);
   field.expect_keys({"refs"});
   if (endpoint.protocol != Protocol::rest) field["refs"].error("this needs 'protocol: rest'");
   Matcher refs;

@@ -54,7 +54,7 @@ def document_with(value, path):
         value = {"allow": {}, **value}
     for key in reversed(path):
         value = [value] if key == 0 else {**BESIDE.get(key, {}), key: value}
-        if key in ("rules", "deny_rules"):
+        if key in ("rules", "deny_rules", "ask_rules"):
             value["protocol"] = next((PROTOCOL_FOR[k] for k in path if k in PROTOCOL_FOR), "rest")
     return value
 

@@ -25,16 +25,20 @@ def test_json_rpc_errors_echo_each_id(lab, serve):
 
     single = post(lab, call("wipe", id='a"\n\u00e9'))
     assert (single.status, single.reason) == (200, "no_rule_matched")
+    record = postern.record(operation="wipe", protocol="json-rpc")
     assert single.json() == {
         "jsonrpc": "2.0",
         "id": 'a"\n\u00e9',
         "error": {
             "code": 403,
-            "message": f"postern: wipe on {HOST} is not allowed for /usr/bin/curl",
+            "message": f"postern: wipe on {HOST} is not allowed for /usr/bin/curl. Ask the user to"
+            f" run `postern allow {record['approval']}` outside the sandbox, and try again once"
+            " they have",
             "data": {
                 "reason": "no_rule_matched",
                 "policy": "test",
-                "id": postern.record(operation="wipe", protocol="json-rpc")["id"],
+                "id": record["id"],
+                "approval": record["approval"],
             },
         },
     }
