@@ -9,7 +9,7 @@
 namespace postern {
 
 Option taint_option() {
-  return {"--taints,--taint", "NAME", "Decide as if the workload had this taint; repeatable",
+  return {"--taint", "NAME", "Decide as if the workload had this taint; repeatable",
           Option::Count::any};
 }
 

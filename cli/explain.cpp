@@ -69,8 +69,8 @@ void print_taints_given(const Workload& workload, const Probe& probe, const Expl
   if (!url || !outcome.authority || info.decision() == Decision::deny ||
       info.protocol == "inference")
     return;
-  const auto target =
-      info.protocol == "tcp" ? std::nullopt : std::optional<std::string_view>(url->target);
+  const bool is_inspected = info.protocol != "tcp" && info.protocol != "http";
+  const auto target = is_inspected ? std::optional<std::string_view>(url->target) : std::nullopt;
   TaintSet given;
   for (const Policy* policy : policies_of(workload)) {
     for (const Entry* entry : tainting_entries(*policy, *outcome.authority, target))

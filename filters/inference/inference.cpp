@@ -458,6 +458,11 @@ std::optional<Reply> Inference::format_error(const Call& call, const Refusal& re
   Headers& headers = reply.head.headers;
   if (retry_after_)
     headers.add("Retry-After", std::to_string(std::chrono::ceil<seconds>(*retry_after_).count()));
+  // A taint has overtaken a call that was allowed, and the next try finds a tolerant route.
+  if (refusal.reason == Reason::tainted && !order_.indexes.empty()) {
+    headers.add("x-should-retry", "true");
+    return reply;
+  }
   // The SDKs would otherwise try a spent budget twice more.
   if (is_denial(refusal.reason) && !is_worth_retrying_ && !passes_soon(refusal))
     headers.add("x-should-retry", "false");
@@ -491,6 +496,11 @@ class Factory final : public FilterFactory {
     if (std::ranges::count(newer.route.destinations, destination->authority,
                            &Destination::authority) > 0)
       return std::nullopt;
+    if (const auto held = HeldTaints::binding(newer); !held.names().empty()) {
+      return held.refusal(fmt::format("send this call again: the route '{}' was chosen before",
+                                      running.info.text_of("route")),
+                          held.names());
+    }
     return not_allowed(
         fmt::format("the route '{}' no longer serves this call", running.info.text_of("route")));
   }

@@ -27,7 +27,8 @@ Refusal store_is_down() {
 
 std::vector<const Entry*> entries_tainting(const Call& call, const Policy& policy) {
   if (call.served_by != nullptr) return {};
-  const bool has_path = call.kind != FlowKind::tunnel;
+  // Where requests are not inspected, an endpoint allows every path, whatever its `path`.
+  const bool has_path = call.kind != FlowKind::tunnel && call.is_inspected();
   return tainting_entries(
       policy, call.admission.authority,
       has_path ? std::optional<std::string_view>(call.request.target) : std::nullopt);
@@ -103,6 +104,19 @@ bool was_judged_by(const Admission& tolerant, const Call& call) {
          call.info.verdict.passes() && std::ranges::all_of(tolerant.endpoints, is_enforced);
 }
 
+// An endpoint that is not inspected has no rules, but its `path` still says what it is meant for.
+bool is_within_paths(const Admission& tolerant, const Call& call) {
+  if (tolerant.mode == Admission::Mode::inspected) return true;
+  const auto target = Target::parse(call.request.target);
+  return std::ranges::any_of(tolerant.endpoints, [&](const Endpoint* endpoint) {
+    const PathSelector& path = endpoint->path;
+    if (path.pattern().empty() || path.pattern() == "/**" || path.pattern() == "**") return true;
+    return call.kind != FlowKind::tunnel && target && !target->is_ambiguous &&
+           !target->has_encoded_slash && path.covers(target->path) &&
+           (!target->literal_path || path.covers(*target->literal_path));
+  });
+}
+
 // A REST rule allows no operation at a path that the policy reads as MCP, say. That must not
 // change when the entry with the MCP endpoint closes.
 bool is_read_otherwise(const Call& call, const Call& tolerant) {
@@ -169,6 +183,7 @@ class TaintFilter final : public Filter {
       auto tolerant = admit_under(requirement, call);
       if (!tolerant) return refusal_for(call, requirement);
       if (was_judged_by(*tolerant, call)) return Continue{};
+      if (!is_within_paths(*tolerant, call)) return refusal_for(call, requirement);
       checks_.emplace_back(call, std::move(*tolerant),
                            [this, &call, &requirement](const Refusal& /*denial*/) {
                              return refusal_for(call, requirement);
@@ -196,13 +211,18 @@ class TaintFilter final : public Filter {
   }
 
   // More of the body may have been read since. If a taint has come, the call is authorized again.
-  CommitStep commit(const Call& call) override {
+  Step synchronize_again(const Call& call) {
     if (body_then_ != std::pair(call.body.bytes.size(), call.body.is_whole)) synchronized_.reset();
-    if (Step step = synchronize(call); !continues(step)) return step;
+    return synchronize(call);
+  }
+
+  CommitStep commit(const Call& call) override {
+    if (Step step = synchronize_again(call); !continues(step)) return step;
     return is_token_request(call) ? give_taints(call) : Continue{};
   }
 
-  Step prepare(const Call& /*call*/, Attempt& attempt) override {
+  Step prepare(const Call& call, Attempt& attempt) override {
+    if (Step step = synchronize_again(call); !continues(step)) return step;
     for (auto check = std::next(checks_.begin(), prepared_); check != checks_.end(); ++check) {
       if (Step step = check->prepare(attempt); !continues(step)) return step;
       ++prepared_;

@@ -6,6 +6,15 @@
 #include "proxy/net/loop.hpp"
 
 namespace postern {
+namespace {
+
+// The loop that would be woken may have ended by the time that the store answers.
+struct AbandonedAtEnd {
+  Completion& future;
+  ~AbandonedAtEnd() { future.abandon(); }
+};
+
+}  // namespace
 
 std::optional<Refusal> why_port_is_closed(const WorkloadState& state, std::uint16_t port) {
   state.parts.shared->catch_up();
@@ -23,6 +32,7 @@ std::optional<Refusal> why_port_is_closed(const WorkloadState& state, std::uint1
 
 Task<std::optional<Refusal>> check_port(const WorkloadState& state, std::uint16_t port) {
   if (const Future<bool> synchronized = state.parts.shared->synchronize()) {
+    const AbandonedAtEnd abandoned{*synchronized};
     co_await await_callback<bool>([&](std::function<void(bool)> deliver) {
       synchronized->subscribe([deliver = std::move(deliver)] { deliver(true); });
     });

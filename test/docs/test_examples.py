@@ -32,7 +32,7 @@ def as_whole_file(example):
 
 
 def test_every_yaml_example_is_valid(tmp_path):
-    for name in ("policy.yaml", "shared.yaml", "ci.yaml", "organisation.yaml", "policies.d/one.yaml"):
+    for name in ("policy.yaml", "shared.yaml", "ci.yaml", "policies.d/one.yaml"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("version: 1\n")
     postern("ca", "--state-dir", tmp_path)

@@ -22,7 +22,7 @@ def entries(top_level=None, **named):
 
 
 PRIVATE = entry(endpoint(CRM, access="read-only"), taints=["private"])
-PUBLIC = entry(endpoint(HOST, access="full"))
+PUBLIC = entry(endpoint(HOST, protocol="rest", access="full"))
 
 
 def crm(lab, **options):

@@ -54,7 +54,7 @@ def test_hosts_binaries_and_rules_count_whatever_the_policy_waives(explain):
     ceiling = only(reads, binaries=["/usr/bin/curl"])
     audited = only(endpoint(access="read-only", enforcement="audit"))
     for policy, config in (
-        (only(endpoint(access="full")), {}),
+        (only(endpoint(protocol="rest", access="full")), {}),
         (only(endpoint()), {}),
         (audited, {}),
         (entries(), {"learn": True}),
@@ -117,7 +117,8 @@ def test_a_model_call_goes_only_to_a_backend_under_it(offline):
 
 def test_check_warns_of_what_it_makes_useless(offline):
     admin = {"method": "*", "path": "/admin/**"}
-    ceiling = only(endpoint(access="read-only", deny_rules=[admin]), endpoint(port=22, access="full"))
+    reads = endpoint(access="read-only", deny_rules=[admin])
+    ceiling = only(reads, endpoint(port=22, access="read-write"))
     rules = [allow("GET", "/a/*"), allow("POST", "/a"), allow("GET", "/admin/users/*"), allow()]
     policy = entries(
         a=entry(endpoint(rules=rules)),

@@ -16,7 +16,8 @@ MCP_HEADER = ("-H", "MCP-Protocol-Version: 2025-11-25")
 def explain(tmp_path):
     def decide(policy, path, *words, host=HOST, taints=("private",), config=None):
         (tmp_path / "policy.yaml").write_text(policy)
-        (tmp_path / "config.yaml").write_text(json.dumps({"policy": "policy.yaml", **(config or {})}))
+        config = {"policy": "policy.yaml", **(config or {})}
+        (tmp_path / "config.yaml").write_text(json.dumps(config))
         flags = ["--config", tmp_path / "config.yaml", "--binary", "/usr/bin/curl"]
         flags += [f"--taint={name}" for name in taints]
         result = postern("explain", *flags, *words, f"https://{host}{path}")
@@ -55,6 +56,15 @@ def test_on_a_shared_host_a_closed_entry_allows_nothing_and_still_denies(explain
     assert explain(policy, "/read/secret") == "deny (deny_rule_matched)"
 
 
+def test_an_endpoint_that_is_not_inspected_tolerates_only_its_path_and_taints_for_all(explain):
+    notes = tolerant(endpoint(path="/notes/**"))
+    policy = entries(crm=PRIVATE, a=entry(endpoint()), b=notes)
+    assert explain(policy, "/notes/1") == "allow"
+    assert {explain(policy, path) for path in ("/1", "/notes/../1")} == {"deny (tainted)"}
+    explain(entries(a=entry(endpoint(path="/records/**"), taints=["private"])), "/other", taints=())
+    assert "its response gives" in explain.said
+
+
 def test_tools_and_refs_of_a_closed_entry_close_too(explain, tmp_path):
     def mcp(tool):
         return endpoint(protocol="mcp", path="/mcp", rules=[rule("tools/call", tool=tool)])
@@ -64,7 +74,7 @@ def test_tools_and_refs_of_a_closed_entry_close_too(explain, tmp_path):
 
     policy = entries(crm=PRIVATE, a=entry(mcp("post")), b=tolerant(mcp("read")))
     assert (call(policy, "read"), call(policy, "post")) == ("allow", "deny (tainted)")
-    beside_rest = entries(crm=PRIVATE, a=entry(mcp("post")), b=tolerant(endpoint(access="full")))
+    beside_rest = entries(crm=PRIVATE, a=entry(mcp("post")), b=tolerant(endpoint(rules=[allow()])))
     assert call(beside_rest, "post") == "deny (tainted)"
 
     limited = endpoint(access="full", git={"push": {"refs": ["refs/heads/own"]}})
@@ -90,11 +100,9 @@ def test_audit_mode_and_learning_do_not_go_around_a_taint(explain):
 
 
 def test_an_entry_taints_for_any_binary_and_any_spelling_of_its_path(explain):
-    records = entry(
-        endpoint(path="/records/**", access="read-only"), binaries=["/bin/x"], taints=["private"]
-    )
-    policy = entries(records=records, public=entry(endpoint(access="full", allow_encoded_slash=True)))
-    policy = policy.replace("path: /records/**", "path: /records/**\n      allow_encoded_slash: true")
+    reads = {"access": "read-only", "allow_encoded_slash": True}
+    records = entry(endpoint(path="/records/**", **reads), binaries=["/bin/x"], taints=["private"])
+    policy = entries(records=records, public=entry(endpoint(**reads)))
     for path in ("/records/7", "/RECORDS/7", "//records;a/7", "/x/../records/7", "/%72ecords%2F7"):
         assert explain(policy, path, taints=()) == "allow"
         assert "its response gives" in explain.said, path

@@ -4,7 +4,7 @@ import pytest
 from support import websocket, wire
 from support.backends import answer
 from support.clients import curl
-from support.model_calls import post, start_with_routes
+from support.model_calls import CHAT, post, start_with_routes
 from support.origin import Origin
 from support.policies import HOST, allow, endpoint
 from support.resolver import Resolver
@@ -173,3 +173,25 @@ def test_a_model_call_goes_to_the_first_tolerant_route_and_no_further(lab, serve
     read_record(lab)
     assert [post(lab, note=RECORD).status for _ in range(2)] == [200, 503]
     assert (len(cloud.requests), len(local.requests)) == (1, 2)
+
+
+def test_a_request_that_was_sent_before_the_taint_is_not_sent_again(lab, serve):
+    crm(lab)
+    cloud = wire.Listener(lab, names=(HOST, "inference.local"))
+    spare = Origin(lab, answer, port=8443)
+    apis = {"protocols": ["openai_chat_completions"]}
+    routes = (
+        {"name": "cloud", "endpoint": f"https://{HOST}/v1", **apis},
+        {"name": "spare", "endpoint": f"https://{HOST}:8443/v1", **apis},
+        {"name": "local", "endpoint": "mock://", "tolerates": ["private"], **apis},
+    )
+    start_with_routes(lab, serve, *routes, rules=entries(crm=PRIVATE))
+    client = wire.connect(lab, name="inference.local")
+    client.request("POST", CHAT, body=b'{"model": "m"}')
+    backend = cloud.accept()
+    backend.read_head()
+    read_record(lab)
+    backend.respond(503)
+    head = client.read_head()
+    assert (head["x-postern-reason"], head["x-should-retry"]) == ("tainted", "true")
+    assert post(lab).status == 200 and not spare.connections

@@ -21,7 +21,7 @@ def race_policy():
     """The upload of each turn tolerates the taints of all the turns before it."""
     named = {}
     for turn, name in enumerate(NAMES):
-        place = {"port": 80, "path": f"/{turn}", "access": "full"}
+        place = {"port": 80, "path": f"/{turn}", "access": "read-write"}
         named[f"source{turn}"] = entry(endpoint(CRM, **place), taints=[name], tolerates=NAMES)
         named[f"sink{turn}"] = entry(endpoint(**place), tolerates=NAMES[:turn])
     return {"network_policies": named}
