@@ -2,4 +2,5 @@ sources += files(
   'policy_local.cpp',
   'policy_text.cpp',
   'proposal.cpp',
+  'under_ceilings.cpp',
 )

@@ -14,6 +14,7 @@
 #include "filters/connection_admission.hpp"
 #include "filters/policy_local/policy_text.hpp"
 #include "filters/policy_local/proposal.hpp"
+#include "filters/policy_local/under_ceilings.hpp"
 #include "filters/refusal_reply.hpp"
 #include "filters/whole_body.hpp"
 
@@ -157,6 +158,7 @@ class PolicyLocal final : public Filter {
     if (Step step = body.read(call, proposal_body); !continues(step)) return step;
     auto proposal = read_proposal(body.text(), call.caller.binary);
     if (!proposal) return error_reply(400, "invalid_proposal", proposal.error().message);
+    keep_under_ceilings(*proposal, call.workload);
     proposal_ = std::move(*proposal);
     return Continue{};
   }

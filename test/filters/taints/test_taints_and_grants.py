@@ -1,11 +1,13 @@
 """What a person can lift of a taint, and of a ceiling."""
 
+import json
+
 from support.approvals import Person, meanwhile
 from support.backends import answer
 from support.clients import curl
 from support.model_calls import post, start_with_routes
 from support.origin import Origin
-from support.policies import HOST, endpoint
+from support.policies import HOST, allow, endpoint
 from support.taints import CRM, PRIVATE, PUBLIC, RECORD, crm, entries, entry
 
 
@@ -85,3 +87,38 @@ def test_nothing_above_the_ceiling_is_asked_about_or_granted(lab, serve):
     closed = curl(lab, f"https://{HOST}/").json()
     assert closed["reason"] == "tainted" and "approval" not in closed
     assert [seen.target for seen in sink.requests] == ["/", "/risky"]
+
+
+def test_a_tainted_agent_can_propose_but_not_above_the_ceiling(lab, serve):
+    crm(lab)
+    lab.name("policy.local")
+    reads = entry(endpoint(access="read-only"))
+    (lab.folder / "ceiling.yaml").write_text(entries(crm=PRIVATE, reads=reads))
+    server = serve(entries(crm=PRIVATE), config={"ceiling": lab.folder / "ceiling.yaml"})
+    curl(lab, f"https://{CRM}/")
+
+    def propose(host, method):
+        rule = {"endpoints": [endpoint(host, rules=[allow(method, "/a/*")])]}
+        body = json.dumps({"operations": [{"addRule": {"rule": rule}}]})
+        return curl(lab, "-d", body, "http://policy.local/v1/proposals").body
+
+    assert "the ceiling does not allow" in propose("other.test", "GET")
+    assert "the ceiling does not allow" in propose(HOST, "PUT")
+    assert not Person(lab, server).listed("pending")
+    propose(HOST, "GET")
+    assert Person(lab, server).question()["host"] == HOST
+
+
+def test_an_authorizer_hears_nothing_of_a_request_that_a_taint_closes(lab, serve):
+    def agree(request):
+        request.read_body()
+        request.reply('{"result": true}', headers={"Content-Type": "application/json"})
+
+    crm(lab)
+    Origin(lab)
+    service = Origin(lab, agree, names=("opa.test",), port=8181, tls=False)
+    config = {"authorizers": [{"url": "http://opa.test:8181/", "timeout": "30s"}]}
+    serve(entries(crm=PRIVATE, public=PUBLIC), config=config)
+    assert curl(lab, f"https://{CRM}/").body == RECORD
+    assert curl(lab, "-d", RECORD, f"https://{HOST}/").reason == "tainted"
+    assert len(service.requests) == 1
