@@ -2,6 +2,7 @@ sources = files(
   'files.cpp',
   'log.cpp',
   'process.cpp',
+  'round_trip.cpp',
   'text.cpp',
 )
 subdir('json')

@@ -9,7 +9,6 @@
 namespace postern {
 namespace {
 
-using checkpoint::Entry;
 using checkpoint::FileChange;
 using checkpoint::Kind;
 
@@ -23,7 +22,7 @@ bool is_kept(const FileChange& change) {
          !(change.after && change.after->is_left_out());
 }
 
-std::string describe(const Entry& entry) {
+std::string describe(const checkpoint::Entry& entry) {
   if (entry.kind == Kind::link) return "link to " + printable(entry.content);
   if (entry.is_left_out()) return "not kept";
   const char* kind = entry.kind == Kind::file ? "file"
@@ -89,7 +88,7 @@ std::string as_patch(const checkpoint::Changes& changes, const runs::Record& run
   for (std::size_t i = 0; i < hunks.size(); ++i) {
     if (hunks[i].empty()) continue;
     const FileChange& file = changes.files[i];
-    const auto side = [&](const Entry* entry, const char* prefix) {
+    const auto side = [&](const checkpoint::Entry* entry, const char* prefix) {
       const bool is_file = entry != nullptr && entry->kind == Kind::file;
       return is_file ? prefix + printable(run.scope.shown(entry->path)) : "/dev/null";
     };

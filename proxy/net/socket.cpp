@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 // After netinet/in.h, whose names it would otherwise define again.
 #include <linux/netfilter_ipv4.h>
-#include <linux/tcp.h>
 
 namespace postern {
 namespace {
@@ -83,14 +83,6 @@ Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address) {
   while (!socket.may_write()) co_await socket.writable();
   if (const int error = take_socket_error(socket.get())) co_return error_text(error);
   co_return std::move(socket);
-}
-
-TcpRoundTrip tcp_round_trip(int socket) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
-  return {std::chrono::microseconds(info.tcpi_rtt),
-          std::chrono::microseconds(std::min(info.tcpi_min_rtt, info.tcpi_rtt))};
 }
 
 int take_socket_error(int socket) {

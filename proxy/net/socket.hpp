@@ -6,6 +6,7 @@
 
 #include <sys/socket.h>
 
+#include "base/round_trip.hpp"
 #include "policy/address.hpp"
 #include "policy/refusal.hpp"
 #include "proxy/net/loop.hpp"
@@ -33,12 +34,6 @@ Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address);
 // From this round-trip time on, small flow-control windows cost much of a link's speed.
 constexpr std::chrono::milliseconds far_round_trip{2};
 
-// Zero for what is no TCP socket.
-struct TcpRoundTrip {
-  std::chrono::microseconds smoothed;
-  std::chrono::microseconds least;
-};
-TcpRoundTrip tcp_round_trip(int socket);
 inline bool is_far(int socket) { return tcp_round_trip(socket).least >= far_round_trip; }
 
 int take_socket_error(int socket);
