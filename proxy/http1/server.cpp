@@ -154,7 +154,7 @@ Task<bool> await_request(Stream& stream, const Limits& limits, Drain& drain) {
   // A client that sends requests and reads no responses must not make them pile up.
   if (stream.is_congested()) co_await stream.flush(limits.stream_idle_timeout);
   if (stream.is_congested()) co_return false;
-  const Deadline deadline = Clock::now() + limits.client_idle_timeout;
+  const Deadline deadline = recent_time() + limits.client_idle_timeout;
   while (true) {
     // Empty lines begin no request, and so do not start its clock.
     while (stream.input().starts_with("\r\n")) stream.consume(2);

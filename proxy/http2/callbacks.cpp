@@ -130,7 +130,7 @@ int Http2Callbacks::on_begin_headers(nghttp2_session* /*session*/, const nghttp2
     stream->session = &self(data);
     stream->id = id;
     self(data).adopt(*stream);
-    self(data).head_deadline_ = Clock::now() + self(data).limits_.request_head_timeout;
+    self(data).head_deadline_ = recent_time() + self(data).limits_.request_head_timeout;
   } else if (Http2Stream* stream = find(data, id)) {
     stream->block_bytes = stream->block_fields = 0;
   }
@@ -172,7 +172,7 @@ int Http2Callbacks::on_frame(nghttp2_session* session, const nghttp2_frame* fram
   Http2Stream* stream = find(data, frame->hd.stream_id);
   if (stream == nullptr || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
     return 0;
-  self(data).last_active_ = Clock::now();
+  self(data).last_active_ = recent_time();
   self(data).trusted_until_ = never;
   self(data).empty_frames_ = 0;
   if (frame->hd.type == NGHTTP2_HEADERS && !stream->has_final_head)
@@ -276,7 +276,7 @@ int Http2Callbacks::send_data(nghttp2_session* /*session*/, nghttp2_frame* /*fra
     stream.unsent_charge.release();
   }
   stream.drained.notify();
-  self(data).last_active_ = Clock::now();
+  self(data).last_active_ = recent_time();
   return 0;
 }
 

@@ -163,7 +163,7 @@ void Http2Session::close(Http2Stream& stream) {
   stream.arrival.notify();
   stream.drained.notify();
   stream.closed.notify();
-  last_active_ = Clock::now();
+  last_active_ = recent_time();
   streams_.erase(std::int32_t{stream.id});
 }
 

@@ -18,6 +18,7 @@ struct Schedule {
   std::array<Waiters, lane_count> ready;
   std::uint64_t busy_lanes = 0;  // A bit for each that may hold a waiter.
   int next_lane = 0;
+  Deadline time = never;  // Until the clock is read in this turn.
   Signal next_turn;
   std::array<Waiters, 1024> wheel;
   bool may_hold_any = false;
@@ -55,6 +56,11 @@ void Signal::make_ready() {
   while (!waiters_.empty()) schedule.make_ready(waiters_.front());
 }
 
+Deadline recent_time() {
+  if (schedule.time == never) schedule.time = Clock::now();
+  return schedule.time;
+}
+
 Signal& next_turn() { return schedule.next_turn; }
 
 bool has_deadlines() { return schedule.may_hold_any; }
@@ -79,6 +85,7 @@ void expire_deadlines(Deadline now) {
 }
 
 bool resume_ready() {
+  schedule.time = never;
   Deadline slice_end = never;
   int count = 0;
   for (schedule.next_turn.notify(); schedule.busy_lanes != 0;) {
@@ -91,7 +98,7 @@ bool resume_ready() {
       current_lane = 0;
       if (++count == resumptions_per_turn) return false;
       if (lane == 0 || count % resumptions_per_clock_reading != 0) continue;
-      const Deadline now = Clock::now();
+      const Deadline now = schedule.time = Clock::now();
       if (now >= slice_end) return false;
       slice_end = std::min(slice_end, now + time_slice);
     }

@@ -14,6 +14,8 @@ namespace postern {
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 constexpr Deadline never = Deadline::max();
+// The clock as it was a few resumptions ago, in this turn of the loop. It will do for timeouts.
+Deadline recent_time();
 
 // Ready coroutines run in the order in which they were woken, within their lane. Lanes take turns,
 // so a source with thousands of busy connections delays another by one time slice.
@@ -91,7 +93,7 @@ class [[nodiscard]] Wake {
   bool await_resume() {
     for (Waiter& waiter : waiters_) waiter.unlink();
     timer_.unlink();
-    return timer_.deadline == never || Clock::now() < timer_.deadline;
+    return timer_.deadline == never || recent_time() < timer_.deadline;
   }
 
  private:

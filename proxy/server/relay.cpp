@@ -12,7 +12,7 @@ Task<> Relay::pump(Direction& direction, Body& body) {
   for (auto room = to.room(); room != Channel::Room::never; room = to.room()) {
     if (room == Channel::Room::none_yet) {
       co_await to.drained();
-      last_active_ = Clock::now();
+      last_active_ = recent_time();
       continue;
     }
     const auto piece = body.take();
@@ -35,7 +35,7 @@ Task<> Relay::pump(Direction& direction, Body& body) {
     if (piece->has_bytes()) {
       to.write(piece->bytes);
       direction.bytes += piece->bytes.size();
-      last_active_ = Clock::now();
+      last_active_ = recent_time();
     } else {
       co_await wait_until(is_download ? never : watch_.filter_deadline(), &direction.from.arrival(),
                           &watch_.woken);
@@ -79,18 +79,18 @@ Wake<4> Relay::wait_for_filter() { return wait(watch_.filter_deadline()); }
 
 std::optional<Refusal> Relay::check_before_response() const {
   if (auto refusal = check_upload_and_rules()) return refusal;
-  if (Clock::now() < response_deadline()) return std::nullopt;
+  if (recent_time() < response_deadline()) return std::nullopt;
   return stalled(upload_.is_running() ? "stream_idle_timeout" : "response_head_timeout");
 }
 
 Wake<4> Relay::wait_for_response() { return wait(response_deadline(), &download_.from.arrival()); }
 
 Task<std::optional<Refusal>> Relay::download(Body& body) {
-  last_active_ = Clock::now();
+  last_active_ = recent_time();
   start(download_, body);
   while (download_.is_running()) {
     if (auto refusal = check_upload_and_rules()) co_return refusal;
-    if (Clock::now() >= last_active_ + limits_.stream_idle_timeout)
+    if (recent_time() >= last_active_ + limits_.stream_idle_timeout)
       co_return stalled("stream_idle_timeout");
     co_await wait(last_active_ + limits_.stream_idle_timeout);
   }
@@ -98,7 +98,7 @@ Task<std::optional<Refusal>> Relay::download(Body& body) {
 }
 
 Task<std::optional<Refusal>> Relay::tunnel(Body& from_client, Body& from_origin) {
-  last_active_ = Clock::now();
+  last_active_ = recent_time();
   start(upload_, from_client);
   start(download_, from_origin);
   while (!upload_.failure && !download_.failure &&
@@ -108,7 +108,7 @@ Task<std::optional<Refusal>> Relay::tunnel(Body& from_client, Body& from_origin)
     const bool is_open = upload_.is_running() && download_.is_running();
     const Deadline deadline =
         last_active_ + (is_open ? limits_.tunnel_idle_timeout : limits_.stream_idle_timeout);
-    if (Clock::now() >= deadline)
+    if (recent_time() >= deadline)
       co_return stalled(is_open ? "tunnel_idle_timeout" : "stream_idle_timeout");
     co_await wait(deadline);
   }

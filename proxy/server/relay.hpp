@@ -75,7 +75,7 @@ class Relay {
   const Limits& limits_;
   RevocationWatch& watch_;
   Signal changed_;
-  Deadline last_active_ = Clock::now();
+  Deadline last_active_ = recent_time();
   Direction upload_;
   Direction download_;
 };

@@ -1,5 +1,8 @@
 #include "proxy/telemetry/record.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/chrono.h>
 #include <fmt/compile.h>
 
@@ -10,6 +13,7 @@ namespace postern {
 namespace {
 
 using namespace std::chrono;
+using std::string_view_literals::operator""sv;
 
 // A workload chooses its paths, and must not be able to fill the log with a few requests.
 constexpr std::size_t max_text_bytes = 4096;
@@ -21,43 +25,47 @@ class Members {
 
   void text(std::string_view name, std::string_view value) {
     if (value.empty()) return;
-    begin(name);
-    append_text(value.substr(0, max_text_bytes));
+    value = value.substr(0, max_text_bytes);
+    if (is_plain(value)) return put(",\""sv, name, "\":\""sv, value, "\""sv);
+    member(name, json_string(printable(value)));
   }
   void list(std::string_view name, const std::vector<std::string>& values) {
     if (values.empty()) return;
-    begin(name);
+    member(name, "[");
     for (const auto& value : values) {
-      out_ += &value == values.data() ? '[' : ',';
-      append_text(value);
+      if (is_plain(value)) {
+        put("\""sv, value, "\","sv);
+      } else {
+        put(json_string(printable(value)), ","sv);
+      }
     }
-    out_ += ']';
+    out_.back() = ']';
   }
   void number(std::string_view name, std::uint64_t value) {
-    begin(name);
     const fmt::format_int digits(value);
-    out_.append(digits.data(), digits.size());
+    member(name, {digits.data(), digits.size()});
   }
-  void mark(std::string_view name) {
-    begin(name);
-    out_ += "true";
-  }
+  void mark(std::string_view name) { member(name, "true"); }
 
  private:
   // Building a value for each record would cost more than the rest of its logging. Most texts need
   // no escape, and only the others go through the serializer.
-  void append_text(std::string_view text) {
-    // No early exit, so that the compiler can test many bytes at once.
-    unsigned char needs_escape = 0;
-    for (const char c : text)
-      needs_escape |= static_cast<unsigned char>(c < ' ' || c > '~' || c == '"' || c == '\\');
-    if (needs_escape == 0) {
-      out_.append(1, '"').append(text).append(1, '"');
-    } else {
-      out_ += json_string(printable(text));
-    }
+  static bool is_plain(std::string_view text) {
+    static constexpr auto plain = [] {
+      std::array<bool, 256> table{};
+      for (char c = ' '; c <= '~'; ++c) table[c] = c != '"' && c != '\\';
+      return table;
+    }();
+    return std::ranges::all_of(text, [](unsigned char c) { return plain[c]; });
   }
-  void begin(std::string_view name) { out_.append(",\"").append(name).append("\":"); }
+  void member(std::string_view name, std::string_view json) { put(",\""sv, name, "\":"sv, json); }
+  template <class... Parts>
+  void put(const Parts&... parts) {
+    const std::size_t start = out_.size();
+    out_.append((parts.size() + ...), '\0');
+    char* end = out_.data() + start;
+    ((end = std::ranges::copy(parts, end).out), ...);
+  }
 
   std::string& out_;
 };
