@@ -2,9 +2,9 @@ sources = files(
   'files.cpp',
   'log.cpp',
   'process.cpp',
-  'round_trip.cpp',
   'text.cpp',
 )
 subdir('json')
+subdir('tcp')
 uses = [root]
 needs = [dependency('simdjson'), dependency('spdlog'), dependency('libcrypto')]

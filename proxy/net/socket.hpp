@@ -6,7 +6,7 @@
 
 #include <sys/socket.h>
 
-#include "base/round_trip.hpp"
+#include "base/tcp/round_trip.hpp"
 #include "policy/address.hpp"
 #include "policy/refusal.hpp"
 #include "proxy/net/loop.hpp"

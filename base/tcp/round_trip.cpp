@@ -1,9 +1,10 @@
-#include "base/round_trip.hpp"
+#include "base/tcp/round_trip.hpp"
 
 #include <algorithm>
 
 #include <netinet/in.h>
-// The C library's tcp_info lacks the least round trip, and its header clashes with this one.
+// The C library's tcp_info lacks the least round trip. Its header, which Asio includes, clashes
+// with this one, so this file has a folder of its own.
 #include <linux/tcp.h>
 
 namespace postern {
