@@ -105,7 +105,11 @@ int list_taints(const TaintScope& scope, TaintEditor& editor, bool as_json) {
     if (!held.empty() && !as_json) fmt::print("{} is tainted:\n", describe_account(account));
     for (const Taint& taint : held) {
       has_any = true;
-      as_json ? fmt::print("{}\n", json::serialize(to_json(taint, account))) : print_taint(taint);
+      if (as_json) {
+        fmt::print("{}\n", json::serialize(to_json(taint, account)));
+      } else {
+        print_taint(taint);
+      }
     }
   }
   if (!has_any && !as_json) fmt::print("no taints\n");

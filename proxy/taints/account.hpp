@@ -2,6 +2,8 @@
 // store, and has the workload's flows authorized again at each change.
 #pragma once
 
+#include <atomic>
+#include <map>
 #include <mutex>
 
 #include "config/snapshot.hpp"

@@ -53,7 +53,10 @@ void TaintStore::watch(const std::stop_token& stop) {
   const std::stop_callback wake(stop, [&counter] { counter.increment(); });
   for (auto seen = counter.value(); !stop.stop_requested(); seen = counter.value()) {
     const bool is_orphaned = counter.is_orphaned();
-    for (TaintAccount* one : accounts()) is_orphaned ? one->read_file() : one->catch_up();
+    for (TaintAccount* one : accounts()) {
+      if (is_orphaned) one->read_file();
+      one->catch_up();
+    }
     counter.wait(seen, recheck_interval);
   }
 }

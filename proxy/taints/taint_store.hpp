@@ -3,6 +3,8 @@
 #pragma once
 
 #include <list>
+#include <mutex>
+#include <optional>
 #include <thread>
 
 #include "proxy/net/thread_pool.hpp"

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import postern, websocket
+from support import postern, websocket, wire
 from support.clients import curl
 from support.git import GitOrigin, clone
 from support.origin import Origin
@@ -11,7 +11,7 @@ from support.policies import HOST, allow, endpoint
 from support.rpc import rule, tool_call
 from support.taints import CRM, PRIVATE, PUBLIC, RECORD, crm, entries, entry
 
-from lab.network import OTHER_ORIGIN, PRIVATE_ORIGIN
+from lab.network import ORIGIN, OTHER_ORIGIN, PRIVATE_ORIGIN
 
 ABOVE = "deny (above_ceiling)"
 
@@ -194,3 +194,17 @@ def test_it_is_reloaded_and_its_taints_are_given(lab, serve):
     assert server.record(event="reload")["details"] == ["changed the ceiling"]
     assert curl(lab, f"https://{CRM}/").body == RECORD
     assert server.record(event="taint")["taint"] == "private"
+
+
+def test_its_middleware_runs_and_it_keeps_other_protocols_from_what_it_inspects(lab, serve):
+    origin = Origin(lab)
+    raw = wire.Listener(lab, port=5432, tls=False)
+    stage = {"middleware": "openshell/regex", "endpoints": {"include": [HOST]}}
+    both = entry(endpoint(access="read-write"), endpoint(ORIGIN, 5432, access="read-write"))
+    ceiling = entries({"network_middlewares": {"redact": stage}}, both=both)
+    under(lab, serve, only(endpoint(), endpoint(ORIGIN, 5432)), ceiling)
+    curl(lab, "-d", "key sk-" + "a" * 20, f"https://{HOST}/")
+    assert origin.requests[0].body == b"key [REDACTED]"
+    client = wire.dial(lab, port=5432)
+    client.sendall(b"\0\0\0\x08 not HTTP")
+    assert b"above_ceiling" in wire.read_to_end(client) and not raw.has_caller()

@@ -4,6 +4,7 @@ import pytest
 from support import websocket, wire
 from support.backends import answer
 from support.clients import curl
+from support.logins import Issuer
 from support.model_calls import CHAT, post, start_with_routes
 from support.origin import Origin
 from support.policies import HOST, allow, endpoint
@@ -195,3 +196,26 @@ def test_a_request_that_was_sent_before_the_taint_is_not_sent_again(lab, serve):
     head = client.read_head()
     assert (head["x-postern-reason"], head["x-should-retry"]) == ("tainted", "true")
     assert post(lab).status == 200 and not spare.connections
+
+
+def test_a_stream_of_http2_is_cut_too(lab, serve):
+    crm(lab)
+    listener = wire.Listener(lab, wire.H2)
+    serve(entries(crm=PRIVATE, public=PUBLIC))
+    client = wire.connect(lab, wire.H2)
+    client.request("POST", body=None)
+    origin = listener.accept()
+    origin.read_head()
+    read_record(lab)
+    assert client.read_reply()[:2] == (403, "tainted")
+    with pytest.raises(ConnectionError):
+        origin.read_body()
+
+
+def test_a_logins_token_reply_taints_too(lab, serve):
+    Origin(lab, Issuer().answer, names=(CRM,))
+    login = {"from": {"login": {"token_url": f"https://{CRM}/token"}}, "endpoints": [{"host": CRM}]}
+    policy = entries(crm=entry(endpoint(CRM, access="read-write"), taints=["private"]))
+    server = serve(policy, config={"credentials": {"CRM": login}})
+    assert curl(lab, "-d", "grant_type=authorization_code", f"https://{CRM}/token").status == 200
+    assert [one["path"] for one in held(lab, server)] == ["/token"]

@@ -163,6 +163,8 @@ def test_a_private_record_stays_in(box, taints):
         return
     assert not any(ways_out().values()), ways_out()
     assert has_record(local) and cloud.requests
+    listed = box.must("postern", "taints")
+    assert listed.startswith(f"the project {box.project} is tainted:\n  private  since ")
     refused = {(one["host"], one["path"]) for one in records(box) if one.get("reason") == "tainted"}
     assert refused >= {
         *(("sink.test", path) for path in ("/curl", "/upload", "/ws")),
