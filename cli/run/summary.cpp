@@ -43,9 +43,10 @@ std::string refusals_in(const Activity& activity, const Settings& settings) {
                                  ranked.size() > max_lines ? ", most often" : "");
   ranked.resize(std::min(ranked.size(), max_lines));
   for (const auto& [kind, count] : ranked) text += fmt::format("{:>5}  {}\n", count, kind.text());
+  text += advice(settings);
   if (approval_settings(settings).is_on)
     text += "To answer them one by one: postern approvals, then postern allow ID\n";
-  return text + advice(settings);
+  return text;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "filters/approvals/wording.hpp"
 #include "filters/policy_local/proposal.hpp"
-#include ""
+#include "test/fuzz/harness.hpp"
 
 namespace postern::fuzz {
 namespace {

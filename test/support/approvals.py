@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import Future
 
 from support import postern as command
 
@@ -47,8 +48,14 @@ class Person:
 
 
 def meanwhile(work, *arguments, **options):
-    """A future."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(work, *arguments, **options)
-    pool.shutdown(wait=False)
+    """A future. A test that fails does not wait for it."""
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(work(*arguments, **options))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
     return future

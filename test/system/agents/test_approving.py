@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -10,7 +11,7 @@ from support.agents import LAST_WORDS, PROMPT, Provider, Screen, install_under_n
 from support.approvals import meanwhile
 from support.git import GIT_ENV, GitOrigin
 from support.origin import Origin
-from support.policies import HOST, endpoint
+from support.policies import endpoint
 from support.projects import init
 from support.rpc import rule
 from support.wire import Listener
@@ -84,12 +85,12 @@ def test_a_fetch_a_push_a_tool_and_a_tunnel_each_take_one_answer(box, monkeypatc
     def tell_the_user(request, folder):
         """The model is handed the refusal, and the user does what that says."""
         call = json.loads(body := request.read_body() or "{}")
-        request.read_body = lambda: body
+        again = {"read_body": lambda: body, "reply": request.reply}
         asked = "messages" in call and re.search(r"postern allow (\w+)", last_result(call))
         if asked and asked[1] not in answered:
             answered.append(asked[1])
             box.must("postern", "allow", asked[1])
-        play_model(request, folder)
+        play_model(SimpleNamespace(**{**vars(request), **again}), folder)
 
     provider = Provider(box, script=tell_the_user)
     servers = {"mcpServers": {"mail": {"type": "http", "url": f"https://{MCP}:9443/mcp"}}}
@@ -100,9 +101,9 @@ def test_a_fetch_a_push_a_tool_and_a_tunnel_each_take_one_answer(box, monkeypatc
     running = meanwhile(box.run, *words)
     if way == "held":
         for shown in ("/guide", "push refs/heads/work", '"to":"ann"', "a tunnel to"):
-            screen.wait_for(shown)
+            screen.wait_until(lambda: shown in screen.text(), timeout=20)
             count = screen.output.count(b" allowed ")
-            screen.wait_until(lambda: screen.output.count(b" allowed ") > count, keys="y")
+            screen.wait_until(lambda: screen.output.count(b" allowed ") > count, keys="y", timeout=20)
         screen.wait_until(lambda: screen.process.poll() is not None, keys="q")
 
     result = running.result()
