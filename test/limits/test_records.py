@@ -13,6 +13,9 @@ from support.wire import connect
 
 from lab.namespace import wait_for
 
+# Only the first refusals have a question's id, and these tests need records of one size.
+ALIKE = {"approvals": "off"}
+
 
 def ask(client, method="GET", target="/", host="denied.test"):
     client.request(method, target, {":authority": host})
@@ -68,7 +71,8 @@ def test_records_that_wait_for_a_blocked_log(lab, serve):
     room = 1 << 17
     with open(os.open(pipe, os.O_RDWR)) as reader:
         fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
-        postern = serve(everything(), "--audit-log", pipe, limits={"audit_queue_bytes": room})
+        limits = {"audit_queue_bytes": room}
+        postern = serve(everything(), "--audit-log", pipe, limits=limits, config=ALIKE)
         make_records(lab, postern, range(1))
         fitting = room // (len(reader.readline()) + 10)
 
@@ -84,7 +88,7 @@ def test_records_that_wait_for_a_blocked_log(lab, serve):
 
 @limit("the recent records")
 def test_the_records_that_the_server_shows(lab, serve, most):
-    postern = serve(everything())
+    postern = serve(everything(), config=ALIKE)
 
     def oldest_and_newest():
         numbers = re.findall(r"/(\d+)/x", capped("log", "--config", postern.config).stdout)
