@@ -33,6 +33,9 @@ FACTS = {
     "postern-hostPID": "spec/hostPID",
     "postern-hostIPC": "spec/hostIPC",
 }
+# Lists cannot be annotations, so these are tested where they are.
+REFUSED_LISTS = ("hostAliases", "dnsConfig/nameservers", "dnsConfig/searches")
+MAX_VOLUMES = 32
 SELECTED = "postern-label=enabled"
 
 
@@ -82,14 +85,17 @@ def selection(sidecar_user: int) -> dict[str, Any]:
         ]
         patches.append(patch(f"postern-shape={shape}", dump(copies)))
     filler = {STAND_IN: "x"}
-    parents = {"metadata": {"labels": filler}, "spec": {"securityContext": filler}}
+    parents = {
+        "metadata": {"labels": filler},
+        "spec": {"securityContext": filler, "dnsConfig": filler},
+    }
     facts = [
         {"op": "copy", "from": f"/postern/{field}", "path": f"/metadata/annotations/{name}"}
         for name, field in FACTS.items()
     ]
     patches += [
         patch("postern-shape", merge_patch({"postern": parents})),
-        patch("postern-shape", dump([*facts, {"op": "remove", "path": "/postern"}])),
+        patch("postern-shape", dump(facts)),
         {
             "target": {"annotationSelector": "postern-shape", "labelSelector": "postern=enabled"},
             "patch": merge_patch({"metadata": {"annotations": {"postern-label": "enabled"}}}),
@@ -100,7 +106,29 @@ def selection(sidecar_user: int) -> dict[str, Any]:
     for condition, what in refused.items():
         failure = {"op": "test", "path": f"/postern cannot confine a pod with {what}", "value": 1}
         patches.append(patch(f"{SELECTED},{condition}", dump([failure])))
+    tests: list[dict[str, Any]] = []
+    for field in REFUSED_LISTS:
+        complaint = f"/postern/postern cannot confine a pod with {field.replace('/', '.')}"
+        tests.append({"op": "copy", "from": f"/postern/spec/{field}", "path": complaint})
+        tests.append({"op": "test", "path": complaint, "value": None})
+    patches.append(patch(SELECTED, dump(tests)))
+    patches.append(patch("postern-shape", dump([{"op": "remove", "path": "/postern"}])))
     return component(patches=patches)
+
+
+def refusal_of_host_paths() -> list[dict[str, Any]]:
+    """A patch cannot loop, so it tests each place in a padded copy of the volumes."""
+    copy = f"/postern cannot confine a pod with a hostPath, or with over {MAX_VOLUMES} volumes"
+    patches = []
+    for shape, (_, keys) in SHAPES.items():
+        copying = {"op": "copy", "from": "/".join(["", *keys, "spec/volumes"]), "path": copy}
+        patches.append(patch(f"postern-shape={shape},{SELECTED}", json.dumps([copying])))
+    steps: list[dict[str, Any]] = MAX_VOLUMES * [{"op": "add", "path": f"{copy}/-", "value": {}}]
+    for index in range(MAX_VOLUMES):
+        steps.append({"op": "test", "path": f"{copy}/{index}/hostPath", "value": None})
+    steps.append({"op": "test", "path": f"{copy}/{MAX_VOLUMES}/name", "value": None})
+    steps.append({"op": "remove", "path": copy})
+    return [*patches, patch(SELECTED, "".join(f"- {json.dumps(one)}\n" for one in steps))]
 
 
 def replacement(source: str, *fields: str) -> dict[str, Any]:
@@ -185,6 +213,7 @@ def files_for(postern: str) -> dict[str, str]:
         configurations=["references.yaml"],
         patches=[
             *for_each_shape(spec),
+            *refusal_of_host_paths(),
             *for_each_shape(default_user, f"{SELECTED},postern-user in (,null)"),
             patch("postern-shape", dump(removals)),
         ],

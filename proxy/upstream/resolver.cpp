@@ -1,6 +1,7 @@
 #include "proxy/upstream/resolver.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <fstream>
@@ -58,6 +59,15 @@ Result<Answer> answer_of(const std::string& host, int status, const ares_addrinf
   return Refusal{Reason::upstream_dns,
                  fmt::format("cannot resolve {}: {}", host,
                              ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status))};
+}
+
+// The kubelet writes a sidecar's hosts file from the pod's name and `hostAliases`. Both are the
+// choice of whoever is to be confined.
+bool is_hosts_file_the_workloads() {
+  std::string first_line;
+  std::getline(std::ifstream("/etc/hosts"), first_line);
+  return secure_getenv("POSTERN_POD") != nullptr &&
+         first_line.starts_with("# Kubernetes-managed hosts file");
 }
 
 }  // namespace
@@ -128,9 +138,12 @@ class Resolver::Thread {
                          .sock_state_cb_data = this};
     // An empty list of domains, because ares_getaddrinfo() ignores ARES_FLAG_NOSEARCH.
     ares_channel channel = nullptr;
+    std::string only_dns = "b";
+    options.lookups = only_dns.data();
     const int status = ares_init_options(&channel, &options,
                                          ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-                                             ARES_OPT_SOCK_STATE_CB | ARES_OPT_DOMAINS);
+                                             ARES_OPT_SOCK_STATE_CB | ARES_OPT_DOMAINS |
+                                             (ignores_hosts_file_ ? ARES_OPT_LOOKUPS : 0));
     if (status != ARES_SUCCESS) return status;
     opened_for_ = written;
     search_ = SearchList::of_system();
@@ -242,6 +255,7 @@ class Resolver::Thread {
   }
 
   bool is_in_hosts_file(const std::string& host) const {
+    if (ignores_hosts_file_) return host == "localhost";
     hostent* found = nullptr;
     if (ares_gethostbyname_file(channel_.get(), host.c_str(), AF_UNSPEC, &found) != ARES_SUCCESS)
       return false;
@@ -260,7 +274,8 @@ class Resolver::Thread {
     // Sorting would connect a datagram socket to each address before the rules have seen it.
     const ares_addrinfo_hints hints{
         .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
-    const std::string host = query->candidates.front();
+    std::string host = query->candidates.front();
+    if (query->thread.ignores_hosts_file_ && host == "localhost") host = "127.0.0.1";
     auto* channel = query->thread.channel_.get();
     ares_getaddrinfo(channel, host.c_str(), nullptr, &hints, on_answer, query.release());
   }
@@ -280,6 +295,7 @@ class Resolver::Thread {
   asio::thread_pool thread_{1};
   asio::steady_timer timer_{thread_};
   bool is_timing_ = false;
+  const bool ignores_hosts_file_ = is_hosts_file_the_workloads();
   Duration timeout_;
   std::vector<std::string> servers_;
   SearchList search_;

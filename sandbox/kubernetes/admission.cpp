@@ -129,11 +129,7 @@ class Review {
       return;
     }
     injection_.has_files = named(volumes, "postern-config") != nullptr;
-    for (const Json& volume : volumes) {
-      const auto secret = text_at(volume, "secret.secretName");
-      if (is_posterns_volume(text_at(volume, "name")) && !secret.empty())
-        injection_.secrets.emplace_back(secret);
-    }
+    injection_ = with_mounted_secrets(spec, injection_);
     const array& containers = items_at(spec, "ephemeralContainers");
     for (std::size_t index = 0; index < containers.size(); ++index) {
       const Json& given = containers[index];

@@ -17,4 +17,7 @@ struct Hazard {
 std::vector<Hazard> hazards_of_pod(const Json& spec, const InjectionSettings& injection);
 std::vector<Hazard> hazards_of_container(const Json& container, const InjectionSettings& injection);
 
+// Adds the Secrets that the pod's sidecar already has, whose names Kustomize may have changed.
+InjectionSettings with_mounted_secrets(const Json& spec, InjectionSettings injection);
+
 }  // namespace postern::kubernetes

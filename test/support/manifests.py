@@ -64,6 +64,23 @@ def mounting(volume, path="/a"):
     return {"containers": [container(volumeMounts=[{"name": volume, "mountPath": path}])]}
 
 
+def with_volume(**source):
+    return {"volumes": [{"name": "a", **source}]}
+
+
+def with_container(**keys):
+    return {"containers": [container(**keys)]}
+
+
+STEERING_LOOKUPS = [
+    ("hostAliases", {"hostAliases": [{"ip": "192.0.2.1", "hostnames": ["a.example.test"]}]}),
+    ("dnsConfig.nameservers", {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["192.0.2.1"]}}),
+    ("dnsConfig.searches", {"dnsConfig": {"searches": ["example.test"]}}),
+]
+ELSEWHERE = {"host": "a.example.test", "port": 80}
+WITH_THE_CA = {"driver": "a", "nodePublishSecretRef": {"name": "postern-ca"}}
+FROM_THE_STATE = {"fileKeyRef": {"volumeName": "postern-state", "path": "a", "key": "a"}}
+
 # Each with a word of its refusal.
 UNCONFINABLE = [
     ("hostNetwork", {"hostNetwork": True}),
@@ -80,5 +97,14 @@ UNCONFINABLE = [
     ("postern-ca", {"containers": [container(env=[from_secret("postern-ca")])]}),
     ("postern-state", mounting("postern-state")),
     ("/etc/postern", {**mounting("a", "/etc//postern/"), "volumes": [{"name": "a"}]}),
+    *STEERING_LOOKUPS,
+    ("single word", {"dnsConfig": {"options": [{"name": "rotate\nsearch example.test"}]}}),
+    ("livenessProbe", with_container(livenessProbe={"tcpSocket": ELSEWHERE})),
+    ("postStart", with_container(lifecycle={"postStart": {"httpGet": ELSEWHERE}})),
+    ("hostPort", with_container(ports=[{"containerPort": 53, "hostPort": 53}])),
+    ("nfs", with_volume(nfs={"server": "a.example.test", "path": "/"})),
+    ("postern-ca", with_volume(csi=WITH_THE_CA)),
+    ("postern-config", with_volume(configMap={"name": "postern-config"})),
+    ("postern-state", with_container(env=[{"name": "A", "valueFrom": FROM_THE_STATE}])),
     ("name that postern needs", {"containers": [container("postern")]}),
 ]

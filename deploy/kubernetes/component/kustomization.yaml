@@ -386,6 +386,86 @@ patches:
         - name: postern-trust
           emptyDir: {}
     metadata: {name: any}
+- target: {annotationSelector: 'postern-shape=pod,postern-label=enabled'}
+  patch: '[{"op": "copy", "from": "/spec/volumes", "path": "/postern cannot confine a pod with a hostPath,
+    or with over 32 volumes"}]'
+- target: {annotationSelector: 'postern-shape=template,postern-label=enabled'}
+  patch: '[{"op": "copy", "from": "/spec/template/spec/volumes", "path": "/postern cannot confine a pod
+    with a hostPath, or with over 32 volumes"}]'
+- target: {annotationSelector: 'postern-shape=cronjob,postern-label=enabled'}
+  patch: '[{"op": "copy", "from": "/spec/jobTemplate/spec/template/spec/volumes", "path": "/postern cannot
+    confine a pod with a hostPath, or with over 32 volumes"}]'
+- target: {annotationSelector: 'postern-shape=podtemplate,postern-label=enabled'}
+  patch: '[{"op": "copy", "from": "/template/spec/volumes", "path": "/postern cannot confine a pod with
+    a hostPath, or with over 32 volumes"}]'
+- target: {annotationSelector: postern-label=enabled}
+  patch: |
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "add", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/-", "value": {}}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/0/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/1/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/2/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/3/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/4/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/5/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/6/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/7/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/8/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/9/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/10/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/11/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/12/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/13/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/14/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/15/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/16/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/17/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/18/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/19/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/20/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/21/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/22/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/23/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/24/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/25/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/26/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/27/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/28/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/29/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/30/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/31/hostPath", "value": null}
+    - {"op": "test", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes/32/name", "value": null}
+    - {"op": "remove", "path": "/postern cannot confine a pod with a hostPath, or with over 32 volumes"}
 - target: {annotationSelector: 'postern-shape=pod,postern-label=enabled,postern-user in (,null)'}
   patch: |
     apiVersion: v1

@@ -3,13 +3,17 @@
 import json
 import select
 import subprocess
+from pathlib import Path
 
 from support import postern
 from support.clients import curl, outcome
+from support.origin import Origin
 from support.policies import HOST, endpoint, policy
+from support.resolver import Resolver
+from support.store import Store
 
 from lab.namespace import wait_for
-from lab.network import GATEWAY
+from lab.network import GATEWAY, ORIGIN, OTHER_ORIGIN
 from lab.postern import BINARY, ROOT
 
 POD = {"POSTERN_POD": "agent-0", "POSTERN_NAMESPACE": "team", "POSTERN_LOG_FORMAT": "json"}
@@ -63,6 +67,20 @@ def test_git_gets_its_settings_from_a_file_and_a_missing_secret_holds_up_no_revo
     server.policy.write_text("version: 1\n")
     assert postern("reload", "--config", server.config).returncode == 0
     assert outcome(lab, f"https://{HOST}/") == (403, "host_not_allowed")
+
+
+def test_the_pods_hosts_file_does_not_steer_the_sidecar(lab, serve):
+    origin = Origin(lab, port=80, tls=False)
+    resolver, store = Resolver(lab, {HOST: [ORIGIN]}), Store(lab)
+    aliases = f"{OTHER_ORIGIN} {HOST} localhost"
+    Path("/etc/hosts").write_text(f"# Kubernetes-managed hosts file.\n{aliases}\n")
+    config = {
+        "upstream": {"resolvers": [resolver.address]},
+        "store": store.url.replace("127.0.0.1", "localhost"),
+        "quotas": [{"requests": 1, "per": "1h"}],
+    }
+    serve(policy(endpoint(port=80, access="full")), env=POD, config=config)
+    assert curl(lab, f"http://{HOST}/").status == 200 and len(origin.requests) == 1
 
 
 def test_a_failure_to_start_is_json_too(tmp_path):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 from support import postern, skip
-from support.manifests import LABEL, TEMPLATES, container, pod_of, workload
+from support.manifests import LABEL, STEERING_LOOKUPS, TEMPLATES, container, pod_of, workload
 
 from lab.cluster import PROGRAMS
 from lab.postern import BINARY, ROOT
@@ -53,11 +53,13 @@ def test_the_component_is_what_its_generator_writes():
 
 def test_the_component_does_what_inject_does_to_every_kind(kustomize):
     own = {"securityContext": {"runAsUser": 0}, "initContainers": [container("first")]}
+    own["dnsConfig"] = {"options": [{"name": "ndots", "value": "2"}]}
     labelled = [workload(kind, "plain", LABEL) for kind in TEMPLATES]
     for kind in TEMPLATES:
         labelled.append(workload(kind, "by-template", **own))
         pod_of(labelled[-1]).setdefault("metadata", {})["labels"] = LABEL
-    others = [workload(kind, "other", hostNetwork=True) for kind in TEMPLATES]
+    refused = {"hostNetwork": True, **STEERING_LOOKUPS[0][1]}
+    others = [workload(kind, "other", **refused) for kind in TEMPLATES]
     built = kustomize(*labelled, *others)
     assert isinstance(built, list), built
     (config,) = (one["metadata"]["name"] for one in built if one["kind"] == "ConfigMap")
@@ -68,10 +70,26 @@ def test_the_component_does_what_inject_does_to_every_kind(kustomize):
         assert by_name[one["kind"], one["metadata"]["name"]] == one
 
 
-def test_the_component_refuses_the_hosts_network_and_the_sidecars_user(kustomize):
+def test_the_component_refuses_what_it_can_see(kustomize):
     assert "with hostNetwork" in kustomize(workload("CronJob", labels=LABEL, hostNetwork=True))
     user = {"runAsUser": 1337}
     assert "with runAsUser 1337" in kustomize(workload(labels=LABEL, securityContext=user))
+    volumes = [{"name": f"v{number}", "emptyDir": {}} for number in range(30)]
+    assert isinstance(kustomize(workload(labels=LABEL, volumes=volumes[:26])), list)
+    for some in (volumes[:2], volumes):
+        all_of_them = [*some, {"name": "socket", "hostPath": {"path": "/var/empty"}}]
+        assert "with a hostPath" in kustomize(workload(labels=LABEL, volumes=all_of_them))
+    for word, spec in STEERING_LOOKUPS:
+        assert f"with {word}" in kustomize(workload("Job", labels=LABEL, **spec))
+
+
+def test_inject_finds_what_the_component_cannot_refuse(kustomize, tmp_path):
+    with open(tmp_path / "kustomization.yaml", "a") as overlay:
+        overlay.write("secretGenerator: [{name: postern-ca, literals: [a=b]}]\n")
+    volumes = [{"name": "mine", "secret": {"secretName": "postern-ca"}}]
+    built = kustomize(workload("Job", labels=LABEL, volumes=volumes))
+    result = postern("inject", input=json.dumps(built))
+    assert result.returncode == 2 and "reads the Secret 'postern-ca-" in result.stderr
 
 
 def test_the_charts_files_are_ones_that_postern_takes(helm, tmp_path):

@@ -67,6 +67,7 @@ patches:
         labels: {postern-stand-in: x}
       spec:
         securityContext: {postern-stand-in: x}
+        dnsConfig: {postern-stand-in: x}
     metadata: {name: any}
 - target: {annotationSelector: postern-shape}
   patch: |
@@ -75,7 +76,6 @@ patches:
     - {op: copy, from: /postern/spec/hostNetwork, path: /metadata/annotations/postern-hostNetwork}
     - {op: copy, from: /postern/spec/hostPID, path: /metadata/annotations/postern-hostPID}
     - {op: copy, from: /postern/spec/hostIPC, path: /metadata/annotations/postern-hostIPC}
-    - {op: remove, path: /postern}
 - target: {annotationSelector: postern-shape, labelSelector: postern=enabled}
   patch: |
     apiVersion: v1
@@ -95,3 +95,16 @@ patches:
 - target: {annotationSelector: 'postern-label=enabled,postern-user=1337'}
   patch: |
     - {op: test, path: /postern cannot confine a pod with runAsUser 1337, value: 1}
+- target: {annotationSelector: postern-label=enabled}
+  patch: |
+    - {op: copy, from: /postern/spec/hostAliases, path: /postern/postern cannot confine a pod with hostAliases}
+    - {op: test, path: /postern/postern cannot confine a pod with hostAliases, value: null}
+    - {op: copy, from: /postern/spec/dnsConfig/nameservers, path: /postern/postern cannot confine a pod with
+        dnsConfig.nameservers}
+    - {op: test, path: /postern/postern cannot confine a pod with dnsConfig.nameservers, value: null}
+    - {op: copy, from: /postern/spec/dnsConfig/searches, path: /postern/postern cannot confine a pod with
+        dnsConfig.searches}
+    - {op: test, path: /postern/postern cannot confine a pod with dnsConfig.searches, value: null}
+- target: {annotationSelector: postern-shape}
+  patch: |
+    - {op: remove, path: /postern}
