@@ -36,6 +36,7 @@ chain = [
   'ceiling',
   'authorizers',  # Above whatever spends.
   'quotas',  # Above 'inference', so that a call over its quota spends no budget.
+  'quota_trailers',
   'redirects',  # Below whatever may deny a GET, to know whether its grant was needed.
   'inference',  # It builds a model call's head anew, so nothing above may prepare one.
   'credentials',  # Only what is allowed gets a secret, and a signature covers every change above.

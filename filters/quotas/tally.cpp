@@ -29,6 +29,14 @@ bool precedes_sending(Reason reason) {
          reason == Reason::credential_unavailable;
 }
 
+// A URL and headers carry data out as well as a body does.
+std::uint64_t size_of_head(const Request& request) {
+  std::uint64_t size = request.method.size() + request.authority.size() + request.target.size() +
+                       request.protocols.size();
+  for (const Header header : request.headers) size += header.name.size() + header.value.size();
+  return size;
+}
+
 // A sandbox and a pod are each one source, from whichever address they connect.
 std::string source_of(const Call& call) {
   const Settings& settings = call.snapshot.settings;
@@ -78,10 +86,12 @@ QuotaTally::~QuotaTally() {
   if (!claim_ || !claim_->answered->is_done()) return;
   const auto& failure = call_.info.refusal();
   if (failure && is_upstream_failure(failure->reason)) count_request();
+  const bool is_unsent = failure && precedes_sending(failure->reason) && !claim_->demand.lease;
   // A filter may have sent a whole body on without pulling it.
-  if (claim_->is_request_used && call_.body.is_whole && !claim_->demand.lease &&
-      !(failure && precedes_sending(failure->reason)))
+  if (claim_->is_request_used && call_.body.is_whole && !claim_->demand.lease && !is_unsent)
     paid_ += claim_->unused_bytes.exchange(0);
+  if (is_head_paid_ && is_unsent) claim_->unused_bytes += head_bytes_;
+  if (is_head_paid_ && !is_unsent) paid_ += head_bytes_;
   if (paid_ > 0) call_.info.increments.push_back({&counted_bytes, {}, paid_});
 }
 
@@ -105,14 +115,15 @@ Step QuotaTally::open() {
   }
   const std::uint64_t bytes =
       call_.body.is_whole ? call_.body.bytes.size() : call_.request.content_length.value_or(0);
-  if (bytes == 0 && !is_unbounded(call_)) std::erase_if(quotas_, is_of_bytes);
   if (quotas_.empty()) return Continue{};
-  claim(bytes, std::nullopt);
+  if (counts_bytes() && call_.kind != FlowKind::tunnel) head_bytes_ = size_of_head(call_.request);
+  claim(head_bytes_ + bytes, std::nullopt);
   return Wait{claim_->answered, claim_timeout, uncounted()};
 }
 
 void QuotaTally::count_request() {
   if (!claim_ || claim_->is_request_used.exchange(true)) return;
+  if (!std::exchange(is_head_paid_, true)) claim_->unused_bytes -= head_bytes_;
   if (!std::ranges::all_of(quotas_, is_of_bytes))
     call_.info.increments.push_back({&counted_requests});
 }

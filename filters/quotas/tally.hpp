@@ -21,7 +21,8 @@ class QuotaTally {
   QuotaTally& operator=(const QuotaTally&) = delete;
   ~QuotaTally();
 
-  // Claims the request, and as much of its body as is known. It is asked again after its wait.
+  // Claims the request, its head, and as much of its body as is known. It is asked again after its
+  // wait.
   Step open();
   // Until this, all that was claimed would go back.
   void count_request();
@@ -38,7 +39,9 @@ class QuotaTally {
   const Call& call_;
   std::vector<const Quota*> quotas_;  // One for each of the claim's counters.
   std::shared_ptr<QuotaClaim> claim_;
-  std::uint64_t paid_ = 0;
+  std::uint64_t head_bytes_ = 0;
+  bool is_head_paid_ = false;
+  std::uint64_t paid_ = 0;  // Of the body.
   bool awaits_lease_ = false;
 };
 

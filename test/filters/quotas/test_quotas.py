@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import postern as command
-from support import websocket
+from support import websocket, wire
 from support.backends import Backend, route
 from support.clients import curl
 from support.origin import Origin
@@ -79,12 +79,13 @@ def test_uploads_fill_a_quota_to_the_byte(lab, origin, pair):
     idle.sendall(b"x" * 100_000)
     wait_for(lambda: sink.total == 100_000, "the tunnel's bytes")
     assert first.status([b"x" * 50_000] * 8) == 200
-    assert second.status(b"x" * 499_000) == 200
+    head = len(f"POST{HOST}/Accept-Encodingidentity")
+    assert second.status(b"x" * (499_000 - 3 * head)) == 200
     refused = first.send(b"x" * 1001)
-    assert refused.status == 429 and "no room for 1001 more bytes" in refused.text
+    assert refused.status == 429 and f"no room for {1001 + head} more bytes" in refused.text
     assert first.status([b"x" * 1000]) == 200
-    assert [second.status(b"x"), second.status([b"x"]), second.status()] == [429, 429, 200]
-    assert [len(one.body) for one in origin.requests] == [400_000, 499_000, 1000, 0]
+    assert [second.status(b"x"), second.status([b"x"]), second.status()] == [429, 429, 429]
+    assert [len(one.body) for one in origin.requests] == [400_000, 499_000 - 3 * head, 1000]
 
     idle.sendall(b"x")
     assert second.postern.record(protocol="tcp")["reason"] == "rate_limited"
@@ -92,6 +93,22 @@ def test_uploads_fill_a_quota_to_the_byte(lab, origin, pair):
     late.sendall(b"hello\0")
     assert b"429 Refused by postern (rate_limited)" in late.recv(4096)
     assert sink.counts == [100_000]
+
+
+def test_urls_and_headers_are_uploads(lab, serve):
+    origin = Origin(lab)
+    postern = serve(everything(), config={"quotas": [{"upload": 3500, "per": "1h"}]})
+    url, data = f"https://{HOST}/", "x" * 1000
+    assert curl(lab, f"http://{HOST}/{data}").reason == "upstream_connect"
+    carriers = [[url + data], [f"{url}?{data}"], [f"-HX-Data: {data}", url]]
+    assert [curl(lab, *words).status for words in 2 * carriers] == [200] * 3 + [429] * 3
+    assert curl(lab, url).status == 200 and len(origin.requests) == 4
+    wait_for(lambda: len(postern.records()) == 8, "the records")
+    assert 3000 < postern.metric("postern_quota_upload_bytes_total") <= 3500
+    client = wire.connect(lab)
+    client.request("POST", body=None)
+    client.finish({"x-data": data})
+    assert client.read_reply()[:2] == (400, "malformed_request")
 
 
 def test_concurrent_streams_never_overshoot(lab, pair):
