@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from urllib.parse import quote
 
 import pytest
@@ -268,16 +269,18 @@ def test_two_replicas_hold_one_budget_and_one_quota_across_a_restart(site):
     }
     team["policy"] = site.path("policy.yaml").read_text()
     broken = {"policy": "network_policies: {a: {endpoint: []}}"}
+    blue = {"policy": team["policy"]}
     site.must(
-        "kubectl create namespace fleet; kubectl create namespace broken\n"
-        "kubectl label namespace fleet broken postern=enabled\n"
+        "for name in fleet broken blue; do kubectl create namespace $name; done\n"
+        "kubectl label namespace fleet broken blue postern=enabled\n"
         "kubectl -n fleet create secret generic valkey --from-literal=password=pass"
     )
-    upgrade(site, lambda values: values["teams"].update(fleet=team, broken=broken))
+    upgrade(site, lambda values: values["teams"].update(fleet=team, broken=broken, blue=blue))
     replicas = agent("StatefulSet", "r")
     replicas["spec"] |= {"replicas": 2, "podManagementPolicy": "Parallel"}
     apply(site, "fleet", replicas)
     apply(site, "broken", agent("Pod", "never"))
+    apply(site, "blue", agent("Pod", "other"))
 
     def ask(pod):
         call = "-d '{\"model\": \"small\"}' https://inference.local/v1/chat/completions"
@@ -301,6 +304,55 @@ def test_a_sidecar_that_cannot_start_says_why_and_its_agent_never_runs(site):
     (main,) = site.cluster.get("-n broken pod never")["status"]["containerStatuses"]
     assert "waiting" in main["state"]
     site.must("kubectl -n broken delete pod never --wait=false")
+
+
+def test_a_typo_in_one_teams_policy_holds_up_no_other_teams_revocation(site):
+    research, blue = shell_in(site, "research", "long"), shell_in(site, "blue", "other")
+    to_the_service = f"{REASON} http://web.tools:8080/"
+    assert site.must(research, input=to_the_service) == "200\n"
+
+    def change(values):
+        values["teams"]["blue"]["policy"] = "netwrk_policies: {}"
+        entry = values["teams"]["research"]["policy"]["network_policies"]["api"]
+        entry["endpoints"] = [one for one in entry["endpoints"] if one["host"] != WEB]
+
+    upgrade(site, change)
+    site.must("kubectl -n blue annotate pod other postern-policy=new")
+    eventually(site, "kubectl -n blue logs other -c postern | grep netwrk_policies")
+    wait_for(lambda: "403" in site.must(research, input=to_the_service), "the revocation")
+    assert site.must(blue, input=f"{REASON} https://{HOST}/open/a") == "200\n"
+
+
+def test_sigterm_while_a_pod_holds_a_stream_fails_no_request(site):
+    research, blue = shell_in(site, "research", "long"), shell_in(site, "blue", "other")
+    usual, released = site.origin.script, threading.Event()
+    site.lab.on_close(released.set)
+
+    def stream(request):
+        site.origin.script = usual
+        request.begin()
+        request.chunk("first\n")
+        released.wait()
+        request.chunk("last\n")
+        request.chunk("")
+
+    def sidecar():
+        return site.cluster.get("-n research pod long")["status"]["initContainerStatuses"][1]
+
+    site.origin.script = stream
+    download = f"{research} -c 'curl -sSN https://{HOST}/open/stream'"
+    site.must(f"setsid {download} >stream 2>&1 </dev/null &")
+    eventually(site, "grep first stream")
+    identifier = sidecar()["containerID"].removeprefix("containerd://")
+    site.must(f"sudo ctr --namespace k8s.io task kill --signal SIGTERM {identifier}")
+    eventually(site, f"{research} -c 'curl -s http://127.0.0.1:9901/readyz' | grep stopping")
+    for shell in (research, blue):
+        said = site.must(shell, input=f"{REASON} https://{HOST}/open/a; {DENIED}")
+        assert said.split() == ["200", "403host_not_allowed"]
+    released.set()
+    eventually(site, "grep last stream")
+    ended = wait_for(lambda: sidecar()["lastState"].get("terminated"), "the sidecar's end")
+    assert ended["exitCode"] == 0
 
 
 def test_the_escape_suite_passes_from_a_job(site):
