@@ -6,6 +6,7 @@
 #include "proxy/control/network_reconciler.hpp"
 #include "proxy/control/public_folder.hpp"
 #include "proxy/server/server.hpp"
+#include "proxy/takeover/stale_workloads.hpp"
 
 namespace postern {
 namespace {
@@ -19,7 +20,9 @@ void renew_trust(const std::filesystem::path& folder, const std::string& trust) 
 }
 
 int serve(const Arguments& arguments) {
-  const auto snapshot = load_and_report(arguments.flags);
+  auto snapshot = load_and_report(arguments.flags);
+  if (!snapshot && arguments.has("--take-over"))
+    snapshot = takeover::load_with_stale_workloads(arguments.flags);
   if (!snapshot) return exit_usage;
   if (snapshot->settings.policy.empty() && snapshot->settings.workloads.empty() &&
       !snapshot->settings.inference)

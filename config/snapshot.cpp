@@ -57,6 +57,37 @@ std::vector<std::string> refused_workloads(const Snapshot& snapshot) {
   return names;
 }
 
+std::shared_ptr<const Snapshot> load_beside(const Flags& flags, Diagnostics& diagnostics,
+                                            const Snapshot* running, const Snapshot* last_good) {
+  auto snapshot = std::make_shared<Snapshot>();
+  snapshot->flags = flags;
+  snapshot->settings =
+      load_settings(flags, diagnostics, running == nullptr ? nullptr : &running->settings);
+  snapshot->texts = std::exchange(diagnostics.texts(), {});
+  const std::size_t errors_of_workloads = load_workloads(*snapshot, diagnostics);
+  for (const Workload& workload : snapshot->workloads) check_bindings(workload, diagnostics);
+  snapshot->networks = running == nullptr ? std::make_shared<NetworkSubnets>() : running->networks;
+  for (const Workload& workload : snapshot->workloads) {
+    if (!workload.learn) continue;
+    diagnostics.warn({std::make_shared<std::string>("learn"), 0},
+                     "THE POLICY IS NOT ENFORCED: the workload '" + workload.name +
+                         "' is learning, and may reach any host");
+  }
+  // A server follows the operator's CA. A sandbox keeps the one that it started with.
+  if (const auto& ca = snapshot->settings.ca; ca && snapshot->settings.project.empty()) {
+    diagnostics.note_input(ca->cert);
+    diagnostics.note_input(ca->key);
+  }
+  snapshot->inputs = diagnostics.inputs();
+  const bool loads_apart = last_good != nullptr && !snapshot->settings.workloads.empty();
+  if (diagnostics.errors() > (loads_apart ? errors_of_workloads : 0)) return nullptr;
+  if (loads_apart) keep_last_good(*snapshot, *last_good, refused_workloads(*snapshot));
+  check_tolerated_taints(*snapshot, diagnostics);
+  warn_of_audited_ceilings(snapshot->workloads, diagnostics);
+  snapshot->policy_version = policy_version_of(*snapshot);
+  return snapshot;
+}
+
 }  // namespace
 
 const Workload& Snapshot::workload_of(const IpAddress& source) const {
@@ -81,33 +112,12 @@ const Workload& Snapshot::workload_of(const IpAddress& source) const {
 
 std::shared_ptr<const Snapshot> load_snapshot(const Flags& flags, Diagnostics& diagnostics,
                                               const Snapshot* running) {
-  auto snapshot = std::make_shared<Snapshot>();
-  snapshot->flags = flags;
-  snapshot->settings =
-      load_settings(flags, diagnostics, running == nullptr ? nullptr : &running->settings);
-  snapshot->texts = std::exchange(diagnostics.texts(), {});
-  const std::size_t errors_of_workloads = load_workloads(*snapshot, diagnostics);
-  for (const Workload& workload : snapshot->workloads) check_bindings(workload, diagnostics);
-  snapshot->networks = running == nullptr ? std::make_shared<NetworkSubnets>() : running->networks;
-  for (const Workload& workload : snapshot->workloads) {
-    if (!workload.learn) continue;
-    diagnostics.warn({std::make_shared<std::string>("learn"), 0},
-                     "THE POLICY IS NOT ENFORCED: the workload '" + workload.name +
-                         "' is learning, and may reach any host");
-  }
-  // A server follows the operator's CA. A sandbox keeps the one that it started with.
-  if (const auto& ca = snapshot->settings.ca; ca && snapshot->settings.project.empty()) {
-    diagnostics.note_input(ca->cert);
-    diagnostics.note_input(ca->key);
-  }
-  snapshot->inputs = diagnostics.inputs();
-  const bool reloads_apart = running != nullptr && !snapshot->settings.workloads.empty();
-  if (diagnostics.errors() > (reloads_apart ? errors_of_workloads : 0)) return nullptr;
-  if (reloads_apart) keep_last_good(*snapshot, *running, refused_workloads(*snapshot));
-  check_tolerated_taints(*snapshot, diagnostics);
-  warn_of_audited_ceilings(snapshot->workloads, diagnostics);
-  snapshot->policy_version = policy_version_of(*snapshot);
-  return snapshot;
+  return load_beside(flags, diagnostics, running, running);
+}
+
+std::shared_ptr<const Snapshot> load_successor(const Flags& flags, Diagnostics& diagnostics,
+                                               const Snapshot& predecessor) {
+  return load_beside(flags, diagnostics, nullptr, &predecessor);
 }
 
 }  // namespace postern

@@ -32,6 +32,11 @@ Task<> follow_rules(const ControlContext& context, const ControlRequest& request
   return context.serve_predecessor(request);
 }
 
+Task<> send_rules(const ControlContext& context, const ControlRequest& request) {
+  request.stream.write("ok\n" + context.describe_rules() + "\n");
+  co_return;
+}
+
 template <bool Follows>
 Task<> send_records(const ControlContext& context, const ControlRequest& request) {
   Stream& stream = request.stream;
@@ -88,6 +93,7 @@ constexpr auto commands = std::to_array<ControlCommand>({
     {"follow-rules", follow_rules},
     {"log", send_records<false>},
     {"reload", reload},
+    {"rules", send_rules},
     {"take-over", take_over},
 });
 

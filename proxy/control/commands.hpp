@@ -24,6 +24,7 @@ struct ControlContext {
   WorkloadStates& workloads;
   std::function<std::shared_ptr<const Snapshot>()> snapshot;  // The one that is in force.
   // For other servers: the one that comes after this, and those that came before.
+  std::function<std::string()> describe_rules;
   std::function<Task<>(const ControlRequest&)> serve_successor;
   std::function<Task<>(const ControlRequest&)> serve_predecessor;
 };

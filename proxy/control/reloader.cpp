@@ -82,7 +82,7 @@ Reloader::Reloader(std::shared_ptr<const Snapshot> snapshot, Metrics& metrics, A
       is_current_(metrics.gauge(last_reload)),
       // A sandbox must not be able to bring a reload about.
       watcher_(snapshot_->inputs, !confines_a_command(snapshot_->flags)) {
-  is_current_.set(1);
+  is_current_.set(snapshot_->stale_workloads.empty() ? 1 : 0);
   show_stale_workloads(*snapshot_);
   thread_.spawn([this] { return run(); });
 }

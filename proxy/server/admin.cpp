@@ -1,5 +1,7 @@
 #include "proxy/server/admin.hpp"
 
+#include <functional>
+
 #include "base/text.hpp"
 #include "proxy/http1/server.hpp"
 #include "proxy/net/socket.hpp"
@@ -13,7 +15,9 @@ constexpr Metric buffered_bytes{"postern_buffered_bytes",
                                 "Bytes that are held for bodies, decoders, parsers and windows."};
 constexpr std::string_view plain = "text/plain; charset=utf-8";
 
-Reply answer(ServerContext& server, LastScrape* last_scrape, const Request& request) {
+using NoteScrape = std::function<void(std::string_view metrics)>;
+
+Reply answer(ServerContext& server, const NoteScrape& note_scrape, const Request& request) {
   if (request.method != "GET" && request.method != "HEAD") {
     Reply reply = Reply::of(405, plain, "this listener is read-only\n");
     reply.head.headers.add("Allow", "GET, HEAD");
@@ -34,14 +38,14 @@ Reply answer(ServerContext& server, LastScrape* last_scrape, const Request& requ
       .set(static_cast<double>(server.buffered_bytes.used() + server.computing.bytes() +
                                server.relay_budget.used()));
   std::string metrics = server.metrics->render();
-  if (last_scrape != nullptr && request.method == "GET") last_scrape->note(metrics);
+  if (request.method == "GET") note_scrape(metrics);
   return Reply::of(200, "text/plain; version=0.0.4; charset=utf-8", std::move(metrics));
 }
 
-Task<> respond(ServerContext& server, LastScrape* last_scrape, Downstream& client,
+Task<> respond(ServerContext& server, NoteScrape note_scrape, Downstream& client,
                const Request& request, std::optional<Refusal> refusal) {
   client.send_reply(refusal ? Reply::of(400, plain, printable(refusal->message) + "\n")
-                            : answer(server, last_scrape, request));
+                            : answer(server, note_scrape, request));
   co_return;
 }
 
@@ -49,10 +53,12 @@ Task<> respond(ServerContext& server, LastScrape* last_scrape, Downstream& clien
 
 Task<> serve_admin(ServerContext& server, Descriptor socket, SocketAddress peer, Drain& drain,
                    LastScrape& last_scrape) {
-  LastScrape* if_remote = is_own_address(peer.ip) ? nullptr : &last_scrape;
+  const NoteScrape note_scrape = [&, is_from_outside = !is_own_address(peer.ip)](auto metrics) {
+    last_scrape.note(metrics, is_from_outside);
+  };
   Stream stream{AsyncFd(std::move(socket))};
   co_await serve_http1(stream, server.settings.limits, drain,
-                       std::bind_front(respond, std::ref(server), if_remote));
+                       std::bind_front(respond, std::ref(server), note_scrape));
   co_await lingering_close(stream, server.settings.limits);
 }
 

@@ -14,6 +14,7 @@
 #include "proxy/server/dns_service.hpp"
 #include "proxy/takeover/follower.hpp"
 #include "proxy/takeover/handover.hpp"
+#include "proxy/takeover/rules_message.hpp"
 #include "proxy/takeover/service_manager.hpp"
 
 namespace postern {
@@ -49,6 +50,7 @@ Frontend::Frontend(ServerContext& server, std::deque<WorkerThread>& workers, Rel
                .audit_log = server.audit_log,
                .workloads = *server.workloads,
                .snapshot = [this] { return snapshot_; },
+               .describe_rules = [this] { return takeover::describe_rules(*snapshot_); },
                .serve_successor = std::bind_front(&Frontend::serve_successor, this),
                .serve_predecessor =
                    [this](const ControlRequest& request) {
@@ -225,8 +227,9 @@ Task<> Frontend::finish_connections() {
       thread.with_worker([](Worker& worker) { worker.rules_changed.notify(); });
   };
   Signal ended;
+  takeover::CounterReport counters(*server_.metrics, last_scrape_.text());
   Task<> following = takeover::follow_successors(
-      {server_.settings, reloader_, server_.audit_log, reauthorize_flows,
+      {server_.settings, reloader_, server_.audit_log, counters, reauthorize_flows,
        [this] { return server_.connections.used() > 0; }});
   following.start(ended);
   // A scrape or a command may finish. Those that would stay must turn to the successor.

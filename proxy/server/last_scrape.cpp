@@ -21,7 +21,9 @@ std::string denials_in(std::string_view metrics) {
 
 }  // namespace
 
-void LastScrape::note(std::string_view metrics) {
+void LastScrape::note(std::string_view metrics, bool is_from_outside) {
+  text_ = metrics;
+  if (!is_from_outside) return;
   scraped_denials_ = denials_in(metrics);
   scraped_.notify();
 }

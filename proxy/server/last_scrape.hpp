@@ -12,12 +12,15 @@ namespace postern {
 
 class LastScrape {
  public:
-  // For scrapes from other machines only, since the workload shares this one.
-  void note(std::string_view metrics);
+  // Only a scrape from another machine ends the wait, since the workload shares this one.
+  void note(std::string_view metrics, bool is_from_outside);
+  // The last answer to anybody.
+  const std::string& text() const { return text_; }
   // True once the denials are as they were last scraped, or false at a signal to stop.
   Task<bool> await(const Metrics& metrics, SignalSet& signals);
 
  private:
+  std::string text_;
   std::string scraped_denials_;
   Signal scraped_;
 };

@@ -12,6 +12,7 @@ namespace postern::takeover {
 namespace {
 
 constexpr std::chrono::milliseconds follow_interval{100};
+constexpr std::chrono::seconds count_interval{1};
 constexpr std::chrono::seconds successor_timeout{2};
 
 void send_records(const Follower& follower, std::uint64_t& cursor, Stream& stream) {
@@ -45,6 +46,7 @@ Task<FollowEnd> follow_one(const Follower& follower, std::uint64_t& cursor) {
   LineReader reader(stream);
   bool is_led = false;
   const Deadline first_answer_due = Clock::now() + successor_timeout;
+  Deadline counts_due = Clock::now();
   while (true) {
     auto line = co_await reader.take_by(Clock::now() + follow_interval);
     if (line == "no" || (!line && reader.has_ended()))
@@ -53,6 +55,10 @@ Task<FollowEnd> follow_one(const Follower& follower, std::uint64_t& cursor) {
     // A connection's records are written before it is counted as closed.
     const bool is_done = !follower.has_connections();
     if (is_led) send_records(follower, cursor, stream);
+    if (is_led && (is_done || (Clock::now() >= counts_due && !stream.is_congested()))) {
+      stream.write(follower.counters.take_lines());
+      counts_due = Clock::now() + count_interval;
+    }
     if (is_done && (is_led || Clock::now() >= first_answer_due)) break;
     if (line) co_await obey(follower, std::move(*line), stream);
   }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "proxy/control/reloader.hpp"
+#include "proxy/takeover/counters.hpp"
 #include "proxy/takeover/protocol.hpp"
 
 namespace postern::takeover {
@@ -13,6 +14,7 @@ struct Follower {
   const Settings& settings;
   Reloader& reloader;
   AuditLog& audit_log;
+  CounterReport& counters;
   std::function<void()> reauthorize_flows;
   std::function<bool()> has_connections;
 };

@@ -1,4 +1,5 @@
 sources += files(
+  'counters.cpp',
   'follower.cpp',
   'handover.cpp',
   'inheritance.cpp',
@@ -6,4 +7,5 @@ sources += files(
   'protocol.cpp',
   'rules_message.cpp',
   'service_manager.cpp',
+  'stale_workloads.cpp',
 )

@@ -7,6 +7,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "proxy/takeover/counters.hpp"
 #include "proxy/takeover/rules_message.hpp"
 
 namespace postern::takeover {
@@ -48,6 +49,7 @@ Predecessors::Predecessors(std::shared_ptr<const Snapshot> snapshot, AuditLog& a
                            Metrics& metrics)
     : snapshot_(std::move(snapshot)),
       audit_log_(audit_log),
+      metrics_(metrics),
       count_(metrics.gauge(predecessor_count)) {}
 
 Task<> Predecessors::lead(Stream& stream) {
@@ -75,6 +77,7 @@ void Predecessors::read_replies(Link& link, LineReader& reader) {
   while (const auto line = reader.take()) {
     const auto [word, rest] = cut(*line, ' ');
     if (word == "record") audit_log_.remember(std::string(rest) + "\n");
+    if (word == "count") add_reported_count(rest, metrics_);
     if (word != "applied") continue;
     link.applied = parse_unsigned(rest).value_or(0);
     has_progress_.notify();

@@ -47,6 +47,7 @@ class Predecessors {
 
   std::shared_ptr<const Snapshot> snapshot_;
   AuditLog& audit_log_;
+  Metrics& metrics_;
   Gauge count_;
   Events events_{.snapshots = 1};
   std::list<Link> links_;

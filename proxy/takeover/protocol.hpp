@@ -1,6 +1,9 @@
 // What two servers say to each other on the control socket. They may be of different releases, so
 // each passes over names and lines that it does not know.
 //
+//   new: rules, on a connection of its own, if a workload's files are refused
+//   old: ok, and the JSON of its rules
+//
 //   new: take-over 1 NETWORK_NAMESPACE always|if-stopping
 //   old: a `+` for each batch of descriptors, then `ok`, their names one a line, and an empty line
 //   new: ready
@@ -11,7 +14,8 @@
 //
 //   old: follow-rules
 //   new: ok, then `rules SERIAL JSON`, `narrowed` or `reopen` as often as need be
-//   old: `applied SERIAL`, and `record JSON` for each of its audit records
+//   old: `applied SERIAL`, `record JSON` for each of its audit records, and
+//        `count GROWTH\tHELP\tSERIES` for each counter that has grown, in Prometheus's text format
 #pragma once
 
 #include <optional>

@@ -102,6 +102,25 @@ void load_workloads(Snapshot& snapshot, json::Value described, const Texts& tabl
   }
 }
 
+Texts read_table(json::Value root) {
+  Texts table;
+  for (const json::Value text : root["texts"].items())
+    table.push_back(std::make_shared<const std::string>(text.text()));
+  return table;
+}
+
+// False if this release refuses the configuration.
+bool load_configuration(Snapshot& snapshot, json::Value root, const Texts& table) {
+  for (const auto [name, values] : root["flags"].members()) {
+    auto& given = snapshot.flags[std::string(name)];
+    for (const json::Value value : values.items()) given.emplace_back(value.text());
+  }
+  Diagnostics diagnostics;
+  diagnostics.stand_ins() = snapshot.texts = read_texts(root, table);
+  snapshot.settings = load_settings(snapshot.flags, diagnostics);
+  return diagnostics.errors() == 0;
+}
+
 std::shared_ptr<const Snapshot> allowing_nothing(const Snapshot& running) {
   log_error("this release cannot read the successor's configuration, so it ends what it still has");
   auto snapshot = std::make_shared<Snapshot>(running);
@@ -137,22 +156,27 @@ std::shared_ptr<const Snapshot> load_rules(std::string_view message, const Snaps
   const auto document = json::Document::parse(message);
   if (!document) return allowing_nothing(running);
   const json::Value root = document->root();
-  Texts table;
-  for (const json::Value text : root["texts"].items())
-    table.push_back(std::make_shared<const std::string>(text.text()));
+  const Texts table = read_table(root);
   auto snapshot = std::make_shared<Snapshot>();
-  for (const auto [name, values] : root["flags"].members()) {
-    auto& given = snapshot->flags[std::string(name)];
-    for (const json::Value value : values.items()) given.emplace_back(value.text());
-  }
-  Diagnostics diagnostics;
-  diagnostics.stand_ins() = snapshot->texts = read_texts(root, table);
-  snapshot->settings = load_settings(snapshot->flags, diagnostics);
-  if (diagnostics.errors() > 0) return allowing_nothing(running);
+  if (!load_configuration(*snapshot, root, table)) return allowing_nothing(running);
   snapshot->settings.state_dir = running.settings.state_dir;
   snapshot->networks = running.networks;
   snapshot->policy_version = root["policy_version"].text();
   load_workloads(*snapshot, root["workloads"], table);
+  return snapshot;
+}
+
+std::shared_ptr<const Snapshot> load_files_in_force(std::string_view message) {
+  const auto document = json::Document::parse(message);
+  if (!document) return nullptr;
+  const json::Value root = document->root();
+  const Texts table = read_table(root);
+  auto snapshot = std::make_shared<Snapshot>();
+  if (!load_configuration(*snapshot, root, table)) return nullptr;
+  for (const WorkloadSettings& given : snapshot->settings.workloads) {
+    snapshot->workloads.push_back(Workload{given});
+    snapshot->workloads.back().texts = read_texts(root["workloads"][given.name], table);
+  }
   return snapshot;
 }
 

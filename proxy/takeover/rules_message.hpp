@@ -13,4 +13,7 @@ std::string describe_rules(const Snapshot& snapshot);
 // Never null. What this release cannot read allows nothing.
 std::shared_ptr<const Snapshot> load_rules(std::string_view message, const Snapshot& running);
 
+// Only the settings, and the texts of each of the `workloads`. Null if it cannot be read.
+std::shared_ptr<const Snapshot> load_files_in_force(std::string_view message);
+
 }  // namespace postern::takeover

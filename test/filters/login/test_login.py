@@ -8,6 +8,7 @@ import threading
 import urllib.parse
 
 import pytest
+from support import wire
 from support.credentials import URL, basic, credential, rest
 from support.logins import ACCOUNT, JSON, OPENAI_CLAIMS, Issuer, claims_of, fields_of
 from support.origin import Origin
@@ -55,7 +56,8 @@ class Site:
         if not self.postern:
             self.postern = postern
             self.lab.workload.env |= dict.fromkeys(
-                ("CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"), str(self.state / "ca.crt")
+                ("CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
+                str(self.state / "ca.crt"),
             )
             self.lab.redirect()
         return postern
@@ -87,6 +89,19 @@ class Site:
 @pytest.fixture
 def site(lab):
     return Site(lab)
+
+
+def test_a_login_and_its_refresh_outlast_a_take_over(site):
+    postern = site.start()
+    first = site.tokens()
+    old = wire.connect(site.lab)
+    postern.start_another("--take-over")
+    assert site.use(first["access_token"]) == 200
+    site.tokens(refresh_of(first))
+    old.request(headers={"authorization": "Bearer postern-secret-APP"})
+    status, _, body = old.read_reply()
+    assert status == 200
+    site.issuer.assert_no_token_in(body.decode())
 
 
 def test_a_login_is_kept_used_refreshed_and_forgotten(site):
