@@ -68,9 +68,6 @@ std::optional<std::string> read_text_file(const std::filesystem::path& path, std
     diagnostics.error(source_named(path), std::move(message));
     return std::nullopt;
   };
-  const auto& stand_ins = diagnostics.stand_ins().files;
-  if (const auto known = stand_ins.find(path); known != stand_ins.end())
-    return *(diagnostics.texts().files[path] = known->second);
   diagnostics.note_input(path);
   const std::unique_ptr<FILE, decltype(&fclose)> file(std::fopen(path.c_str(), "re"), &fclose);
   // A pipe has no size, and is read until it passes the limit.
@@ -96,7 +93,6 @@ std::optional<std::string> read_text_file(const std::filesystem::path& path, std
   for (auto at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
     if (text[at + 1] != '\n') text[at] = '\n';
   }
-  diagnostics.texts().files[path] = std::make_shared<const std::string>(text);
   return text;
 }
 

@@ -265,8 +265,17 @@ std::unique_ptr<YamlDocument> parse_yaml(std::string_view text, Source source,
 
 std::unique_ptr<YamlDocument> read_yaml_file(const std::filesystem::path& path,
                                              Diagnostics& diagnostics) {
-  const auto text = read_text_file(path, YamlDocument::max_file_bytes, diagnostics);
-  return text ? parse_yaml(*text, source_named(path), diagnostics) : nullptr;
+  std::shared_ptr<const std::string> text;
+  const auto& stand_ins = diagnostics.stand_ins().files;
+  if (const auto known = stand_ins.find(path); known != stand_ins.end()) {
+    text = known->second;
+  } else if (auto read = read_text_file(path, YamlDocument::max_file_bytes, diagnostics)) {
+    text = std::make_shared<const std::string>(std::move(*read));
+  } else {
+    return nullptr;
+  }
+  diagnostics.texts().files[path] = text;
+  return parse_yaml(*text, source_named(path), diagnostics);
 }
 
 }  // namespace postern

@@ -61,11 +61,12 @@ std::string_view fault_in(const FrameHead& head, bool is_in_message) {
 }  // namespace
 
 void Session::close(CloseCode code, const Refusal& why) {
-  // A close frame has little room, so a question's id comes first.
-  const std::string text = why.approval.empty() ? client_message(why)
-                                                : "postern: ask the user to run `postern allow " +
-                                                      why.approval + "`: " + printable(why.message);
-  if (!close_reason) close_reason = close_payload(code, text);
+  // A close frame has little room, so the message is cut to leave some for a question's id.
+  const std::string advice = why.approval.empty() ? "" : " (postern allow " + why.approval + ")";
+  std::string payload = close_payload(code, "postern: " + printable(why.message));
+  while (payload.size() + advice.size() > max_control_bytes || !is_utf8(payload.substr(2)))
+    payload.pop_back();
+  if (!close_reason) close_reason = payload + advice;
   call.exchange.wake();
 }
 

@@ -85,7 +85,7 @@ def test_a_ca_that_is_killed_at_any_step_of_its_making_is_whole_at_the_next_star
         postern = serve(everything(), "--state-dir", state)
         assert curl(lab, "--cacert", state / "ca.crt", URL).body == "ok"
         assert postern.stop() == 0
-        assert files_in(state) - {"control.sock"} == {"ca.crt", "ca.key"}
+        assert files_in(state) - {"control.sock", "taints"} == {"ca.crt", "ca.key"}
 
 
 @pytest.mark.parametrize("pages_left, file", [(0, "ca.key"), (1, "ca.crt")])

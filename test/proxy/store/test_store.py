@@ -108,10 +108,12 @@ def test_a_counted_request_costs_one_command(lab, serve, origin):
     store = Store(lab)
     quotas = [{"requests": 50, "upload": "1MiB", "per": "1h", "hosts": [HOST]}]
     replica = Replica(lab, serve, store=store.url, quotas=quotas + [{**quotas[0], "per": "1d"}])
+    # At its start it asks for the workload's taints.
+    wait_for(lambda: replica.postern.metric("postern_store_commands_total") == 2, "the start")
     assert [replica.status(b"x" * 5000) for _ in range(10)] == [200] * 10
     assert replica.status(url=f"http://{OTHER}/") == 200
     wait_for(lambda: len(replica.postern.records()) == 11, "the records")
-    assert replica.postern.metric("postern_store_commands_total") == 10
+    assert replica.postern.metric("postern_store_commands_total") == 2 + 10
 
 
 def test_tokens_are_held_settled_after_an_outage_and_freed_after_a_kill(lab, serve):
