@@ -83,6 +83,24 @@ def graphql_calls(site: Site) -> Flood:
     return posts(site, 20, HOST, "/", zeros_in(call, 4 * MIB), "zstd")
 
 
+def refused_bodies(site: Site, size: int) -> Flood:
+    """Each is read whole, so that a person's answer can be bound to it."""
+    asks = [{"method": "POST"}]
+    site.serve({"host": HOST, "port": 443, "access": "full", "ask_rules": asks})
+    call = b'{"jsonrpc":"2.0","id":1,"method":"a","params":[%s0]}' % (b"0," * (size // 2 - 30))
+
+    def post(client: http.client.HTTPConnection) -> None:
+        client.request("POST", "/", call, {"Content-Type": "application/json"})
+        if b'"approval"' not in (answer := client.getresponse().read()):
+            raise RuntimeError(answer)
+
+    def flood() -> None:
+        with ThreadPoolExecutor(8) as threads:
+            list(threads.map(post, [client_of(site, HOST) for _ in range(8)]))
+
+    return flood
+
+
 def brotli_replies(site: Site, is_read: bool) -> Flood:
     (site.lab.folder / "br").write_bytes(brotli.compress(bytes(256 * MIB), quality=4, lgwin=24))
     credential = {"from": {"env": "TOKEN"}, "endpoints": [{"host": HOST}]}
@@ -125,6 +143,8 @@ ROWS = [
     Row("12 model calls of [0,0,...] that inflate to 32 MiB", model_calls, 12),
     Row("20 MCP calls that inflate to 4 MiB", mcp_calls, 20),
     Row("20 GraphQL requests that inflate to 4 MiB", graphql_calls, 20),
+    Row("8 questions about 4 MiB", functools.partial(refused_bodies, size=4 * MIB), 8),
+    Row("8 questions about 32 MiB", functools.partial(refused_bodies, size=32 * MIB), 8),
     Row("50 stalled Brotli replies", functools.partial(brotli_replies, is_read=False), 50),
     Row("5 Brotli replies of 256 MiB", functools.partial(brotli_replies, is_read=True), 5),
     Row("refusals, logged to a slow pipe", functools.partial(refusals, is_required=False), 16),

@@ -469,15 +469,14 @@ MessageStep Driver::authorize_in_chain(Message& message, PendingMessage& pending
       message = std::move(judged->second);
       return std::move(judged->first);
     }
-  } else if (!pending.cursor.is_normalised && must_leave_worker(message.text.size())) {
+  } else if (pending.cursor.next == 0 && must_leave_worker(message.text.size())) {
     auto copy = std::make_shared<Reevaluation>(
         reevaluation_ ? reevaluation_->driver.admission_ : admission_, parts_, parts_.body,
         detached_exchange());
     pending.detached = std::make_unique<Computation<Judged>>(
         parts_.exchange, working_bytes(message.text.size()),
-        [copy = std::move(copy), own = message]() mutable -> Judged {
+        [copy = std::move(copy), own = message, cursor = pending.cursor]() mutable -> Judged {
           if (!std::holds_alternative<Allowed>(copy->run())) return std::nullopt;
-          Chain::MessageCursor cursor;
           MessageStep step = copy->driver.deferring(Deferring::all, copy->info, [&] {
             return copy->driver.chain_->authorize_message(own, cursor);
           });
@@ -511,6 +510,10 @@ MessageStep Driver::authorize_and_review(Message& message) {
   }
   const Refusal& ruling = std::get<Refusal>(reviewed);
   decider(FlowKind::message, message.info).uphold(ruling);
+  if (parts_.is_live && message.text.size() > max_cheap_bytes) {
+    *message_ = {.cursor = {.is_normalised = true}};
+    return authorize_in_chain(message, *message_);
+  }
   Chain::MessageCursor again{.is_normalised = true};
   step = chain.authorize_message(message, again);
   return std::holds_alternative<TextReply>(step) ? std::move(step) : MessageStep(Close{ruling});

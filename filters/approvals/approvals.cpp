@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "filters/approvals/question.hpp"
+#include "filters/approvals/reading.hpp"
 #include "filters/approvals/state.hpp"
 #include "filters/credentials/binding.hpp"
 #include "filters/decider.hpp"
@@ -74,12 +75,17 @@ class PersonsReview final : public Review {
     if (is_reading_ && !flow.call.body.is_whole) {
       if (const auto need = body_to_read(flow)) return *need;
     }
+    if (!reading_ || !reading_->is_of(flow)) reading_.emplace(flow);
+    const Operations* read = reading_->result(flow);
+    if (read == nullptr) return reading_->wait(flow);
     while (true) {
       const std::uint64_t version = store.version();
-      Question question = describe(flow);
+      Question question = describe(flow, *read);
       Cover cover = find_cover(store, flow, question);
       if (cover.first_left == nullptr) return pass(store, flow, cover);
       const Refusal& refusal = cover.first_left->refusal;
+      if (!flow.is_live && depends_on_body(store, flow, question))
+        return NeedBody{max_asked_body_bytes, ""};
       if (!flow.is_live) return refusal;
       const bool is_silent = is_never_asked(flow, question, refusal);
       if (is_silent && !store.has_grants_at(flow.call.admission.authority, question.binary))
@@ -120,6 +126,20 @@ class PersonsReview final : public Review {
         cover.to_spend.insert(grant.id);
     }
     return cover;
+  }
+
+  // After a reload, a costly request is first judged by its head alone.
+  static bool depends_on_body(const Approvals& store, const ReviewedFlow& flow,
+                              const Question& question) {
+    const Call& call = flow.call;
+    if (call.kind == FlowKind::tunnel || call.body.is_whole || !call.body.bytes.empty())
+      return false;
+    const auto reads_body = [](const Approvals::SharedAnswer& grant) {
+      const auto names_operations = [](const Scope& scope) { return !scope.operations.empty(); };
+      return !grant->is_spent &&
+             (grant->scopes.empty() || std::ranges::any_of(grant->scopes, names_operations));
+    };
+    return std::ranges::any_of(store.grants_at(question.host, question.path), reads_body);
   }
 
   // After a wait for the spending, the grants are looked up again: only one caller finds its own.
@@ -165,7 +185,10 @@ class PersonsReview final : public Review {
         std::max<std::uint64_t>(call.request.content_length.value_or(0), call.body.bytes.size()) >
             limit)
       return std::nullopt;
-    return NeedBody{limit + 1, "", true};
+    // A body of unknown length may turn out too long, which is no reason to refuse it.
+    if (!call.request.content_length) return NeedBody{limit + 1, "", true};
+    return NeedBody{std::max<std::size_t>(*call.request.content_length, max_refused_body_bytes),
+                    ""};
   }
 
   // Nothing if an answer has come meanwhile.
@@ -196,6 +219,7 @@ class PersonsReview final : public Review {
     return Wait{std::move(answered), left, std::move(refusal)};
   }
 
+  std::optional<Reading> reading_;
   std::optional<std::uint64_t> spender_;
   std::set<std::string> tried_;  // The grants that it has tried to spend.
   std::optional<std::chrono::steady_clock::time_point> held_until_;

@@ -3,5 +3,6 @@ sources += files(
   'model.cpp',
   'operations.cpp',
   'question.cpp',
+  'reading.cpp',
   'wording.cpp',
 )

@@ -3,15 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "filters/credentials/sigv4.hpp"
+#include "filters/http/charset.hpp"
 #include "filters/jsonrpc/messages.hpp"
 #include "filters/operation.hpp"
+#include "filters/whole_body.hpp"
 
 namespace postern::approvals {
 namespace {
+
+constexpr std::size_t max_shown_bytes = 4000;
+constexpr std::size_t max_operations = 64;
 
 constexpr auto session_operations = std::to_array<std::string_view>(
     {"initialize", "server/discover", "notifications/initialized", "notifications/cancelled",
@@ -85,8 +92,35 @@ bool is_limited(const Selection& selection, std::string_view verb, std::string_v
   });
 }
 
+// `identity` is what makes it the same request, beside the items. Without one, nothing does.
+Operations summarised(Operations read, std::optional<std::string_view> identity) {
+  if (identity)
+    read.digest = sigv4::sha256_hex(sigv4::sha256_hex(*identity) + join(read.items, ","));
+  read.arguments = shown(read.arguments);
+  if (read.items.size() > max_operations) {
+    read.items.resize(max_operations);
+    read.items.emplace_back("(more)");
+    read.is_exact = true;
+  }
+  return read;
+}
+
+Operations known_by_arguments(Operations read) {
+  const std::string identity = read.arguments;
+  return summarised(std::move(read), identity);
+}
+
+// Nothing if it is damaged, or over the limit before or after decoding.
+std::optional<std::string> decoded(const Request& head, std::string_view body, std::size_t limit) {
+  const auto coding = coding_of(head.headers);
+  if (!coding || body.size() > limit) return std::nullopt;
+  if (*coding == Coding::identity || body.empty()) return std::string(body);
+  auto text = decode_whole(*coding, body, {limit, ""});
+  return text ? std::optional(std::move(*text)) : std::nullopt;
+}
+
 // False if it could be read in more than one way.
-bool add_call(const Call& call, const jsonrpc::Message& message, Operations& read) {
+bool add_call(const jsonrpc::Message& message, Operations& read) {
   const bool is_mcp = read.protocol == "mcp";
   const auto params = message.whole.find("params");
   const auto name = params ? params->find("name") : params;
@@ -99,9 +133,12 @@ bool add_call(const Call& call, const jsonrpc::Message& message, Operations& rea
     read.items.push_back(
         item_of(message.method, is_named ? std::optional(name->text()) : std::nullopt));
   }
-  read.is_exact |= is_limited(call.selection, message.method, name->text()) ||
-                   read.items.back() == "(more)" ||
+  read.is_exact |= read.items.back() == "(more)" || name->text().size() > max_shown_bytes ||
                    (is_mcp && ((*params)["uri"] || message.method == "subscriptions/listen"));
+  if (!read.is_exact) {
+    read.rpc_method = message.method;
+    read.rpc_name = name->text();
+  }
   if (!read.arguments.empty()) read.arguments += ' ';
   // A client numbers its calls in `id`, and in MCP also in `_meta`.
   if (message.is_response() || !is_only_json_rpc(message)) {
@@ -112,29 +149,30 @@ bool add_call(const Call& call, const jsonrpc::Message& message, Operations& rea
   return true;
 }
 
-std::optional<Operations> read_rpc(const Call& call, Protocol named) {
+std::optional<Operations> read_rpc(const Request& head, std::string_view body, Protocol named,
+                                   std::size_t limit) {
   const bool is_named = named != Protocol::rest;
-  if (!call.request.has_body) {
-    if (named != Protocol::mcp && (is_named || !has_mcp_headers(call.request))) return std::nullopt;
-    const bool is_end = call.request.method == "DELETE";
-    if (!is_end && !jsonrpc::opens_stream(call.request)) return std::nullopt;
-    return Operations{"mcp", {is_end ? "(end)" : "(stream)"}, "", ""};
+  if (!head.has_body) {
+    if (named != Protocol::mcp && (is_named || !has_mcp_headers(head))) return std::nullopt;
+    const bool is_end = head.method == "DELETE";
+    if (!is_end && !jsonrpc::opens_stream(head)) return std::nullopt;
+    return Operations{"mcp", {is_end ? "(end)" : "(stream)"}};
   }
-  const auto type = without_parameters(call.request.headers.get("content-type").value_or(""));
-  WholeBody body;
-  if (call.selection.endpoint == nullptr || (!is_named && !iequals(type, "application/json")) ||
-      !continues(jsonrpc::read_body(call, body)))
+  const auto type = without_parameters(head.headers.get("content-type").value_or(""));
+  if ((!is_named && !iequals(type, "application/json")) || head.is_upgrade ||
+      json::check_charset(head.headers))
     return std::nullopt;
-  const auto batch = jsonrpc::Batch::parse(body.text());
+  const auto text = decoded(head, body, limit);
+  if (!text) return std::nullopt;
+  const auto batch = jsonrpc::Batch::parse(*text);
   if (!batch || (!is_named && !std::ranges::all_of(batch->messages, is_only_json_rpc)))
     return std::nullopt;
   const bool is_mcp =
-      is_named ? named == Protocol::mcp : looks_like_mcp(call.request, batch->messages.front());
+      is_named ? named == Protocol::mcp : looks_like_mcp(head, batch->messages.front());
   Operations read{.protocol = is_mcp ? "mcp" : "json-rpc", .is_exact = batch->messages.size() > 1};
   for (const jsonrpc::Message& message : batch->messages) {
-    if (!add_call(call, message, read)) return std::nullopt;
+    if (!add_call(message, read)) return std::nullopt;
   }
-  read.identity = read.arguments;
   return read;
 }
 
@@ -156,53 +194,75 @@ void read_graphql(const ReviewedFlow& flow, Operations& read) {
   read.is_exact |= read.items.empty();
 }
 
-void read_message(const Message& message, bool is_graphql, Operations& read) {
-  read.protocol = "websocket";
-  if (!message.is_text) return;
-  read.arguments = message.text;
-  if (const auto document = json::Document::parse(message.text); document && is_graphql) {
-    read.arguments.clear();
-    append_sorted(read.arguments, document->root(), "id");
-  }
-  read.identity = read.arguments;
+ContentReader message_reader(const ReviewedFlow& flow) {
+  Operations outline{.protocol = "websocket"};
+  const bool is_graphql = !flow.info.operation.empty();
+  if (is_graphql) read_graphql(flow, outline);
+  return [outline, is_graphql, is_text = flow.message->is_text](std::string_view text) {
+    Operations read = outline;
+    if (!is_text) return summarised(std::move(read), std::nullopt);
+    read.arguments = text;
+    if (!is_graphql) return known_by_arguments(std::move(read));
+    if (const auto document = json::Document::parse(text)) {
+      read.arguments.clear();
+      append_sorted(read.arguments, document->root(), "id");
+    }
+    return known_by_arguments(std::move(read));
+  };
 }
 
-void read_body(const Call& call, Operations& read) {
-  if (!call.body.is_whole) return;
-  read.identity = call.body.bytes;
-  WholeBody body;
-  const bool is_decoded = continues(body.read(call, {Endpoint::default_max_body_bytes, ""}));
-  read.arguments = is_decoded && is_utf8(body.text())
-                       ? std::string(body.text())
-                       : fmt::format("({} bytes)", call.body.bytes.size());
+ContentReader body_reader(const ReviewedFlow& flow) {
+  const Call& call = flow.call;
+  const Endpoint* endpoint = call.selection.endpoint;
+  const Protocol named = endpoint == nullptr ? Protocol::rest : endpoint->protocol;
+  const bool may_be_rpc = named != Protocol::graphql && named != Protocol::websocket;
+  Operations outline{.protocol = std::string(name_of(named)),
+                     .is_exact = may_be_rpc && named != Protocol::rest};
+  if (named == Protocol::graphql) read_graphql(flow, outline);
+  return [outline, named, may_be_rpc, head = call.request, is_whole = call.body.is_whole,
+          limit = endpoint == nullptr ? 0 : endpoint->max_body_bytes](std::string_view body) {
+    if (!is_whole) return summarised(outline, std::nullopt);
+    if (auto rpc = may_be_rpc ? read_rpc(head, body, named, limit) : std::nullopt)
+      return known_by_arguments(std::move(*rpc));
+    Operations read = outline;
+    auto text = decoded(head, body, Endpoint::default_max_body_bytes);
+    read.arguments =
+        text && is_utf8(*text) ? std::move(*text) : fmt::format("({} bytes)", body.size());
+    return summarised(std::move(read), body);
+  };
 }
 
 }  // namespace
 
 std::span<const std::string_view> mcp_session_operations() { return session_operations; }
 
-Operations operations_of(const ReviewedFlow& flow) {
-  const Call& call = flow.call;
-  if (flow.operation.is_known) {
-    return {call.served_by != nullptr ? "inference" : "git", flow.operation.items,
-            flow.operation.arguments, flow.operation.arguments};
-  }
-  const Endpoint* endpoint = call.selection.endpoint;
-  const Protocol named = endpoint == nullptr ? Protocol::rest : endpoint->protocol;
-  Operations read{.protocol = std::string(name_of(named))};
-  if (flow.message != nullptr) {
-    const bool is_graphql = !flow.info.operation.empty();
-    read_message(*flow.message, is_graphql, read);
-    if (is_graphql) read_graphql(flow, read);
-    return read;
-  }
-  if (named != Protocol::graphql && named != Protocol::websocket) {
-    if (auto rpc = read_rpc(call, named)) return std::move(*rpc);
-    read.is_exact = named != Protocol::rest;
-  }
-  if (named == Protocol::graphql) read_graphql(flow, read);
-  read_body(call, read);
-  return read;
+std::string shown(std::string_view text) {
+  if (text.size() <= max_shown_bytes) return printable(text);
+  return fmt::format("{} ({} more bytes are not shown)", printable(text.substr(0, max_shown_bytes)),
+                     text.size() - max_shown_bytes);
+}
+
+std::string_view content_of(const ReviewedFlow& flow) {
+  if (flow.operation.is_known) return flow.operation.arguments;
+  if (flow.message != nullptr) return flow.message->text;
+  return flow.call.body.is_whole ? flow.call.body.bytes : std::string_view();
+}
+
+ContentReader reader_for(const ReviewedFlow& flow) {
+  if (!flow.operation.is_known)
+    return flow.message != nullptr ? message_reader(flow) : body_reader(flow);
+  const Operations outline{flow.call.served_by != nullptr ? "inference" : "git",
+                           flow.operation.items};
+  return [outline](std::string_view arguments) {
+    Operations read = outline;
+    read.arguments = arguments;
+    return summarised(std::move(read), arguments);
+  };
+}
+
+void note_limited_arguments(const Selection& selection, Operations& read) {
+  if (!read.rpc_method.empty())
+    read.is_exact |= is_limited(selection, read.rpc_method, read.rpc_name);
 }
 
 }  // namespace postern::approvals

@@ -17,8 +17,6 @@ namespace {
 
 using Kind = Denial::Kind;
 
-constexpr std::size_t max_shown_bytes = 4000;
-constexpr std::size_t max_operations = 64;
 constexpr std::string_view discovery_path = "/info/refs";
 constexpr std::string_view receive_pack = "/git-receive-pack";
 constexpr std::string_view upload_pack = "/git-upload-pack";
@@ -43,12 +41,6 @@ class Digest {
 
 Digest digest_of_caller(const Question& question) {
   return Digest().add(question.binary).add(question.host).add(std::to_string(question.port));
-}
-
-std::string shown(std::string_view text) {
-  if (text.size() <= max_shown_bytes) return printable(text);
-  return fmt::format("{} ({} more bytes are not shown)", printable(text.substr(0, max_shown_bytes)),
-                     text.size() - max_shown_bytes);
 }
 
 void add_once(std::vector<std::string>& items, std::string item) {
@@ -147,7 +139,7 @@ class Scopes {
 
 }  // namespace
 
-Question describe(const ReviewedFlow& flow) {
+Question describe(const ReviewedFlow& flow, const Operations& read) {
   const Call& call = flow.call;
   Question question{.binary = call.caller.binary,
                     .ancestors = call.caller.ancestors,
@@ -165,25 +157,19 @@ Question describe(const ReviewedFlow& flow) {
   question.other_methods = other_methods_of(flow);
   question.path = call.target.path;
   question.query = shown(cut(call.request.target, '?').second);
-  Operations read = operations_of(flow);
-  question.protocol = std::move(read.protocol);
-  question.arguments = shown(read.arguments);
-  if (read.identity) {
+  question.protocol = read.protocol;
+  question.arguments = read.arguments;
+  if (!read.digest.empty()) {
     question.fingerprint = digest_of_caller(question)
                                .add(call.secure ? "https" : "http")
                                .add(question.method)
                                .add(question.other_methods)
                                .add(call.request.target)
-                               .add(read.items)
-                               .add(sigv4::sha256_hex(*read.identity))
+                               .add(read.digest)
                                .hex();
   }
-  question.is_exact = read.is_exact || read.items.size() > max_operations;
-  if (read.items.size() > max_operations) {
-    read.items.resize(max_operations);
-    read.items.emplace_back("(more)");
-  }
-  question.operations = std::move(read.items);
+  question.is_exact = read.is_exact;
+  question.operations = read.items;
   note_push(question);
   return question;
 }

@@ -6,8 +6,10 @@
 
 namespace postern::approvals {
 
+struct Operations;
+
 // As much as it takes to find the flow's grants.
-Question describe(const ReviewedFlow& flow);
+Question describe(const ReviewedFlow& flow, const Operations& read);
 // Adds what an answer would grant for a time.
 void add_scopes(const Call& call, Question& question);
 // Adds the workload, where an answer for good would be written, and the key.

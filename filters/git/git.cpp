@@ -126,16 +126,19 @@ class Git : public Filter {
   void describe(const Call& /*call*/, ParsedOperation& operation) const override {
     operation.is_known = reader_.is_complete();
     if (!operation.is_known) return;
-    std::vector<std::string> parts;
+    // This runs on the worker. Past so many items, a push is known by its arguments alone.
+    constexpr std::size_t max_items = 100;
+    std::string& text = operation.arguments;
     for (const Command& command : reader_.commands()) {
+      text.append(text.empty() ? "" : ", ").append(command.ref).append(" ");
+      text.append(command.old_id).append("..").append(command.new_id);
+      if (operation.items.size() == max_items) continue;
       OperationList item;
       item.add(verb_of(command), command.ref);
       operation.items.push_back(std::move(item).text());
-      parts.push_back(fmt::format("{} {}..{}", command.ref, command.old_id, command.new_id));
     }
     for (const std::string& option : reader_.options())
-      parts.push_back("option " + json_string(option));
-    operation.arguments = join(parts, ", ");
+      text.append(text.empty() ? "option " : ", option ").append(json_string(option));
   }
 
   Step ask_about_refs(const Call& call) const {

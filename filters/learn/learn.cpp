@@ -29,12 +29,15 @@ Protocol guess_protocol(const Request& request, std::string_view body) {
 
 // Where only the start of a body may be there. It errs towards a protocol.
 Protocol suspect_protocol(const Request& request, const BufferedBody& body) {
+  // This runs on the worker, and the review of a denial may have had all of a large body read.
+  const auto start = std::string_view(body.bytes).substr(0, max_cheap_bytes);
+  const bool is_whole = body.is_whole && start.size() == body.bytes.size();
   const auto type = without_parameters(request.headers.get("content-type").value_or(""));
-  if (iequals(type, "application/graphql") || contains(body.bytes, R"("persistedQuery")"))
+  if (iequals(type, "application/graphql") || contains(start, R"("persistedQuery")"))
     return Protocol::graphql;
-  if (body.is_whole || has_mcp_headers(request.headers)) return guess_protocol(request, body.bytes);
-  if (contains(body.bytes, R"("jsonrpc")")) return Protocol::json_rpc;
-  return contains(body.bytes, R"("query")") ? Protocol::graphql : Protocol::rest;
+  if (is_whole || has_mcp_headers(request.headers)) return guess_protocol(request, start);
+  if (contains(start, R"("jsonrpc")")) return Protocol::json_rpc;
+  return contains(start, R"("query")") ? Protocol::graphql : Protocol::rest;
 }
 
 // Rules refuse nothing here, so a refusal means that the guess was wrong.
