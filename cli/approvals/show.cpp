@@ -60,6 +60,7 @@ void add_question(const Listed& listed, Details& details) {
     details.add("refused as", {question.reason});
   }
   details.add(question.is_once_only() ? "--once" : "--for", listed.opens);
+  details.add("way out", listed.ways);
   std::vector<std::string> rule;
   for (const auto line : split(listed.rule, '\n')) rule.emplace_back(line);
   details.add("--always", rule);

@@ -12,6 +12,7 @@
 #include "policy/address_rule.hpp"
 #include "proxy/approvals/always.hpp"
 #include "proxy/approvals/url_scopes.hpp"
+#include "proxy/approvals/ways.hpp"
 #include "proxy/control/socket.hpp"
 #include "proxy/state/approval_folder.hpp"
 #include "proxy/state/workload_states.hpp"
@@ -31,7 +32,7 @@ T read_reply(const std::string& line) {
 }
 
 // Two runs of one project have the same ones.
-std::vector<Listed> list_all(const Sources& sources, RuleWriter* rules) {
+std::vector<Listed> list_all(const Sources& sources, RuleWriter* rules, WayFinder* ways) {
   std::map<std::string, Question> questions;
   std::vector<Listed> grants;
   std::set<std::string> granted;
@@ -46,13 +47,8 @@ std::vector<Listed> list_all(const Sources& sources, RuleWriter* rules) {
     }
   }
   std::vector<Listed> all;
-  for (const auto& [id, question] : questions) {
-    try {
-      all.push_back(view_of(question, rules != nullptr ? rules->rule_for(question) : "", ""));
-    } catch (const std::runtime_error& error) {
-      all.push_back(view_of(question, "", error.what()));
-    }
-  }
+  all.reserve(questions.size() + grants.size());
+  for (const auto& [id, question] : questions) all.push_back(view_of(question, rules, ways));
   std::ranges::sort(all, {}, [](const Listed& one) { return one.about.first; });
   std::ranges::sort(grants, {}, &Listed::expires);
   std::ranges::move(grants, std::back_inserter(all));
@@ -176,11 +172,12 @@ Descriptor Client::watch() const {
 
 std::vector<Listed> Client::list(bool with_grants) const {
   RuleWriter rules;
-  return list_all(find_sources(selector_, with_grants), &rules);
+  WayFinder ways;
+  return list_all(find_sources(selector_, with_grants), &rules, &ways);
 }
 
 std::vector<Listed> Client::list_quickly(bool with_grants) const {
-  return list_all(find_sources(selector_, with_grants), nullptr);
+  return list_all(find_sources(selector_, with_grants), nullptr, nullptr);
 }
 
 Receipt Client::allow(const Allowance& allowance) const {

@@ -42,7 +42,7 @@ class Client {
   Descriptor watch() const;
   // The questions, oldest first, and then the grants.
   std::vector<Listed> list(bool with_grants = true) const;
-  // Without `rule`, `why_no_rule` and the answer "always", for which a policy must be read.
+  // Without `rule`, `why_no_rule`, `ways` and the answer "always", for which a policy must be read.
   std::vector<Listed> list_quickly(bool with_grants) const;
   Receipt allow(const Allowance& allowance) const;
   // Refuses a question, or revokes a grant.

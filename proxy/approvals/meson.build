@@ -4,4 +4,5 @@ sources += files(
   'sources.cpp',
   'url_scopes.cpp',
   'view.cpp',
+  'ways.cpp',
 )

@@ -1,10 +1,17 @@
 #include "proxy/approvals/view.hpp"
 
-#include <boost/json/value.hpp>
+#include <array>
+#include <stdexcept>
 
+#include <boost/json/value.hpp>
+#include <fmt/core.h>
+
+#include "advisor/authority/format.hpp"
 #include "base/json/write.hpp"
 #include "base/text.hpp"
 #include "filters/approvals/wording.hpp"
+#include "proxy/approvals/always.hpp"
+#include "proxy/approvals/ways.hpp"
 #include "proxy/state/approval_json.hpp"
 
 namespace postern::approvals {
@@ -37,6 +44,31 @@ boost::json::object common_members(const Listed& listed) {
   return members;
 }
 
+std::string line_of(const authority::Way& way) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"to anyone", "to one party, as a write", "to one party, in the path and headers of a read"});
+  std::string line = fmt::format("{}: {}", words.at(static_cast<std::size_t>(way.kind)), way.host);
+  if (way.kind == authority::Kind::anyone)
+    line += fmt::format(", {}", authority::describe(way.cause));
+  if (!way.credentials.empty()) line += ", with " + join(way.credentials, ", ");
+  if (!way.taints.empty()) line += "; survives " + join(way.taints, ", ");
+  return printable(line);
+}
+
+void add_ways(WayFinder& finder, Listed& listed, boost::json::object& members) {
+  boost::json::array ways;
+  try {
+    for (const authority::Way& way : finder.ways_of(listed.about)) {
+      ways.emplace_back(authority::to_json(way, listed.about.workload));
+      listed.ways.push_back(line_of(way));
+    }
+    members["ways"] = std::move(ways);
+  } catch (const std::runtime_error& error) {
+    listed.ways = {"not known: " + printable(error.what())};
+    members["why_no_ways"] = error.what();
+  }
+}
+
 }  // namespace
 
 Answer::Kind usual_answer_to(const Question& question) {
@@ -44,14 +76,17 @@ Answer::Kind usual_answer_to(const Question& question) {
   return is_risky ? Answer::Kind::once : Answer::Kind::timed;
 }
 
-Listed view_of(const Question& question, std::string rule, std::string_view why_no_rule) {
+Listed view_of(const Question& question, RuleWriter* rules, WayFinder* ways) {
   Listed listed{.id = question.id,
                 .is_pending = true,
                 .about = question,
                 .summary = summary_of(question),
-                .opens = opened_by(question),
-                .rule = std::move(rule),
-                .why_no_rule = printable(why_no_rule)};
+                .opens = opened_by(question)};
+  try {
+    if (rules != nullptr) listed.rule = rules->rule_for(question);
+  } catch (const std::runtime_error& error) {
+    listed.why_no_rule = printable(error.what());
+  }
   if (question.can_be_once()) listed.answers.emplace_back("once");
   if (question.can_be_timed()) listed.answers.emplace_back("for");
   if (!listed.rule.empty()) listed.answers.emplace_back("always");
@@ -72,6 +107,7 @@ Listed view_of(const Question& question, std::string rule, std::string_view why_
   members["usual_answer"] = name_of(usual_answer_to(question));
   add_text(members, "rule", listed.rule);
   add_text(members, "why_no_rule", listed.why_no_rule);
+  if (ways != nullptr) add_ways(*ways, listed, members);
   listed.json = json::serialize(members);
   return listed;
 }

@@ -8,6 +8,9 @@
 
 namespace postern::approvals {
 
+class RuleWriter;
+class WayFinder;
+
 // All of its texts are printable.
 struct Listed {
   std::string id;
@@ -18,13 +21,15 @@ struct Listed {
   std::vector<std::string> answers;  // Of "once", "for" and "always": those that it can have.
   std::string rule;                  // What "always" would add,
   std::string why_no_rule;           // or else.
+  std::vector<std::string> ways;     // The ways out that an answer would open, a line for each.
   bool is_once = false;
   Time expires;
   std::string user;
   std::string json;  // All of it, as one object. docs/approvals.md lists the members.
 };
 
-Listed view_of(const Question& question, std::string rule, std::string_view why_no_rule);
+// Without `rules` it has no rule, and without `ways` none of those.
+Listed view_of(const Question& question, RuleWriter* rules, WayFinder* ways);
 Listed view_of(const Answer& grant);
 
 // The one that an answer has if the person names none.
