@@ -47,6 +47,11 @@ std::set<std::string> places_of(const Answer& grant) {
   return places;
 }
 
+// A no is to the request, whatever the policy has against it by the time that it is heard.
+const std::string& denial_key(const Question& question) {
+  return question.fingerprint.empty() ? question.key : question.fingerprint;
+}
+
 std::pair<std::string, std::string_view> id_and_type(std::string_view name) {
   const std::size_t dot = std::min(name.find('.'), name.size());
   return {std::string(name.substr(0, dot)), name.substr(dot)};
@@ -64,6 +69,9 @@ void follow_system_link(Scope& scope) {
 
 Answer grant_for(Question question, const Order& order) {
   Answer grant{.id = question.id, .kind = order.kind, .topics = question.topics};
+  // Another answer may put the host in the policy, and then it is a rule that this request lacks.
+  if (std::ranges::count(question.topics, topic_of(Denial::Kind::entry)) > 0)
+    grant.topics.push_back(topic_of(Denial::Kind::rule));
   const Duration asked_for(order.milliseconds);
   grant.expires = now() + (order.kind == Kind::timed ? asked_for : usual_life);
   if (order.kind == Kind::once && question.protocol == "git" && question.push.empty() &&
@@ -121,7 +129,7 @@ void Store::insert(SharedAnswer answer) {
   if (answer->is_grant()) {
     for (const std::string& place : places_of(*answer)) grants_.emplace(place, answer->id);
   }
-  if (answer->kind == Kind::denied) denials_[answer->about.key] = answer->id;
+  if (answer->kind == Kind::denied) denials_[denial_key(answer->about)] = answer->id;
   next_expiry_ = std::min(next_expiry_, answer->expires);
   const std::string id = answer->id;
   answers_[id] = std::move(answer);
@@ -134,7 +142,7 @@ void Store::erase(const std::string& id) {
     for (auto [one, end] = grants_.equal_range(place); one != end;)
       one = one->second == id ? grants_.erase(one) : std::next(one);
   }
-  const auto denial = denials_.find(found->second->about.key);
+  const auto denial = denials_.find(denial_key(found->second->about));
   if (denial != denials_.end() && denial->second == id) denials_.erase(denial);
   answers_.erase(found);
 }
@@ -198,7 +206,7 @@ std::optional<Approvals::Asked> Store::ask(const Question& question, bool is_rep
                                            const ApprovalSettings& settings) {
   std::unique_lock lock(mutex_);
   if (version != version_) return std::nullopt;
-  if (const auto denial = denials_.find(question.key); denial != denials_.end())
+  if (const auto denial = denials_.find(denial_key(question)); denial != denials_.end())
     return Asked{.denial = answers_.at(denial->second)};
   std::size_t at_host = 0;
   for (auto& [id, open] : questions_) {
@@ -377,10 +385,13 @@ void Store::save_questions(bool with_counts) {
 
 bool Store::is_moot(const Question& question) const {
   if (question.is_proposal) return false;
+  if (denials_.contains(denial_key(question))) return true;
   const auto grants = find_grants(question.host, question.path);
   return std::ranges::all_of(question.topics, [&](const std::string& topic) {
     return std::ranges::any_of(grants, [&](const SharedAnswer& grant) {
-      return grant->kind == Kind::timed && grant->lifts(question, topic);
+      const bool is_for_it = !grant->is_spent && !question.fingerprint.empty() &&
+                             grant->about.fingerprint == question.fingerprint;
+      return (grant->kind == Kind::timed || is_for_it) && grant->lifts(question, topic);
     });
   });
 }
