@@ -10,6 +10,7 @@
 #include "config/authorizer.hpp"
 #include "filters/authorizers/answer.hpp"
 #include "filters/authorizers/input.hpp"
+#include "filters/authorizers/message_question.hpp"
 #include "filters/enforce.hpp"
 #include "filters/host_scope.hpp"
 
@@ -103,10 +104,12 @@ class AuthorizerFilter final : public Filter {
   MessageStep prepare_message(const Call& call, Message& message) override;
 
   Step go_on(Round& round);
+  MessageStep await_person(const Call& call, Message& message);
 
   const Call& call_;
   Input input_;
   std::optional<Round> round_;
+  std::optional<MessageQuestion> question_;
   std::map<std::pair<std::string, std::string_view>, std::uint64_t> counts_;  // By name and result.
 };
 
@@ -163,7 +166,14 @@ CommitStep AuthorizerFilter::commit(const Call& call) {
   return ask_person(call, std::move(*ended.for_a_person), std::move(ended.topic));
 }
 
+MessageStep AuthorizerFilter::await_person(const Call& call, Message& message) {
+  MessageStep step = question_->decide(call, message);
+  if (!std::holds_alternative<Wait>(step)) question_.reset();
+  return step;
+}
+
 MessageStep AuthorizerFilter::prepare_message(const Call& call, Message& message) {
+  if (question_) return await_person(call, message);
   if (!round_) {
     List list = for_messages(call);
     if (list.empty()) return Continue{};
@@ -180,8 +190,8 @@ MessageStep AuthorizerFilter::prepare_message(const Call& call, Message& message
                  may_pass ? CloseCode::try_again_later : CloseCode::policy_violation};
   }
   if (!ended.for_a_person) return Continue{};
-  // Nobody can be asked about a message.
-  return Close{{Reason::authorizer_denied, std::move(ended.for_a_person->message)}};
+  question_.emplace(call, message, std::move(*ended.for_a_person), std::move(ended.topic));
+  return await_person(call, message);
 }
 
 class AuthorizerFactory final : public FilterFactory {

@@ -4,6 +4,7 @@ sources += files(
   'body_start.cpp',
   'graphql_operations.cpp',
   'input.cpp',
+  'message_question.cpp',
   'operations.cpp',
   'scrubber.cpp',
 )

@@ -8,8 +8,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/credential.hpp"
 #include "filters/ceiling/rule_check.hpp"
+#include "filters/enforce.hpp"
 #include "filters/login/token_request.hpp"
 #include "filters/refusal_reply.hpp"
 #include "filters/taints/held.hpp"
@@ -150,9 +152,12 @@ class TaintFilter final : public Filter {
       if (refusal != nullptr && refusal->reason == Reason::tainted &&
           requirement.policy == call.workload.policy.get()) {
         if (is_checking_) checks_.pop_back();
+        is_checking_ = false;
         step = held_->refuse_or_ask(call, std::move(*refusal));
       }
       if (!continues(step)) return step;
+      if (is_checking_ && requirement.policy == call.workload.policy.get())
+        own_check_ = &checks_.back();
       is_checking_ = false;
     }
     return Continue{};
@@ -259,10 +264,18 @@ class TaintFilter final : public Filter {
     return Continue{};
   }
 
-  MessageStep authorize_message(const Call& /*call*/, Message& message) override {
+  MessageStep authorize_message(const Call& call, Message& message) override {
     if (!held_->names().empty()) message.info.set_field("taints", held_->names());
     for (RuleCheck& check : checks_) {
-      if (MessageStep step = check.authorize_message(message); !continues(step)) return step;
+      MessageStep step = check.authorize_message(message);
+      auto* close = std::get_if<Close>(&step);
+      if (close != nullptr && close->why.reason == Reason::tainted && &check == own_check_ &&
+          std::ranges::count(held_->names(), unreadable_taints) == 0) {
+        Denial once{Denial::Kind::exception, "tainted:" + join(held_->names(), ","), close->why};
+        if (is_deferred(call, message.info, once)) continue;
+        close->why = std::move(once.refusal);
+      }
+      if (!continues(step)) return step;
     }
     return Continue{};
   }
@@ -273,6 +286,7 @@ class TaintFilter final : public Filter {
   std::vector<Requirement> requirements_;
   std::size_t met_ = 0;
   std::list<RuleCheck> checks_;
+  const RuleCheck* own_check_ = nullptr;  // The one that is not a ceiling's.
   bool is_checking_ = false;  // The last of those is for the requirement that is not met yet.
   std::ptrdiff_t prepared_ = 0;
   Future<std::optional<Refusal>> saved_;

@@ -71,7 +71,7 @@ class Connection {
   Task<std::optional<DetectedProtocol>> sniff_protocol(const ConnectionTarget& target);
   Task<bool> end_tls(ConnectionTarget& target);
   Task<DetectedProtocol> await_protocol(Deadline deadline);
-  Task<bool> await_greeting(Tunnel& ahead);
+  Task<bool> turns_out_a_tunnel(Tunnel& ahead);
   Task<> tunnel(const ConnectionTarget& target);
   Task<Result<ClientHello>> await_hello(Deadline deadline);
   ConnectionTarget target_of(const SocketAddress& original, const SocketAddress& local);
@@ -150,7 +150,7 @@ Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const Connectio
   if (stream_.fill() == Stream::Read::none_yet) {
     const auto ahead = std::make_unique<Tunnel>(client_, target, stream_);
     const Deadline deadline = Clock::now() + limits_.client_idle_timeout;
-    if ((co_await finish_by(deadline, await_greeting(*ahead))).value_or(false)) {
+    if ((co_await finish_by(deadline, turns_out_a_tunnel(*ahead))).value_or(false)) {
       co_await ahead->run();
       co_return std::nullopt;
     }
@@ -217,8 +217,10 @@ Task<DetectedProtocol> Connection::await_protocol(Deadline deadline) {
   co_return detect_protocol(stream_.input());
 }
 
-// Whether the origin speaks before the client does.
-Task<bool> Connection::await_greeting(Tunnel& ahead) {
+// Whether `ahead` is what the client gets: the origin speaks first, or the client's bytes are
+// neither TLS nor HTTP. A second tunnel would be put to authorizers again, and spend quotas and
+// grants again.
+Task<bool> Connection::turns_out_a_tunnel(Tunnel& ahead) {
   Signal dialled;
   auto dialling = ahead.dial_ahead();
   dialling.start(dialled);
@@ -232,7 +234,14 @@ Task<bool> Connection::await_greeting(Tunnel& ahead) {
     co_await wait_until(never, &stream_.readable(),
                         origin != nullptr ? &origin->readable() : &dialled, &worker_.drain.begun);
   }
-  co_return false;
+  if (stream_.input().empty()) co_return false;
+  const DetectedProtocol protocol = co_await await_protocol(Clock::now() + sniff_timeout);
+  if (protocol != DetectedProtocol::other && protocol != DetectedProtocol::undecided)
+    co_return false;
+  if (!dialling) co_return origin != nullptr || ahead.is_denied();
+  while (!dialling.done()) co_await wait_until(never, &dialled);
+  dialling.result();
+  co_return true;
 }
 
 Task<Result<ClientHello>> Connection::await_hello(Deadline deadline) {

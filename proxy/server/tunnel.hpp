@@ -14,6 +14,7 @@ class Tunnel final : DrivenFlow {
   // Dials for a client that is silent, and may be waiting for the origin to speak first. Null if
   // that is refused or fails. Unless run() follows, this leaves no record.
   Task<Stream*> dial_ahead();
+  bool is_denied() const { return driver_->refusal() && is_denial(driver_->refusal()->reason); }
   // Refuses the bytes, or relays them.
   Task<> run();
   // For a client that is denied and has gone. Its next connection can then be allowed.

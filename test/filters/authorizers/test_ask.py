@@ -1,12 +1,15 @@
 """`ask: true` puts one request before a person."""
 
+from support import websocket
 from support.approvals import Person, meanwhile
 from support.authorizers import Authorizer
 from support.origin import Origin
-from support.policies import HOST
-from support.quotas import SINK, Replica, Sink
+from support.policies import HOST, endpoint, policy
+from support.quotas import SINK, SINK_PORT, Replica, Sink
+from support.wire import dial
 
 from lab.namespace import wait_for
+from lab.network import ORIGIN
 
 ASK = {"ask": True, "reason": "it looks risky"}
 
@@ -54,3 +57,38 @@ def test_a_held_request_and_a_held_tunnel_go_on_without_asking_again(lab, serve)
     person.must("allow", question["id"], "--once")
     wait_for(lambda: sink.total, "the tunnel's bytes")
     assert [one["kind"] for one in authorizer.inputs] == ["request", "tunnel"]
+
+
+def test_a_message_waits_for_a_person_too(lab, serve):
+    Origin(lab, websocket.echo)
+    authorizer = Authorizer(lab, lambda asked: ASK if asked["kind"] == "message" else True)
+    rules = policy(endpoint(protocol="websocket", access="full"))
+    postern = serve(rules, config={"authorizers": authorizer.key})
+    person = Person(lab, postern)
+    person.watch()
+    client, large = websocket.Client(lab), "x" * 100_000
+    client.send(*[websocket.frame(websocket.TEXT, large)] * 2)
+    name = person.held()["id"]
+    person.must("allow", name)
+    assert client.receive().payload == large.encode()
+    assert postern.record(grant=name, method="WEBSOCKET_TEXT")["decision"] == "allow"
+    person.must("deny", person.held()["id"])
+    assert "a person has refused" in client.closing()[1] and len(authorizer.inputs) == 3
+
+
+def test_a_client_that_is_silent_at_first_is_asked_about_once(lab, serve):
+    sink, authorizer = Sink(lab), Authorizer(lab, lambda _: ASK)
+    rules = policy(endpoint(ORIGIN, SINK_PORT))
+    person = Person(lab, serve(rules, config={"authorizers": authorizer.key}))
+    person.watch()
+    for speaks_while_held in (False, True):
+        client, before = dial(lab, port=SINK_PORT), sink.total
+        name = person.held()["id"]
+        if speaks_while_held:
+            client.sendall(b"\0hello")
+        person.must("allow", name)
+        if not speaks_while_held:
+            wait_for(lambda: sink.counts, "the connection")
+            client.sendall(b"\0hello")
+        wait_for(lambda: sink.total == before + 6, "the tunnel's bytes")
+    assert len(authorizer.inputs) == len(sink.counts) == 2

@@ -2,6 +2,7 @@
 
 import json
 
+from support import websocket
 from support.approvals import Person, meanwhile
 from support.backends import answer
 from support.clients import curl
@@ -28,6 +29,24 @@ def test_a_person_can_allow_a_tainted_request_once_and_only_once(lab, serve):
     person.must("allow", question, "--once")
     assert [send(text).status for text in ("other", RECORD, RECORD)] == [403, 200, 403]
     assert [seen.body for seen in sink.requests] == [b"", RECORD.encode()]
+
+
+def test_a_person_can_allow_a_tainted_message_once(lab, serve):
+    crm(lab)
+    Origin(lab, websocket.echo)
+    listen = entry(endpoint(protocol="websocket", access="read-only"), tolerates=["private"])
+    speak = entry(endpoint(protocol="websocket", access="read-write"))
+    person = Person(lab, serve(entries(crm=PRIVATE, listen=listen, speak=speak)))
+    person.watch()
+    client = websocket.Client(lab)
+    curl(lab, f"https://{CRM}/")
+    client.send(*[websocket.frame(websocket.TEXT, RECORD)] * 2)
+    question = person.held(reason="tainted", arguments=RECORD, answers=["once"])
+    assert [way["taints"] for way in question["ways"]] == [["private"]]
+    person.must("allow", question["id"])
+    assert client.receive().payload == RECORD.encode()
+    person.must("deny", person.held()["id"])
+    assert "a person has refused" in client.closing()[1]
 
 
 def test_a_request_that_was_held_before_the_taint_is_judged_again(lab, serve):
