@@ -95,7 +95,7 @@ class Store final : public Approvals {
   std::map<std::string, Open> questions_;
   std::map<std::string, SharedAnswer> answers_;
   // The ids of grants by "HOST PATH", with no path for one that is not for exact paths. And those
-  // of denials by their question's key.
+  // of denials by their request's fingerprint, or else their question's key.
   std::multimap<std::string, std::string, std::less<>> grants_;
   std::map<std::string, std::string> denials_;
   Time next_expiry_ = Time::max();
