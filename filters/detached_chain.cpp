@@ -48,7 +48,8 @@ struct DetachedChain::Parts final : MessageGate {
   Request request;
   BufferedBody body;
   StreamInfo info;
-  Services services;
+  Dispatcher dispatcher;  // Not the one `without_waiting`: the driver takes over a filter's wait.
+  Services services{&dispatcher};
   std::size_t weight;
   std::unique_ptr<Chain> chain;
 };

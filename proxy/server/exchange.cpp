@@ -82,6 +82,7 @@ class Exchange final : DrivenFlow {
   // These leave a refusal with the driver.
   Task<> forward();
   Task<bool> settle(Outcome outcome, std::function<Outcome()> ask_again);
+  Task<> finish_reevaluation();
 
   Task<Ending> attempt(Attempt& attempt, std::optional<Ending::Then> retry);
   Task<Ending> send_and_relay(Attempt& attempt, Upstream& upstream);
@@ -211,6 +212,14 @@ void Exchange::send(const Reply& reply) {
   downstream_.send_reply(reply);
 }
 
+// Nothing of a call goes out while another thread authorizes it again.
+Task<> Exchange::finish_reevaluation() {
+  while (driver_->is_reevaluating() && !driver_->refusal()) {
+    co_await wait_until(never, &woken, &rules_changed);
+    check_revoked();
+  }
+}
+
 // Reads the body, or waits, until a phase is decided. True if it is allowed.
 Task<bool> Exchange::settle(Outcome outcome, std::function<Outcome()> ask_again) {
   while (const auto* undecided = std::get_if<Undecided>(&outcome)) {
@@ -223,6 +232,7 @@ Task<bool> Exchange::settle(Outcome outcome, std::function<Outcome()> ask_again)
       driver_->refuse(*refusal);
     }
     check_revoked();
+    if (driver_->is_reevaluating()) co_await finish_reevaluation();
     outcome = ask_again();
   }
   if (const auto* reply = std::get_if<Reply>(&outcome)) send(*reply);
@@ -291,11 +301,14 @@ Task<Exchange::Ending> Exchange::attempt(Attempt& attempt, std::optional<Ending:
       .bulk_upload = !downstream_.is_http2() && may_be_bulk(head, buffered_)};
   auto upstream = worker_.pool.reuse(key, options);
   if (!upstream) {
+    if (!check_revoked()) co_await finish_reevaluation();
+    if (driver_->refusal()) co_return Ending{driver_->refusal()};
     auto connected = co_await worker_.pool.connect(key, options);
     if (!connected) co_return Ending{connected.error(), Ending::Then::next_destination};
     upstream = std::move(*connected);
   }
-  if (auto refusal = check_revoked()) co_return Ending{std::move(refusal)};
+  if (!check_revoked() && driver_->is_reevaluating()) co_await finish_reevaluation();
+  if (driver_->refusal()) co_return Ending{driver_->refusal()};
   upstream->keep_window_in(client_.response_window);
   upstream->send_head(head);
   request_.is_sent = is_all_read();
