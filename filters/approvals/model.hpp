@@ -63,6 +63,7 @@ struct Question {
   std::string reason;
   std::string message;
   bool is_proposal = false;  // Then `message` is the agent's own.
+  bool is_private = false;   // The workload is tainted. This is not saved.
 
   std::vector<std::string> topics;  // What stands against it.
   // What an answer for a time opens. Without any, that is the same request again.

@@ -10,6 +10,7 @@
 #include "filters/approvals/operations.hpp"
 #include "filters/credentials/sigv4.hpp"
 #include "filters/rest/overrides.hpp"
+#include "filters/taints/held.hpp"
 #include "filters/upgrade/messages.hpp"
 
 namespace postern::approvals {
@@ -226,6 +227,7 @@ std::vector<std::string> own_policy_files(const Snapshot& snapshot, const Worklo
 void complete(const Context& context, Question& question) {
   const Snapshot& snapshot = context.snapshot;
   question.workload = context.workload.name;
+  question.is_private = !HeldTaints(context).names().empty();
   question.project = snapshot.settings.project;
   question.policy_files = own_policy_files(snapshot, context.workload);
   std::error_code no_folder;

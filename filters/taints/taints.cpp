@@ -25,32 +25,48 @@ Refusal store_is_down() {
   return {Reason::store_unavailable, "the store that has the workload's taints does not answer"};
 }
 
-std::vector<const Entry*> entries_tainting(const Call& call, const Policy& policy) {
-  if (call.served_by != nullptr) return {};
+// Where a response comes from.
+struct Resource {
+  const Authority& authority;
+  std::optional<std::string_view> target;  // Without one, it may be any path.
+};
+
+Resource resource_of(const Call& call) {
   // Where requests are not inspected, an endpoint allows every path, whatever its `path`.
-  const bool has_path = call.kind != FlowKind::tunnel && call.is_inspected();
-  return tainting_entries(
-      policy, call.admission.authority,
-      has_path ? std::optional<std::string_view>(call.request.target) : std::nullopt);
+  if (call.kind == FlowKind::tunnel || !call.is_inspected()) return {call.admission.authority, {}};
+  return {call.admission.authority, call.request.target};
 }
 
-TaintSet names_given(const Call& call, const Policy& policy) {
+// A model call is answered by its route's backend, whichever host it was sent to.
+Resource resource_of(const Call& call, const Attempt& attempt) {
+  if (call.served_by == nullptr) return resource_of(call);
+  return {attempt.destination().authority, attempt.head().target};
+}
+
+TaintSet names_given(const Policy& policy, const Resource& resource) {
   TaintSet names;
-  for (const Entry* entry : entries_tainting(call, policy)) add_to(names, entry->taints);
+  for (const Entry* entry : tainting_entries(policy, resource.authority, resource.target))
+    add_to(names, entry->taints);
   return names;
 }
 
-TaintSet names_given(const Call& call) {
+TaintSet names_given(const Workload& workload, const Resource& resource) {
   TaintSet names;
-  for (const Policy* policy : policies_of(call.workload)) add_to(names, names_given(call, *policy));
+  for (const Policy* policy : policies_of(workload)) add_to(names, names_given(*policy, resource));
   return names;
 }
 
-std::vector<Taint> taints_given(const Call& call) {
+TaintSet names_recorded_as_given(const StreamInfo& info) {
+  const auto& fields = info.fields();
+  const auto field = std::ranges::find(fields, "taints_given", &AuditField::name);
+  return field == fields.end() ? TaintSet() : std::get<TaintSet>(field->value);
+}
+
+std::vector<Taint> taints_given(const Call& call, const Resource& resource) {
   const bool is_tunnel = call.kind == FlowKind::tunnel;
   std::vector<Taint> taints;
   for (const Policy* policy : policies_of(call.workload)) {
-    for (const Entry* entry : entries_tainting(call, *policy)) {
+    for (const Entry* entry : tainting_entries(*policy, resource.authority, resource.target)) {
       for (const std::string& name : entry->taints) {
         if (std::ranges::count(taints, name, &Taint::name) > 0) continue;
         taints.push_back({.name = name,
@@ -58,8 +74,8 @@ std::vector<Taint> taints_given(const Call& call) {
                           .entry = entry->key,
                           .binary = call.caller.binary,
                           .method = is_tunnel ? "" : call.request.method.substr(0, max_cause_bytes),
-                          .host = call.admission.authority.host,
-                          .port = call.admission.authority.port,
+                          .host = resource.authority.host,
+                          .port = resource.authority.port,
                           .path = call.target.path.substr(0, max_cause_bytes)});
       }
     }
@@ -83,7 +99,7 @@ std::vector<Requirement> requirements_of(const Call& call, const HeldTaints& hel
     if (TaintSet known = held.known_to(*ceiling); !known.empty())
       all.push_back({ceiling.get(), std::move(known)});
     // A policy that has never heard of a ceiling's taint can still read the place that gives it.
-    of_own = without(of_own, without(names_given(call, *ceiling), own.named_taints()));
+    of_own = without(of_own, without(names_given(*ceiling, resource_of(call)), own.named_taints()));
   }
   if (!of_own.empty()) all.push_back({&own, std::move(of_own)});
   return all;
@@ -218,11 +234,16 @@ class TaintFilter final : public Filter {
 
   CommitStep commit(const Call& call) override {
     if (Step step = synchronize_again(call); !continues(step)) return step;
-    return is_token_request(call) ? give_taints(call) : Continue{};
+    return is_token_request(call) ? give_taints(call, resource_of(call)) : Continue{};
   }
 
   Step prepare(const Call& call, Attempt& attempt) override {
     if (Step step = synchronize_again(call); !continues(step)) return step;
+    // The next backend may give other taints.
+    if (call.served_by != nullptr) {
+      saved_.reset();
+      has_given_ = false;
+    }
     for (auto check = std::next(checks_.begin(), prepared_); check != checks_.end(); ++check) {
       if (Step step = check->prepare(attempt); !continues(step)) return step;
       ++prepared_;
@@ -231,18 +252,18 @@ class TaintFilter final : public Filter {
     return Continue{};
   }
 
-  ResponseStep on_response(const Call& call, Attempt& /*attempt*/, Response& /*response*/,
+  ResponseStep on_response(const Call& call, Attempt& attempt, Response& /*response*/,
                            BodyPipe& /*body*/) override {
-    Step step = give_taints(call);
+    Step step = give_taints(call, resource_of(call, attempt));
     if (auto* wait = std::get_if<Wait>(&step)) return std::move(*wait);
     if (auto* refusal = std::get_if<Refusal>(&step)) return std::move(*refusal);
     return Continue{};
   }
 
-  Step give_taints(const Call& call) {
+  Step give_taints(const Call& call, const Resource& resource) {
     if (has_given_) return Continue{};
     if (!saved_) {
-      auto taints = taints_given(call);
+      auto taints = taints_given(call, resource);
       if (taints.empty()) return Continue{};
       saved_ = call.state->parts.taints->add(std::move(taints));
     }
@@ -255,7 +276,7 @@ class TaintFilter final : public Filter {
     if (saved_ && saved_->value()) return *saved_->value();
     has_given_ = true;
     note_held(call);
-    call.info.set_field("taints_given", names_given(call));
+    call.info.set_field("taints_given", names_given(call.workload, resource));
     return Continue{};
   }
 
@@ -318,11 +339,15 @@ class Factory final : public FilterFactory {
 
   // A response must not go on without its taints: after a reload that adds some, or `--clear`.
   std::optional<Refusal> check_revoked(const Call& running, const Call& newer,
-                                       const Destination* /*destination*/) const override {
+                                       const Destination* destination) const override {
     if (!names_taints(newer.workload)) return std::nullopt;
-    TaintSet missing = without(names_given(newer), HeldTaints(newer).names());
-    if (std::ranges::count(running.info.fields(), "taints_given", &AuditField::name) == 0)
-      missing = without(missing, names_given(running));
+    const auto given_by = [&](const Call& call) {
+      if (call.served_by == nullptr) return names_given(call.workload, resource_of(call));
+      return destination == nullptr ? TaintSet()
+                                    : names_given(call.workload, {destination->authority, {}});
+    };
+    const TaintSet to_come = without(given_by(running), names_recorded_as_given(running.info));
+    const TaintSet missing = without(without(given_by(newer), HeldTaints(newer).names()), to_come);
     if (missing.empty()) return std::nullopt;
     return Refusal{Reason::tainted,
                    fmt::format("this response gives the taint '{}', which the workload does not "

@@ -61,7 +61,11 @@ int spawn(pid_t& pid, const fs::path& program, std::vector<std::string> words,
 
 void Notifier::add(const Question& question, std::vector<std::string> command) {
   const std::size_t others = waiting_ ? waiting_->others + 1 : 0;
-  waiting_ = {question.id, as_plain_text(summary_of(question)), std::move(command), others};
+  // The program may send its text anywhere, so it gets none that a tainted workload has chosen.
+  const std::string text = question.is_private
+                               ? "a tainted workload asks. Read its question with postern approvals"
+                               : summary_of(question);
+  waiting_ = {question.id, as_plain_text(text), std::move(command), others};
   poll();
 }
 

@@ -219,3 +219,32 @@ def test_a_logins_token_reply_taints_too(lab, serve):
     server = serve(policy, config={"credentials": {"CRM": login}})
     assert curl(lab, "-d", "grant_type=authorization_code", f"https://{CRM}/token").status == 200
     assert [one["path"] for one in held(lab, server)] == ["/token"]
+
+
+def test_a_routes_backend_taints_as_any_other_host_does(lab, serve):
+    lab.name("inference.local")
+    Origin(lab, answer, names=(CRM,), address=OTHER_ORIGIN)
+    apis = {"protocols": ["openai_chat_completions"], "tolerates": ["private"]}
+    route = {"name": "search", "endpoint": f"https://{CRM}/v1", **apis}
+    models = entry(endpoint(CRM, path="/v1/**", access="read-only"), taints=["private"])
+    files = entry(endpoint(CRM, path="/files/**", access="read-only"), taints=["files"])
+    server = start_with_routes(lab, serve, route, rules=entries(models=models, files=files))
+    assert [post(lab).status for _ in range(2)] == [200, 200]
+    assert [(one["taint"], one["host"]) for one in held(lab, server)] == [("private", CRM)]
+
+
+def test_a_reply_with_no_body_taints_at_the_end_of_a_redirect_too(lab, serve):
+    origin = wire.Listener(lab, names=(CRM, HOST))
+    links = entry(endpoint(access="read-only", follow_redirects=True))
+    records = entry(endpoint(CRM, access="read-only"), binaries=["/bin/x"], taints=["private"])
+    server = serve(entries(links=links, records=records))
+    for method, status in (("HEAD", 200), ("GET", 304), ("GET", 500)):
+        for name, reply in ((HOST, (302, {"location": f"https://{CRM}/7"})), (CRM, (status, {}))):
+            client = wire.connect(lab, name=name)
+            client.request(method, "/7")
+            answering = origin.accept()
+            answering.read_head()
+            answering.respond(reply[0], reply[1] | {"connection": "close"})
+            assert client.read_head()[":status"] == str(reply[0])
+        assert [one["method"] for one in held(lab, server)] == [method]
+        assert taints(lab, server, "--clear", "private").returncode == 0

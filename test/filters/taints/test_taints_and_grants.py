@@ -10,6 +10,8 @@ from support.origin import Origin
 from support.policies import HOST, allow, endpoint
 from support.taints import CRM, PRIVATE, PUBLIC, RECORD, crm, entries, entry
 
+from lab.namespace import wait_for
+
 
 def test_a_person_can_allow_a_tainted_request_once_and_only_once(lab, serve):
     crm(lab)
@@ -122,3 +124,16 @@ def test_an_authorizer_hears_nothing_of_a_request_that_a_taint_closes(lab, serve
     assert curl(lab, f"https://{CRM}/").body == RECORD
     assert curl(lab, "-d", RECORD, f"https://{HOST}/").reason == "tainted"
     assert len(service.requests) == 1
+
+
+def test_a_notification_holds_nothing_that_a_tainted_workload_chose(lab, serve):
+    crm(lab)
+    Origin(lab)
+    notices = lab.folder / "notices"
+    notices.touch()
+    notify = ["sh", "-c", f'echo "$0" >> {notices}']
+    serve(entries(crm=PRIVATE, public=PUBLIC), config={"approvals": {"notify": notify}})
+    assert curl(lab, f"https://{CRM}/").body == RECORD
+    question = curl(lab, f"https://{HOST}/{RECORD}").json()["approval"]
+    wait_for(lambda: question in notices.read_text(), "the notification")
+    assert RECORD not in notices.read_text()

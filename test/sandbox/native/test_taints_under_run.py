@@ -28,6 +28,19 @@ for line in sys.stdin:
         pass
     print("sent", flush=True)
 """
+SERVE_THE_RECORD = f"""
+import socket, subprocess, sys
+server = socket.create_server(("127.0.0.1", 3000))
+print("open", flush=True)
+visitor, _ = server.accept()
+record = subprocess.check_output("{READ}", shell=True)
+try:
+    visitor.sendall(record)
+except OSError:
+    pass
+print(record.decode(), flush=True)
+sys.stdin.read()
+"""
 
 
 def test_a_taint_binds_the_projects_other_runs_and_closes_their_ports(box):
@@ -86,3 +99,13 @@ def test_run_obeys_the_ceiling_of_the_machine(box, tmp_path):
         assert box.output(script, "--learn", policy=POLICY) == ",\nabove_ceiling"
     finally:
         subprocess.run(["umount", "--lazy", "/etc"], check=True)
+
+
+def test_a_taint_cuts_a_published_port(box):
+    crm(box.lab)
+    running = box.begin(python(SERVE_THE_RECORD), "--publish", "3000", policy=POLICY)
+    with box.lab.host.entered():
+        visitor = socket.create_connection(("127.0.0.1", 3000), PATIENCE)
+    with visitor:
+        assert running.stdout.readline() == RECORD + "\n"
+        assert read_to_end(visitor) == b""
