@@ -43,6 +43,11 @@ std::vector<fs::path> system_ceiling(const Settings& settings, Diagnostics& diag
   return found;
 }
 
+void check_ceiling_is_named(const Field& field) {
+  if (!field.key().empty() && !field && !field.is_list())
+    field.error("expected a file or a folder; for no ceiling, leave the key out");
+}
+
 void warn_of_audited_ceilings(const std::vector<Workload>& workloads, Diagnostics& diagnostics) {
   std::set<const Policy*> seen;
   for (const Workload& workload : workloads) {

@@ -36,9 +36,13 @@ void restore_last_good(Workload& workload, const Settings& settings, const FileT
                           [&](const auto& path) { return std::ranges::count(paths, path) > 0; });
   LoadedPolicy own = last_good(paths, shared, before.texts, were_only_added);
   workload.policy = std::move(own.policy);
-  workload.texts = std::move(own.texts);
+  const FileTexts latest = std::exchange(workload.texts, std::move(own.texts));
   if (workload.ceiling_files.empty()) return;
-  const LoadedPolicy ceiling = last_good(workload.ceiling_files, shared, before.texts, false);
+  // A mistake in the policy must not keep an older ceiling over it.
+  const bool is_ceiling_good =
+      paths_among(workload.ceiling_files, latest) == workload.ceiling_files;
+  const LoadedPolicy ceiling =
+      last_good(workload.ceiling_files, shared, is_ceiling_good ? latest : before.texts, false);
   workload.ceilings.back() = ceiling.policy;
   workload.texts.add(ceiling.texts);
 }

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "config/approvals.hpp"
 #include "config/authorizer.hpp"
+#include "config/ceiling.hpp"
 #include "config/field.hpp"
 #include "config/known_hosts.hpp"
 #include "config/quota.hpp"
@@ -253,6 +254,7 @@ void read_document(const YamlDocument& document, const Flags& flags, Settings& s
                    Diagnostics& diagnostics) {
   const Field root(document, diagnostics);
   expect_section(root, "");
+  check_ceiling_is_named(root["ceiling"]);
   for (const Key& key : keys) {
     const auto name = fmt::format("{}{}{}", key.section, key.section.empty() ? "" : ".", key.name);
     Field field = field_of(key, root);

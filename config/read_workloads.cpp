@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/ceiling.hpp"
 #include "config/networks.hpp"
 #include "config/quota.hpp"
 #include "config/read_credentials.hpp"
@@ -64,6 +65,7 @@ WorkloadSettings read_workload(const Field& field, bool learn, Owners& owners) {
   workload.sources = read_sources(field["sources"], workload.name, owners);
   workload.learn = field["learn"].boolean().value_or(learn);
   workload.policy_files = read_policy_files(field["policy"]);
+  check_ceiling_is_named(field["ceiling"]);
   if (auto files = read_policy_files(field["ceiling"])) workload.ceiling_files = std::move(*files);
   for (const auto& item : field["routes"].one_or_more()) {
     if (const auto name = item.required_text()) workload.routes.emplace(*name, item.source());

@@ -12,6 +12,7 @@ from support.rpc import rule, tool_call
 from support.taints import CRM, PRIVATE, PUBLIC, RECORD, crm, entries, entry
 
 from lab.network import ORIGIN, OTHER_ORIGIN, PRIVATE_ORIGIN
+from lab.postern import BINARY
 
 ABOVE = "deny (above_ceiling)"
 
@@ -208,3 +209,27 @@ def test_its_middleware_runs_and_it_keeps_other_protocols_from_what_it_inspects(
     client = wire.dial(lab, port=5432)
     client.sendall(b"\0\0\0\x08 not HTTP")
     assert b"above_ceiling" in wire.read_to_end(client) and not raw.has_caller()
+
+
+def test_a_typo_neither_keeps_an_old_ceiling_nor_drops_one(lab, serve):
+    Origin(lab)
+    policy, ceiling = lab.folder / "team.yaml", lab.folder / "team-ceiling.yaml"
+    for path in (policy, ceiling):
+        path.write_text(entries(public=PUBLIC))
+    team = {"sources": ["0.0.0.0/0"], "policy": str(policy), "ceiling": str(ceiling)}
+    server = serve("version: 1", config={"workloads": {"team": team}})
+    assert curl(lab, "-XPUT", f"https://{HOST}/").status == 200
+    policy.write_text("netwrk_policies: {}")
+    for text in (only(endpoint(access="read-only")), "netwrk_policies: {}", None):
+        ceiling.write_text(text) if text else ceiling.unlink()
+        assert lab.host.run(BINARY, "reload", "--config", server.config).returncode == 1
+        assert curl(lab, "-XPUT", f"https://{HOST}/").reason == "above_ceiling"
+        assert curl(lab, f"https://{HOST}/").status == 200
+
+
+def test_a_key_with_no_value_is_an_error(tmp_path):
+    config = tmp_path / "empty.yaml"
+    for text in ("ceiling:", 'workloads: {a: {sources: [10.0.0.1], ceiling: ""}}'):
+        config.write_text(text)
+        result = postern("check", "--config", config)
+        assert result.returncode != 0 and "ceiling: expected a file" in result.stderr
