@@ -13,6 +13,7 @@ from lab.postern import BINARY
 
 ENDPOINTS = 10_000
 ROUNDS = 3
+SLOW_CHECK_SECONDS = 1  # Past this, as in a debug build, a minute has room for one round.
 
 
 def on_its_own_host(number: int) -> dict[str, object]:
@@ -30,7 +31,14 @@ def on_its_own_host(number: int) -> dict[str, object]:
 
 
 def on_one_host(number: int) -> dict[str, object]:
-    return {"host": "api.example.test", "port": 443, "path": f"/p{number}/**", "access": "full"}
+    place: dict[str, object] = {"host": "api.example.test", "port": 443, "protocol": "rest"}
+    rules = [{"allow": {"method": "GET", "path": f"/p{number}/*/items"}}]
+    kinds: list[dict[str, object]] = [
+        {"path": f"/p{number}/**", "access": "full"},
+        {"rules": rules, "deny_rules": [{"path": f"/p{number}/admin/**"}]},
+        {"protocol": "graphql", "path": f"/p{number}/graphql", "access": "read-only"},
+    ]
+    return place | kinds[number % len(kinds)]
 
 
 def write_policy(path: Path, endpoint: Callable[[int], dict[str, object]], count: int) -> Path:
@@ -61,7 +69,7 @@ def main() -> None:
                 "authority": report,
                 "--since": functools.partial(report, "--since", old),
             }
-            taken = medians(trials, ROUNDS)
+            taken = medians(trials, ROUNDS if trials["check"]() < SLOW_CHECK_SECONDS else 1)
         name = f"each {shape.__name__.replace('_', ' ')}"
         print(f"{name}: " + ", ".join(f"{key} {value:.2f} s" for key, value in taken.items()))
         for command in ("authority", "--since"):

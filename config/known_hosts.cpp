@@ -46,10 +46,14 @@ void check_one_party_hosts(const Field& field, Settings& /*settings*/) {
   }
 }
 
-Matcher one_party_hosts(const Settings& settings) {
-  if (!settings.first_document) return {};
+Matcher one_party_hosts(const Snapshot& snapshot) {
+  const auto config = snapshot.flags.find("--config");
+  if (config == snapshot.flags.end() || config->second.empty()) return {};
   Diagnostics diagnostics;
-  return read_host_patterns(Field(*settings.first_document, diagnostics)["one_party_hosts"]);
+  diagnostics.stand_ins() = snapshot.texts;
+  const auto document = read_yaml_file(config->second.back(), diagnostics);
+  if (!document) return {};
+  return read_host_patterns(Field(*document, diagnostics)["one_party_hosts"]);
 }
 
 }  // namespace postern

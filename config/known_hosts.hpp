@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "config/field.hpp"
-#include "config/settings.hpp"
+#include "config/snapshot.hpp"
 
 namespace postern {
 
@@ -18,8 +18,8 @@ enum class HostUse : std::uint8_t {
 // Throws std::runtime_error if a file that is built in has a mistake.
 HostUse use_of_host(std::string_view host);
 
-// No server acts on the key, so loading only checks it, and a report reads it from the file.
+// No server acts on the key, so loading only checks it, and a report reads it from the file's text.
 void check_one_party_hosts(const Field& field, Settings& settings);
-Matcher one_party_hosts(const Settings& settings);
+Matcher one_party_hosts(const Snapshot& snapshot);
 
 }  // namespace postern

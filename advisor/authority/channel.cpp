@@ -11,8 +11,6 @@ namespace {
 
 using Form = Permit::Form;
 
-bool is_exact(const Endpoint& endpoint) { return !endpoint.host.empty() && !endpoint.host_glob; }
-
 // No taint is tolerated by one.
 bool is_waiver(const Permit& permit) {
   return permit.form == Form::audited || permit.form == Form::learning;
@@ -77,7 +75,7 @@ std::optional<Channel> narrowed(Channel channel, const Permit& permit, Globs& gl
            !rules_may_meet(permit.sided(), other.sided());
   };
   if (channel.ports.empty() || std::ranges::any_of(channel.permits, is_apart)) return std::nullopt;
-  if (is_exact(endpoint) || host_within(endpoint, *channel.place)) channel.place = &endpoint;
+  if (has_exact_host(endpoint) || host_within(endpoint, *channel.place)) channel.place = &endpoint;
   channel.permits.push_back(permit);
   return is_empty(channel.paths(globs)) ? std::nullopt : std::optional(std::move(channel));
 }
@@ -98,8 +96,7 @@ std::vector<Channel> under(const Policy& ceiling, const std::vector<Channel>& ch
         // A ceiling is always enforced.
         auto both = permit.form == Form::audited ? std::nullopt : narrowed(channel, permit, globs);
         if (!both) continue;
-        // A policy that has never heard of a ceiling's taint can still read the place that gives
-        // it.
+        // A policy that never names a ceiling's taint can still read the place that gives it.
         for (const std::string& taint : endpoint->entry->taints) {
           if (!is_waiver(channel.own()) && !names(own, taint))
             both->tolerates = united(both->tolerates, {taint});

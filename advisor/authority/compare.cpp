@@ -93,6 +93,10 @@ bool has_every_path(const Endpoint& endpoint) {
   return path.empty() || path == "**" || path == "/**";
 }
 
+bool has_exact_host(const Endpoint& endpoint) {
+  return !endpoint.host.empty() && !endpoint.host_glob;
+}
+
 bool host_within(const Endpoint& inner, const Endpoint& outer) {
   if (outer.host.empty() || inner.host == outer.host) return true;
   if (inner.host.empty() || !outer.host_glob) return false;
@@ -124,7 +128,7 @@ bool hosts_may_meet(const Endpoint& a, const Endpoint& b) {
 }
 
 Endpoints sharing_a_host(const Policy& policy, const Endpoint& endpoint) {
-  if (!endpoint.host.empty() && !endpoint.host_glob) return policy.index().find(endpoint.host);
+  if (has_exact_host(endpoint)) return policy.index().find(endpoint.host);
   Endpoints found;
   for (const Entry& entry : policy.entries()) {
     for (const Endpoint& other : entry.endpoints) {

@@ -31,6 +31,7 @@ class Globs {
 TextSet all_paths();
 bool has_every_path(const Endpoint& endpoint);
 
+bool has_exact_host(const Endpoint& endpoint);
 bool host_within(const Endpoint& inner, const Endpoint& outer);
 bool binaries_within(const Entry& inner, const Entry& outer);
 // Whether `outer` applies to each connection to this port that `inner` applies to.

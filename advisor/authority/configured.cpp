@@ -13,6 +13,7 @@
 #include "config/inference.hpp"
 #include "config/sandbox.hpp"
 #include "config/taints.hpp"
+#include "filters/ceiling/backend.hpp"
 #include "policy/taint_set.hpp"
 
 namespace postern::authority {
@@ -57,7 +58,7 @@ Probe call_to(const Route& route, ModelApi api, const Endpoint& front, const std
   return probe;
 }
 
-std::optional<Witness> witness_of(const Route& route, const std::string& tool,
+std::optional<Witness> witness_of(const Route& route, bool is_prompt, const std::string& tool,
                                   const std::shared_ptr<const Snapshot>& snapshot,
                                   const Workload& workload) {
   Endpoints fronts;
@@ -65,7 +66,7 @@ std::optional<Witness> witness_of(const Route& route, const std::string& tool,
     fronts.insert(front.host == route.backend.authority.host ? fronts.begin() : fronts.end(),
                   &front);
   for (const ModelApi api : route.apis) {
-    if (api == ModelApi::model_discovery && route.apis.size() > 1) continue;
+    if ((api == ModelApi::model_discovery) == is_prompt) continue;
     for (const Endpoint* front : fronts) {
       Probe probe = call_to(route, api, *front, tool);
       const auto outcome = decide_offline(snapshot, workload, probe);
@@ -91,16 +92,56 @@ std::pair<std::vector<std::string>, std::string> provider_tools(const ToolRules&
   return {globs, example};
 }
 
-// The taints under which a route stays open. Nothing if a ceiling does not list its backend.
-std::optional<TaintSet> tolerated_by(const Route& route, const Workload& workload) {
-  const auto& [host, port] = route.backend.authority;
+// Takes in each path at which any provider has this API.
+std::string_view backend_paths(ModelApi api) {
+  switch (api) {
+    case ModelApi::openai_chat_completions: return "*/chat/completions*";
+    case ModelApi::openai_completions: return "*/completions*";
+    case ModelApi::openai_responses: return "*/responses*";
+    case ModelApi::openai_embeddings: return "*/embeddings*";
+    case ModelApi::anthropic_messages: return "{*/messages*,*/publishers/anthropic/*}";
+    case ModelApi::aws_bedrock_invoke: return "*/model/*";
+    case ModelApi::gemini_generate:
+    case ModelApi::model_discovery: return "*/models*";
+  }
+  __builtin_unreachable();
+}
+
+// Whether a ceiling's endpoint may let a call through to a backend. Only prompts are posted.
+bool may_carry(const Endpoint& endpoint, ModelApi api, bool is_prompt, Globs& globs) {
+  const bool has_reads = api == ModelApi::model_discovery || api == ModelApi::openai_responses;
+  if (is_prompt ? api == ModelApi::model_discovery : !has_reads) return false;
+  if (!endpoint.is_inspected()) return true;
+  const std::string_view method = is_prompt ? "POST" : "GET";
+  TextSet paths{{globs.of(backend_paths(api), Separator::none)}, {}};
+  for (const auto* rules : {&endpoint.deny, &endpoint.ask}) {
+    for (const Rule& rule : *rules) {
+      if (!rule.http || !rule.http->query.empty() || !fits_method(*rule.http, method)) continue;
+      paths.none.push_back(
+          SidedRule{&rule, Side::deny}.path().value_or(globs.of("*", Separator::none)));
+    }
+  }
+  return std::ranges::any_of(permits_of(endpoint), [&](const Permit& permit) {
+    if (!permit.is_http() || !fits_method(*permit.rule->http, method)) return false;
+    TextSet allowed = paths;
+    permit.restrict(allowed, globs);
+    return !is_empty(allowed);
+  });
+}
+
+// The taints under which a route takes prompts, or reads. Nothing if a ceiling allows it none.
+std::optional<TaintSet> tolerated_by(const Route& route, bool is_prompt, const Workload& workload) {
+  const Authority& backend = route.backend.authority;
   TaintSet taints = route.tolerates;
-  if (host == "localhost" || host == "::1" || (host.starts_with("127.") && IpAddress::parse(host)))
-    return taints;
+  if (is_on_loopback(backend)) return taints;
+  Globs globs;
   for (const auto& ceiling : workload.ceilings) {
     std::optional<TaintSet> under;
-    for (const Endpoint* endpoint : ceiling->index().find(host)) {
-      if (!endpoint->fits_port(port)) continue;
+    for (const Endpoint* endpoint : ceiling->index().find(backend.host)) {
+      const auto carries = [&](ModelApi api) {
+        return may_carry(*endpoint, api, is_prompt, globs);
+      };
+      if (!endpoint->fits_port(backend.port) || std::ranges::none_of(route.apis, carries)) continue;
       TaintSet left = taints;
       keep_tolerated(left, *ceiling, *endpoint->entry);
       under = united(left, under.value_or(TaintSet()));
@@ -120,12 +161,14 @@ void add_routes(const std::shared_ptr<const Snapshot>& snapshot, const Workload&
   for (const Route& route : inference.routes) {
     const bool is_granted =
         workload.kind == Workload::Kind::only_one || workload.routes.contains(route.name);
-    const auto taints = tolerated_by(route, workload);
+    const bool has_prompts = std::ranges::any_of(
+        route.apis, [](ModelApi api) { return api != ModelApi::model_discovery; });
+    auto taints = has_prompts ? tolerated_by(route, true, workload) : std::nullopt;
+    const bool sends_prompts = taints.has_value();
+    if (!sends_prompts) taints = tolerated_by(route, false, workload);
     if (!is_granted || route.backend.is_mock || !taints ||
         !std::ranges::includes(*taints, starting_taints(workload)))
       continue;
-    const bool sends_prompts = std::ranges::any_of(
-        route.apis, [](ModelApi api) { return api != ModelApi::model_discovery; });
     Way way = with_callers({.kind = sends_prompts ? Kind::write : Kind::read,
                             .cause = Cause::model_route,
                             .host = route.backend.authority.host,
@@ -134,7 +177,7 @@ void add_routes(const std::shared_ptr<const Snapshot>& snapshot, const Workload&
                             .source = route.rule.source,
                             .rules = {"the route " + route.name},
                             .taints = *taints,
-                            .witness = witness_of(route, "", snapshot, workload)},
+                            .witness = witness_of(route, sends_prompts, "", snapshot, workload)},
                            inference.entry(), settings);
     if (route.key) way.credentials = {route.key->name};
     way.is_decided = way.witness.has_value();
@@ -145,7 +188,7 @@ void add_routes(const std::shared_ptr<const Snapshot>& snapshot, const Workload&
     way.kind = Kind::anyone;
     way.cause = Cause::provider_tools;
     way.rules.push_back("the tools " + join(tools, ", "));
-    way.witness = witness_of(route, tool, snapshot, workload);
+    way.witness = witness_of(route, true, tool, snapshot, workload);
     way.is_decided = way.witness.has_value();
     ways.push_back(std::move(way));
   }

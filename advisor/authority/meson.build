@@ -4,6 +4,7 @@ sources += files(
   'compare.cpp',
   'configured.cpp',
   'json.cpp',
+  'neighbourhood.cpp',
   'pattern.cpp',
   'recipient.cpp',
   'report.cpp',

@@ -31,7 +31,7 @@ bool is_interpreter(const Binary& binary) {
 
 Recipients::Recipients(const Snapshot& snapshot, const Workload& workload)
     : workload_(workload),
-      declared_(one_party_hosts(snapshot.settings)),
+      declared_(one_party_hosts(snapshot)),
       ignores_binaries_(snapshot.settings.identity == IdentityMode::off) {}
 
 bool Recipients::is_declared(const Endpoint& place) const {

@@ -7,10 +7,15 @@
 
 #include "advisor/authority/closure.hpp"
 #include "advisor/authority/configured.hpp"
+#include "advisor/authority/neighbourhood.hpp"
 #include "advisor/authority/recipient.hpp"
 #include "advisor/authority/since.hpp"
 #include "advisor/authority/witness.hpp"
+#include "config/credential.hpp"
+#include "config/inference.hpp"
 #include "config/taints.hpp"
+#include "filters/credentials/binding.hpp"
+#include "policy/taint_set.hpp"
 
 namespace postern::authority {
 namespace {
@@ -41,10 +46,11 @@ class Analysis {
       : snapshot_(snapshot),
         workload_(workload),
         ignores_binaries_(snapshot->settings.identity == IdentityMode::off),
-        recipients_(*snapshot, workload) {
-    if (!older) return;
-    before_ = with_policy(*snapshot, workload, older);
-    since_.emplace(*older, *workload.policy, ignores_binaries_, globs_);
+        recipients_(*snapshot, workload),
+        own_(workload.policy),
+        ceilings_(workload.ceilings.begin(), workload.ceilings.end()),
+        trial_(workload) {
+    if (older) since_.emplace(older_.emplace(older), own_, ignores_binaries_, globs_);
   }
 
   Report run() {
@@ -59,10 +65,7 @@ class Analysis {
       }
     }
     for (Way& way : configured_ways(snapshot_, workload_)) {
-      // The configuration is the same, so only a taint that is gone can have opened one.
-      if (!since_ ||
-          !std::ranges::includes(way.taints, starting_taints(before_->workloads.front())))
-        report_.ways.push_back(std::move(way));
+      if (!since_ || is_newly_open(way)) report_.ways.push_back(std::move(way));
     }
     for (Way& way : report_.ways) way.fix = fix_for(way.cause);
     sort_ways();
@@ -78,18 +81,53 @@ class Analysis {
     std::set<std::string> rules;
   };
 
+  // The configuration is the same, so only a taint or a redaction that is gone can open its ways.
+  bool is_newly_open(const Way& way) const {
+    if (!tolerates(way.taints, older_->policy().taints())) return true;
+    return (way.cause == Cause::model_route || way.cause == Cause::provider_tools) &&
+           std::ranges::any_of(snapshot_->settings.inference->entry().endpoints,
+                               [&](const Endpoint& one) { return since_->has_lost_a_stage(one); });
+  }
+
+  // A policy that no longer names a ceiling's taint tolerates it where the ceiling gives it.
+  bool tolerates_more(const Channel& channel) const {
+    const TaintSet lent = without(channel.tolerates, channel.own().endpoint->entry->tolerates);
+    return !common_to(lent, older_->policy().named_taints()).empty();
+  }
+
+  // Whether a ceiling or a credential may let only requests through, and no tunnel.
+  bool may_bar_tunnels(const Channel& channel) const {
+    const auto inspects = [](const Permit& one) { return one.endpoint->is_inspected(); };
+    const auto is_near = [&](const Endpoint& place) {
+      return place.fits_port(channel.ports.front()) && hosts_may_meet(place, *channel.place);
+    };
+    return std::any_of(channel.permits.begin() + 1, channel.permits.end(), inspects) ||
+           std::ranges::any_of(workload_.credentials, [&](const auto& grant) {
+             return std::ranges::any_of(grant.second->bindings, is_near, &Binding::place);
+           });
+  }
+
+  bool has_opened(const Channel& channel) const {
+    const std::uint16_t port = channel.ports.front();
+    return since_->is_new(channel.own(), port, false) || tolerates_more(channel) ||
+           (may_bar_tunnels(channel) && since_->replaces_a_tunnel(channel.own(), port));
+  }
+
   void add(const Permit& permit) {
     for (Channel& channel : channels_of(permit, *snapshot_, workload_, globs_)) {
       // Where everything passes, the writes say it all.
       if (!channel.writes && std::ranges::all_of(channel.permits, &Permit::is_whole)) continue;
-      const Neighbours near = neighbours_of(channel);
       for (const std::uint16_t port : std::vector(channel.ports)) {
         channel.ports = {port};
-        const bool is_new = !since_ || since_->is_new(permit, port, false);
+        const bool is_new = !since_ || has_opened(channel);
         const bool redirects = report_.starts_with.empty() && follows_redirects(channel) &&
                                (is_new || since_->is_new(permit, port, true));
-        if ((!is_new && !redirects) || is_closed(channel, near, ignores_binaries_, globs_))
+        if (!is_new && !redirects) continue;
+        const Neighbours near = neighbours_of(channel);
+        if (is_closed(channel, near, ignores_binaries_, globs_) ||
+            is_kept_for_a_credential(channel, near.front()))
           continue;
+        names_a_host_ |= since_ && since_->newly_names_its_host(*permit.endpoint, port);
         const auto credentials = recipients_.credentials_for(channel, near.front(), globs_);
         const auto [kind, cause] = recipients_.classify(channel, near.front());
         if (is_new) add_to_way(kind, cause, channel, near, credentials);
@@ -97,6 +135,16 @@ class Analysis {
         add_readable(channel, near, credentials);
       }
     }
+  }
+
+  // No tunnel goes to a host that a credential is bound to, unless an endpoint allows that.
+  bool is_kept_for_a_credential(const Channel& channel, const Endpoints& near) const {
+    const Endpoint* own = channel.own().endpoint;
+    const auto allows = [](const Endpoint* one) { return one->credentials.allow_uninspected; };
+    return own->is_opaque() && has_exact_host(*channel.place) &&
+           std::ranges::none_of(near, allows) &&
+           check_uninspected(workload_, {.authority = {channel.place->host, channel.ports.front()},
+                                         .endpoints = {own}});
   }
 
   static bool follows_redirects(const Channel& channel) {
@@ -114,10 +162,12 @@ class Analysis {
   }
 
   Neighbours neighbours_of(const Channel& channel) {
-    const std::string host = example_host(channel, {}, globs_).value_or("");
-    Neighbours near{workload_.policy->index().find(host)};
-    for (const auto& ceiling : workload_.ceilings) near.push_back(ceiling->index().find(host));
+    const Authority place{example_host(channel, {}, globs_).value_or(""), channel.ports.front()};
+    const std::string stem = stem_of(channel);
+    Neighbours near{own_.around(place, stem)};
+    for (Neighbourhood& ceiling : ceilings_) near.push_back(ceiling.around(place, stem));
     for (std::size_t index = 0; index < near.size(); ++index) {
+      std::erase_if(near[index], [&](const Endpoint* one) { return !one->fits_port(place.port); });
       const Permit& permit = channel.permits[index];
       if (permit.form != Form::learning) add_once(near[index], permit.endpoint);
     }
@@ -152,27 +202,37 @@ class Analysis {
     way.is_decided = way.witness.has_value();
   }
 
+  Decision decide(const Probe& probe, Neighbourhood& own) {
+    trial_.policy = own.policy_for(probe.url);
+    for (std::size_t index = 0; index < ceilings_.size(); ++index)
+      trial_.ceilings[index] = ceilings_[index].policy_for(probe.url);
+    const auto outcome = decide_offline(snapshot_, trial_, probe);
+    return outcome ? outcome->info.decision() : Decision::deny;
+  }
+
+  // It may have passed by another entry than the way's, which a taint closes.
+  bool survives(Probe probe, const TaintSet& taints) {
+    probe.taints = taints;
+    return taints.empty() || decide(probe, own_) != Decision::deny;
+  }
+
   // False if there is none, or only one that the older policy let through too.
   bool find_witness(const Channel& channel, const Neighbours& near, Way& way) {
     const auto accept = [&](const Probe& probe) {
-      const auto outcome = decide_offline(snapshot_, workload_, probe);
-      if (!outcome || outcome->info.decision() == Decision::deny) return false;
-      const Decision decision = outcome->info.decision();
-      const bool is_best =
-          (decision == Decision::audit) ==
-              (way.cause == Cause::audit_mode || way.cause == Cause::learning) &&
-          (!before_ ||
-           decide_offline(before_, before_->workloads.front(), probe)->info.decision() ==
-               Decision::deny);
+      const Decision decision = decide(probe, own_);
+      if (decision == Decision::deny || !survives(probe, way.taints)) return false;
+      const bool is_best = (decision == Decision::audit) ==
+                               (way.cause == Cause::audit_mode || way.cause == Cause::learning) &&
+                           (!older_ || decide(probe, *older_) == Decision::deny);
       if (is_best || !way.witness) way.witness = {probe, decision};
       return is_best;
     };
     if (offer_requests(channel, {}, globs_, accept)) return true;
     Obstacles obstacles = obstacles_to(channel, near);
     if (offer_requests(channel, obstacles, globs_, accept)) return true;
-    if (!before_) return false;
+    if (!older_) return false;
     for (const Endpoint* older :
-         sharing_a_host(*before_->workloads.front().policy, *channel.place)) {
+         older_->around(*channel.place, channel.ports.front(), stem_of(channel))) {
       obstacles.hosts.push_back(older);
       obstacles.paths.push_back(older);
       for (const Rule& rule : older->allow) obstacles.rules.push_back({&rule, Side::allow});
@@ -237,6 +297,9 @@ class Analysis {
     };
     if (!since_ && std::ranges::any_of(workload_.policy->entries(), asks))
       report_.notes.emplace_back("What `ask_rules` hold for a person is not listed.");
+    if (names_a_host_)
+      report_.notes.emplace_back(
+          "An exact name may lead to a private address, and a wildcard may not.");
     if (!std::ranges::all_of(report_.ways, &Way::is_decided))
       report_.notes.emplace_back("For a way marked ?, no request was found and none ruled out.");
   }
@@ -246,7 +309,11 @@ class Analysis {
   bool ignores_binaries_;
   Recipients recipients_;
   Globs globs_;
-  std::shared_ptr<const Snapshot> before_;
+  Neighbourhood own_;
+  std::vector<Neighbourhood> ceilings_;
+  std::optional<Neighbourhood> older_;
+  Workload trial_;  // It has the policies under which a witness is being tried.
+  bool names_a_host_ = false;
   std::optional<Since> since_;
   Report report_;
   std::map<std::tuple<const Entry*, std::string, Kind, Cause, TaintSet>, Progress> progress_;

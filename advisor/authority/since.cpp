@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "advisor/authority/closure.hpp"
 #include "policy/address_rule.hpp"
@@ -54,12 +55,13 @@ bool push_within(const std::optional<GitPush>& a, const GitPush& b) {
          matcher_within(a->options, b.options, Separator::none);
 }
 
-// What a name resolves to is not known here, so only the lists are compared.
-bool addresses_within(const Endpoint& a, const Endpoint& b) {
-  const bool is_exact = !a.host.empty() && !a.host_glob;
-  const AddressRule older{b.allowed_ips, is_exact};
+// What a name resolves to is not known here, so only the rules are compared. `was_named` says that
+// the older policy had the host of `a` as an exact name, which may lead to a private address.
+bool addresses_within(const Endpoint& a, const Endpoint& b, bool was_named) {
+  const bool only_lists_count = !b.allowed_ips.empty() && !is_host_alias(a.host);
+  const AddressRule older{b.allowed_ips, was_named || only_lists_count};
   if (IpAddress::parse(a.host)) return !older.check_unresolved({a.host, default_port(true)});
-  return older.covers({a.allowed_ips, is_exact});
+  return older.covers({a.allowed_ips, has_exact_host(a)});
 }
 
 // Whether it is sure to be a candidate for reading each request that it covers.
@@ -103,12 +105,15 @@ class Comparison {
   bool is_old(const TaintSet& older_taints, bool redirects) const {
     if (!all_of(older_, [&](const Endpoint* one) { return keeps_marks(*one); })) return false;
     if (is_control_plane_port(port_) && !keeps_shape()) return false;
+    const bool was_named = any_of(older_, [&](const Endpoint* one) {
+      return has_exact_host(*one) && applies_wherever(own_, port_, *one, ignores_binaries_);
+    });
     Endpoints candidates;
     for (const Endpoint* before : older_) {
       const TaintSet& tolerated = before->entry->tolerates;
       if (std::ranges::includes(tolerated, own_.entry->tolerates) &&
-          std::ranges::includes(tolerated, older_taints) && addresses_within(own_, *before) &&
-          (!redirects || before->follow_redirects) &&
+          std::ranges::includes(tolerated, older_taints) &&
+          addresses_within(own_, *before, was_named) && (!redirects || before->follow_redirects) &&
           applies_wherever(own_, port_, *before, ignores_binaries_))
         candidates.push_back(before);
     }
@@ -136,7 +141,9 @@ class Comparison {
   bool may_meet(const Pattern& folded) const {
     if (any_of(newer_, &Endpoint::allow_encoded_slash)) return true;
     return all_of(paths_.all, [&](const Pattern& mine) {
-      return share_a_path(fold_case(mine.any.front()), folded.any.front());
+      // The one that every canonical path fits is no path pattern, and cannot be folded as one.
+      return mine.separator != Separator::slash ||
+             share_a_path(fold_case(mine.any.front()), folded.any.front());
     });
   }
 
@@ -168,11 +175,19 @@ class Comparison {
     });
   }
 
+  // Under a taint, an endpoint that is not inspected keeps only its `path`.
+  bool was_open_under_taints(const Endpoint& before) const {
+    return has_every_path(before) ||
+           (!own_.allow_encoded_slash &&
+            is_within(globs_.covered_by(own_), globs_.covered_by(before)));
+  }
+
   bool was_wide_open(const Endpoint& before) const {
     if (before.is_inspected() || (own_.is_opaque() && !before.is_opaque())) return false;
     if (!before.is_opaque() && own_.credentials.provider != before.credentials.provider)
       return false;
     if (own_.credentials.allow_uninspected && !before.credentials.allow_uninspected) return false;
+    if (!own_.entry->tolerates.empty() && !was_open_under_taints(before)) return false;
     const auto closes = [](const Endpoint& one) {
       return one.is_inspected() ||
              (one.is_opaque() && !one.deny.empty() && one.enforcement == Enforcement::enforce);
@@ -394,45 +409,73 @@ class Comparison {
   TextSet paths_ = all_paths();
 };
 
-void add_changed(const Policy& policy, const Policy& other, Endpoints& changed) {
+void add_changed(const Policy& policy, const Policy& other, std::set<const Entry*>& changed) {
   std::map<std::string_view, std::size_t> fingerprints;
   for (const Entry& entry : other.entries()) fingerprints[entry.key] = entry.fingerprint;
   for (const Entry& entry : policy.entries()) {
     const auto found = fingerprints.find(entry.key);
-    if (found != fingerprints.end() && found->second == entry.fingerprint) continue;
-    for (const Endpoint& endpoint : entry.endpoints) changed.push_back(&endpoint);
+    if (found == fingerprints.end() || found->second != entry.fingerprint) changed.insert(&entry);
   }
 }
 
 }  // namespace
 
-Since::Since(const Policy& older, const Policy& newer, bool ignores_binaries, Globs& globs)
+Since::Since(Neighbourhood& older, Neighbourhood& newer, bool ignores_binaries, Globs& globs)
     : older_(older),
       newer_(newer),
       ignores_binaries_(ignores_binaries),
       globs_(globs),
-      keeps_first_taints_(std::ranges::includes(newer.taints(), older.taints())) {
-  add_changed(older, newer, changed_);
-  add_changed(newer, older, changed_);
+      keeps_first_taints_(std::ranges::includes(newer.policy().taints(), older.policy().taints())) {
+  add_changed(older.policy(), newer.policy(), changed_);
+  add_changed(newer.policy(), older.policy(), changed_);
+  for (const Entry* entry : changed_) {
+    for (const Endpoint& endpoint : entry->endpoints) changed_endpoints_.push_back(&endpoint);
+  }
+}
+
+bool Since::has_lost_a_stage(const Endpoint& endpoint) const {
+  return any_of(older_.policy().middlewares(), [&](const Middleware& stage) {
+    return !keeps_stage(newer_.policy(), stage) && may_select(stage, endpoint);
+  });
+}
+
+bool Since::replaces_a_tunnel(const Permit& permit, std::uint16_t port) const {
+  return !permit.endpoint->is_opaque() &&
+         any_of(older_.around(*permit.endpoint, port, stem_of(permit)),
+                [&](const Endpoint* one) { return one->fits_port(port) && one->is_opaque(); });
+}
+
+bool Since::newly_names_its_host(const Endpoint& endpoint, std::uint16_t port) const {
+  if (!has_exact_host(endpoint) || !endpoint.allowed_ips.empty()) return false;
+  Endpoints before = older_.around(endpoint, port, stem_of(Permit{.endpoint = &endpoint}));
+  std::erase_if(before, [&](const Endpoint* one) { return !one->fits_port(port); });
+  return !before.empty() && none_of(before, [](const auto* one) { return has_exact_host(*one); });
 }
 
 bool Since::is_new(const Permit& permit, std::uint16_t port, bool redirects) const {
   const Endpoint& endpoint = *permit.endpoint;
+  const TaintSet& first_taints = older_.policy().taints();
   // A workload that is tainted from its start has no waiver and no redirect.
   const bool is_lifted = redirects || permit.form == Form::audited || permit.form == Form::learning;
-  if (is_lifted && !older_.taints().empty()) return true;
+  if (is_lifted && !first_taints.empty()) return true;
   if (permit.form == Form::learning) return false;
-  const auto is_lost = [&](const Middleware& stage) {
-    return !keeps_stage(newer_, stage) && may_select(stage, endpoint);
-  };
-  if (any_of(older_.middlewares(), is_lost)) return true;
+  if (has_lost_a_stage(endpoint)) return true;
   const auto is_near = [&](const Endpoint* other) {
     return other->fits_port(port) && hosts_may_meet(endpoint, *other);
   };
-  if (keeps_first_taints_ && none_of(changed_, is_near)) return false;
-  return !Comparison(permit, port, sharing_a_host(older_, endpoint),
-                     sharing_a_host(newer_, endpoint), ignores_binaries_, globs_)
-              .is_old(older_.taints(), redirects);
+  // To find the hosts under a wildcard takes a look at each endpoint.
+  if (keeps_first_taints_ && !has_exact_host(endpoint) && none_of(changed_endpoints_, is_near))
+    return false;
+  const std::string stem = stem_of(permit);
+  Endpoints before = older_.around(endpoint, port, stem);
+  Endpoints now = newer_.around(endpoint, port, stem);
+  const auto is_changed = [&](const Endpoint* one) {
+    return one->fits_port(port) && changed_.contains(one->entry);
+  };
+  if (keeps_first_taints_ && none_of(before, is_changed) && none_of(now, is_changed)) return false;
+  if (std::ranges::count(now, &endpoint) == 0) now.push_back(&endpoint);
+  return !Comparison(permit, port, std::move(before), std::move(now), ignores_binaries_, globs_)
+              .is_old(first_taints, redirects);
 }
 
 }  // namespace postern::authority

@@ -62,7 +62,7 @@ class Builder {
     const std::string query = query_string();
     std::vector<Probe> all;
     if (auto push = git_push()) all.push_back(std::move(*push));
-    const auto path = pick(channel_.paths(globs_), avoided_paths(), name_letters);
+    const auto path = pick(usable_paths(), avoided_paths(), name_letters);
     for (const std::string& method : channel_.methods) {
       if (!path) break;
       all.push_back({.method = method, .url = *path});
@@ -73,6 +73,17 @@ class Builder {
   }
 
  private:
+  // Under a taint, an endpoint that is not inspected keeps only its `path`.
+  TextSet usable_paths() {
+    TextSet paths = channel_.paths(globs_);
+    for (const Permit& permit : channel_.permits) {
+      if (permit.form != Form::uninspected || channel_.tolerates.empty()) continue;
+      paths.all.insert(paths.all.begin(), globs_.covered_by(*permit.endpoint));
+      if (is_empty(paths)) paths.all.erase(paths.all.begin());
+    }
+    return paths;
+  }
+
   // A value for one part of the rules. `part` adds a rule's patterns for it to a list.
   template <class Part>
   std::optional<std::string> value(std::string_view shape, const Part& part) {

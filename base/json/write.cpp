@@ -15,9 +15,10 @@ using Utf8 = boost::locale::utf::utf_traits<char>;
 
 // The serializer passes on every byte from 0x7f up. Those stand only in strings.
 std::string escape_unsafe(std::string_view serialized) {
-  std::string safe;
-  safe.reserve(serialized.size());
-  for (const char* at = serialized.begin(); at != serialized.end();) {
+  const char* at = serialized.begin();
+  while (at != serialized.end() && static_cast<unsigned char>(*at) < 0x7f) ++at;
+  std::string safe(serialized.begin(), at);
+  while (at != serialized.end()) {
     const char* next = at;
     const char32_t point = Utf8::decode(next, serialized.end());
     const bool is_valid = boost::locale::utf::is_valid_codepoint(point);

@@ -3,18 +3,16 @@
 #include "policy/taint_set.hpp"
 
 namespace postern {
-namespace {
 
-bool is_loopback(std::string_view host) {
+bool is_on_loopback(const Authority& backend) {
+  const std::string& host = backend.host;
   return host == "localhost" || host == "::1" ||
          (host.starts_with("127.") && IpAddress::parse(host));
 }
 
-}  // namespace
-
 bool is_under_ceiling(const Policy& ceiling, const Caller& caller, const BackendRequest& request,
                       const TaintSet& taints) {
-  if (is_loopback(request.authority.host)) return true;
+  if (is_on_loopback(request.authority)) return true;
   const auto admission = admit_tolerant(ceiling, caller, request.authority, taints);
   if (!admission) return false;
   if (admission->mode != Admission::Mode::inspected) return true;

@@ -12,8 +12,10 @@ struct BackendRequest {
   std::string_view target;
 };
 
-// Whether an entry that tolerates these taints allows it. No policy can list the machine's
-// loopback, so a backend there always passes.
+// No policy can list the machine's loopback, so a backend there always passes.
+bool is_on_loopback(const Authority& backend);
+
+// Whether an entry that tolerates these taints allows it.
 bool is_under_ceiling(const Policy& ceiling, const Caller& caller, const BackendRequest& request,
                       const TaintSet& taints = {});
 

@@ -13,6 +13,7 @@ from lab.postern import ROOT
 
 HOST = "api.example.test"
 FULL = {"protocol": "rest", "access": "full"}  # With no protocol it would not be inspected.
+LISTED = {"allowed_ips": ["10.0.0.0/8"]}
 TOKEN = {"from": {"env": "TOKEN"}, "endpoints": [{"host": HOST}]}
 ROUTE = {"name": "a", "endpoint": "https://llm.example.test", "protocols": ["openai_responses"]}
 
@@ -164,10 +165,14 @@ def test_since():
         (entry(allow("GET", "/a/**")), entry(allow("GET", "/a/{b,c}/*"))),
         (entry({"access": "read-write"}), entry({"access": "read-only"})),
         (entry(FULL), entry(denial)),
+        (entry(FULL), entry(FULL | {"deny_rules": [{"path": "/v1/admin/**"}]})),
         (entry(FULL), entry(push)),
         (entry(FULL), entry(FULL, graphql)),
         (entry({}), entry(FULL)),
-        (entry({"host": "*.example.test"}), entry({})),
+        (entry({"host": "*.example.test"} | LISTED), entry(LISTED)),
+        (entry({}, {"host": "*.example.test"}), entry({"host": "*.example.test"})),
+        (entry({}, tolerates=["private"]), entry({"path": "/a/**"}, tolerates=["private"])),
+        (entry(FULL), entry(FULL | {"ask_rules": [{"method": "POST"}]})),
         (entry({"ports": [443, 80]}), entry({})),
         (entry({}, binaries=["/usr/bin/*"]), entry({})),
         (entry({}, tolerates=["private"]), entry({})),
@@ -181,6 +186,89 @@ def test_since():
         assert not ways("--since", "wide", files=("--policy", "narrow")), narrower
     same = postern("authority", "--policy", "wide", "--since", "wide")
     assert (same.returncode, same.stdout) == (0, "No new way out.\n")
+
+
+def test_an_exact_name_under_an_old_wildcard_is_new():
+    save("old", {"network_policies": {"a": entry({"host": "*.example.test"})}})
+    set_up({"a": entry({})})
+    result = postern("authority", "--config", "c.yaml", "--since", "old")
+    assert result.returncode == 1 and "may lead to a private address" in result.stdout
+
+
+def test_a_taint_that_is_taken_off_a_path_is_new():
+    private = entry(FULL | {"path": "/v1/customers/**"}, taints=["private"])
+    save("old", {"network_policies": {"a": entry(FULL), "b": private}})
+    set_up({"a": entry(FULL)})
+    assert ways("--since", "old")
+
+
+def test_a_tunnel_that_a_credential_closes_is_not_listed():
+    for keys, count in (({}, 0), ({"allow_uninspected_credentials": True}, 1)):
+        set_up({"a": entry({"protocol": "tcp"} | keys)}, credentials={"TOKEN": TOKEN})
+        assert [way["decided"] for way in ways()] == [True] * count
+
+
+def test_what_replaces_a_tunnel_is_new_if_that_was_closed():
+    for name, place in (("old", {"tls": "skip"}), ("top.yaml", FULL)):
+        save(name, {"network_policies": {"a": entry(place)}})
+    for config in ({}, {"ceiling": "top.yaml"}, {"credentials": {"TOKEN": TOKEN}}):
+        set_up({"a": entry(FULL)}, **config)
+        assert bool(ways("--since", "old")) == bool(config)
+
+
+def test_what_an_ask_rule_holds_is_not_listed():
+    set_up({"a": entry(allow("POST", "/mail/*") | {"ask_rules": [{"path": "/mail/**"}]})})
+    assert ways() == []
+    assert "ask_rules" in postern("authority", "--config", "c.yaml").stdout
+
+
+def test_a_providers_tools_survive_only_the_taints_that_they_tolerate():
+    route = ROUTE | {"tolerates": ["private", "untrusted"]}
+    inference = {"routes": [route], "allow_tools": ["web_search"], "tools_tolerate": ["untrusted"]}
+    set_up({}, inference=inference)
+    survived = {way["cause"]: way["taints"] for way in ways()}
+    assert survived == {"provider_tools": ["untrusted"], "model_route": ["private", "untrusted"]}
+    save("old", {"taints": ["private"]})
+    assert [way["cause"] for way in ways("--since", "old")] == ["provider_tools"]
+    save("p.yaml", {"taints": ["private"]})
+    assert [way["cause"] for way in ways()] == ["model_route"]
+
+
+def test_a_ceilings_taint_is_survived_where_it_is_given():
+    crm = {"host": "crm.example.test"} | FULL
+    top = {"crm": entry(crm, taints=["private"]), "rest": entry(FULL)}
+    save("top.yaml", {"network_policies": top})
+    set_up({"a": entry(crm, FULL)}, ceiling="top.yaml")
+    assert [(way["host"], way["taints"]) for way in ways()] == [
+        (crm["host"], ["private"]),
+        (HOST, []),
+    ]
+    # While the policy named the taint, its own entry had to tolerate it.
+    save("old", {"network_policies": {"a": entry(crm, FULL), "b": entry({}, taints=["private"])}})
+    assert crm["host"] in [way["host"] for way in ways("--since", "old")]
+
+
+def test_a_route_is_listed_only_if_the_ceiling_lets_its_calls_through():
+    route = ROUTE | {"protocols": ["openai_chat_completions"]}
+    set_up({}, inference={"routes": [route]}, ceiling="top.yaml")
+    for rules, count in (
+        (allow("POST", "/v1/chat/*"), 1),
+        (allow("POST", "/v1/embeddings"), 0),
+        ({"access": "read-only"}, 0),
+        (FULL | {"deny_rules": [{"method": "POST"}]}, 0),
+    ):
+        save("top.yaml", {"network_policies": {"t": entry({"host": "llm.example.test"} | rules)}})
+        assert [way["decided"] for way in ways()] == [True] * count, rules
+
+
+def test_on_a_host_with_many_endpoints_each_still_has_its_say():
+    entries = {f"e{n}": entry(allow("POST", f"/p{n}/**")) for n in range(40)}
+    closing = entry(allow("POST", "/q") | {"deny_rules": [{"path": "/P7/**"}]})
+    save("old", {"network_policies": entries | {"z": closing}})
+    listed = {way["entry"] for way in ways(files=("--policy", "old"))}
+    assert listed == entries.keys() - {"e7"} | {"z"}
+    set_up(entries)
+    assert [way["entry"] for way in ways("--since", "old")] == ["e7"]
 
 
 def test_a_new_ways_witness_is_one_that_the_old_policy_refused():

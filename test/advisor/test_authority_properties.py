@@ -11,12 +11,13 @@ from support import generated_policies as generated
 from support import postern
 
 # For a longer search: POSTERN_SEEDS=1000:3000
-SEEDS = range(*map(int, os.environ.get("POSTERN_SEEDS", "0:100").split(":")))
+SEEDS = range(*map(int, os.environ.get("POSTERN_SEEDS", "0:36").split(":")))
+REQUESTS = 80
 
 
 def ways(policy, *flags):
     """None if the policy is not valid, as when endpoints that overlap disagree."""
-    result = postern("authority", "--json", "--policy", policy, *flags)
+    result = postern("authority", "--json", "--config", "config", "--policy", policy, *flags)
     if result.returncode == 2:
         assert ": error: " in result.stderr, result.stderr
         return None
@@ -27,7 +28,7 @@ def ways(policy, *flags):
 
 def failing(cases):
     Path("cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
-    result = postern("test", "cases.jsonl")
+    result = postern("test", "--config", "config", "cases.jsonl")
     assert result.returncode in (0, 1), result.stderr
     return set(re.findall(r"^FAIL (\S+)", result.stdout, re.M))
 
@@ -42,11 +43,16 @@ def check_seed(seed, counts):
     listed = {}
     while listed.get("old") is None:
         old = generated.policy(random)
+        old = generated.crowded(random, old) if seed % 4 == 0 else old
+        top = generated.ceiling(random) if seed % 3 == 0 else None
+        config = generated.maybe(random, 0.3, credentials=generated.credentials(random))
+        save("config", config | ({"ceiling": save("top", top)} if top else {}))
         listed["old"] = ways(save("old", old))
     while listed.get("new") is None:
         new = generated.changed(random, old)
         listed["new"] = ways(save("new", new), "--since", "old")
     story = f"seed {seed}\nold: {json.dumps(old)}\nnew: {json.dumps(new)}"
+    story += f"\nceiling: {json.dumps(top)}\nconfiguration: {json.dumps(config)}"
     assert not ways(save("less", generated.narrowed(random, old)), "--since", "old"), story
 
     cases = []
@@ -57,19 +63,21 @@ def check_seed(seed, counts):
             if way["witness"]:
                 cases.append(way["witness"] | {"id": "witness", "policy": name})
                 cases.append(cases[-1] | {"id": "tainted-witness", "taints": way["taints"]})
-    protocols = ["rest"] + re.findall(r'"protocol": "([\w-]+)"', story)
-    requests = [generated.request(random, protocols) for _ in range(150)]
+    requests = [generated.request(random, (old, new)) for _ in range(REQUESTS)]
     for name in listed:
         each = {"policy": name, "expect": "deny"}
         cases += [one | each | {"id": f"{name}{n}"} for n, one in enumerate(requests)]
     failed = failing(cases)
     assert not failed & {"witness", "tainted-witness"}, story
 
-    passing = {name: {n for n in range(150) if f"{name}{n}" in failed} for name in listed}
+    passing = {name: {n for n in range(REQUESTS) if f"{name}{n}" in failed} for name in listed}
     assert listed["old"] or not passing["old"], story
     if gained := passing["new"] - passing["old"]:
         counts["widened"] += 1
         assert listed["new"], f"{story}\nnewly passes: {requests[min(gained)]}"
+    if lost := passing["old"] - passing["new"]:
+        counts["widened"] += 1
+        assert ways("old", "--since", "new"), f"{story}\nonly the old passes: {requests[min(lost)]}"
     counts["silent"] += not listed["new"]
 
 

@@ -1,6 +1,7 @@
 """Seeded policies, changes to them, and requests, over a world small enough for them to meet."""
 
 import copy
+import fnmatch
 import json
 
 HOSTS = ["a.example.test", "b.example.test", "a.b.example.test", "10.1.2.3"]
@@ -57,6 +58,8 @@ def endpoint(random):
     protocol = random.choice(PROTOCOLS)
     made = {"host": random.choice(HOST_PATTERNS), "ports": some(random, PORTS)}
     made |= maybe(random, 0.06, allowed_ips=[random.choice(["10.0.0.0/8", "10.9.0.0/16"])])
+    if protocol == "none":
+        made |= maybe(random, 0.4, path=random.choice(SELECTORS))
     if protocol in ("none", "skip", "tcp"):
         return made | {"none": {}, "skip": {"tls": "skip"}, "tcp": {"protocol": "tcp"}}[protocol]
     made |= {"protocol": protocol, "enforcement": "audit" if random.random() < 0.08 else "enforce"}
@@ -66,6 +69,7 @@ def endpoint(random):
     else:
         made["rules"] = [{"allow": rule(random, protocol)} for _ in range(random.randint(1, 3))]
     made |= maybe(random, 0.4, deny_rules=[rule(random, protocol)])
+    made |= maybe(random, 0.15, ask_rules=[rule(random, protocol)])
     if protocol == "mcp":
         made |= maybe(random, 0.3, mcp={"allow_all_known_mcp_methods": True})
     if protocol == "rest":
@@ -88,6 +92,27 @@ def entry(random):
 def policy(random):
     entries = {f"e{number}": entry(random) for number in range(random.randint(1, 3))}
     return {"network_policies": entries, **maybe(random, 0.08, taints=["private"])}
+
+
+def crowded(random, old):
+    """With so many endpoints on one host that they are looked up by path."""
+    place = {"host": HOSTS[0], "ports": [443], "protocol": "rest", "access": "read-only"}
+    endpoints = [place | {"path": f"/crowd/{number}"} for number in range(17)]
+    crowd = {"binaries": some(random, BINARY_PATTERNS), "endpoints": endpoints}
+    return old | {"network_policies": old["network_policies"] | {"crowd": crowd}}
+
+
+def ceiling(random):
+    """Most have a wide entry, since few requests would pass two policies otherwise."""
+    place = {"host": "**.example.test", "ports": [80, 443], "protocol": "rest", "access": "full"}
+    wide = entry(random) | {"binaries": ["/**"], "endpoints": [place]}
+    return {"network_policies": {"top": entry(random), **maybe(random, 0.7, wide=wide)}}
+
+
+def credentials(random):
+    bound = {"host": random.choice(HOSTS[:3]), **maybe(random, 0.5, path="/a/**")}
+    token = {"from": {"env": "TOKEN"}, "endpoints": [bound], "exclusive": random.random() < 0.7}
+    return {"TOKEN": token}
 
 
 def changed(random, old):
@@ -147,16 +172,26 @@ def _content(random, protocol):
     return {"method": random.choice(METHODS)}
 
 
-def request(random, protocols):
-    path = random.choice(PATHS + ["/rpc", PUSH])
-    content = _content(random, random.choice(protocols))
+def _fitting(random, names, pattern):
+    """Usually one that fits."""
+    fitting = fnmatch.filter(names, pattern) if random.random() < 0.85 else []
+    return random.choice(fitting or names)
+
+
+def request(random, policies):
+    """It is aimed at an endpoint of one of them, and may miss."""
+    entries = [one for policy in policies for one in policy["network_policies"].values()]
+    aim = random.choice(entries)
+    place = random.choice(aim["endpoints"])
+    path = _fitting(random, PATHS + ["/rpc", PUSH], place.get("path", "*"))
+    content = _content(random, random.choice([place.get("protocol")] * 4 + ["rest"]))
     if path == PUSH and random.random() < 0.7:
         line = f"{'1' * 40} {random.choice('02') * 40} {random.choice(REFS)}\n"
         content = {"method": "POST", "body": f"{len(line) + 4:04x}{line}0000"}
-    port, host = random.choice(PORTS), random.choice(HOSTS + HOSTS[:1] * 3)
+    port, host = random.choice(place["ports"] * 8 + PORTS), _fitting(random, HOSTS, place["host"])
     query = f"?k={random.choice(NAMES)}" if random.random() < 0.3 else ""
     return {
-        "binary": random.choice(BINARIES),
+        "binary": _fitting(random, BINARIES, random.choice(aim["binaries"] or ["*"])),
         "url": f"{'http' if port == 80 else 'https'}://{host}:{port}{path}{query}",
         **maybe(random, 0.3, ancestors=some(random, BINARIES)),
         **maybe(random, 0.15, taints=some(random, TAINTS)),
