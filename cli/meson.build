@@ -21,9 +21,11 @@ sources = files(
   'sandbox_name.cpp',
   'serve.cpp',
   'suggest.cpp',
+  'taints.cpp',
   'test.cpp',
   'undo.cpp',
 )
+subdir('approvals')
 subdir('run')
 uses = [proxy, sandbox, advisor]
 cli = declare_dependency(

@@ -5,13 +5,16 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/approvals.hpp"
 #include "config/field.hpp"
 #include "config/known_hosts.hpp"
+#include "config/quota.hpp"
 #include "config/read_credentials.hpp"
 #include "config/read_destination.hpp"
 #include "config/read_inference.hpp"
 #include "config/read_workloads.hpp"
 #include "config/sandbox.hpp"
+#include "config/store.hpp"
 
 namespace postern {
 namespace {
@@ -158,6 +161,9 @@ constexpr auto keys = std::to_array<Key>({
     {"", "network", "--network", read_networks},
     {"", "workloads", "", read_workloads},
     {"", "one_party_hosts", "", check_one_party_hosts},
+    {"", "quotas", "", [](const Field& f, Settings& s) { s.quotas = read_quotas(f); }},
+    {"", "store", "", read_store},
+    {"", "approvals", "", read_approvals},
     {"", "audit_log", "--audit-log", read_audit_log},
     {"", "audit_required", "",
      [](const Field& f, Settings& s) { s.audit_required = f.boolean().value_or(false); }},
@@ -195,8 +201,9 @@ constexpr auto keys = std::to_array<Key>({
 
 // All other keys need a restart.
 bool is_reloaded(std::string_view name) {
+  if (name == "quotas" || name == "authorizers") return true;
   return name == "policy" || name == "workloads" || name == "credentials" || name == "inference" ||
-         name == "learn" || name == "watch" || name == "sandbox.publish" ||
+         name == "approvals" || name == "learn" || name == "watch" || name == "sandbox.publish" ||
          name == "sandbox.host_ports" || name == "ceiling" || name == "one_party_hosts";
 }
 

@@ -15,6 +15,7 @@ struct CallParts {
   ExchangeControl& exchange;
   std::uint64_t id = 0;
   FlowKind kind = FlowKind::request;
+  bool is_live = false;  // A client is waiting for it, so a review may have effects.
 };
 
 class Chain {
@@ -25,11 +26,14 @@ class Chain {
   Chain& operator=(const Chain&) = delete;
 
   const Call& call() const { return call_; }
+  // From now on the call is made of these, which hold the same as those before.
+  void rebind(const CallParts& parts, MessageGate& messages);
 
   Step normalise();
   // It normalises first, unless that is done, and applies Rewrite and Reroute.
   Step authorize();
-  // It applies TryInOrder.
+  ParsedOperation describe() const;
+  // It applies TryInOrder. It pauses, with Continue, after a filter whose denial awaits a review.
   Step commit();
   // Among the route's destinations.
   std::span<const std::size_t> order_of_attempts() const { return {order_.data(), order_.size()}; }
@@ -66,8 +70,8 @@ class Chain {
   void apply(const Reroute& reroute);
 
   const ConnectionAdmission& admission_;
-  Request& request_;
-  BufferedBody& body_;
+  Request* request_;
+  BufferedBody* body_;
   Call call_;
   boost::container::small_vector<Link, 6> links_;
   std::vector<Link> rewriters_;  // While those before them authorize afresh.

@@ -1,5 +1,6 @@
 sources = files(
 )
+subdir('approvals')
 subdir('control')
 subdir('dns')
 subdir('http1')
@@ -11,12 +12,15 @@ subdir('net')
 subdir('ports')
 subdir('server')
 subdir('state')
+subdir('store')
+subdir('taints')
 subdir('telemetry')
 subdir('upstream')
 subdir('identity/bpf')
-uses = [certs, filters, sandbox]
+uses = [certs, filters, advisor, sandbox]
 proxy = declare_dependency(
   link_with: static_library('proxy', sources, embedded_hook, dependencies: uses + [
+    dependency('hiredis').partial_dependency(link_args: true, links: true),
     dependency('ldns'),
     dependency('libbpf'),
     dependency('libcares'),

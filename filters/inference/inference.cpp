@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "filters/credentials/secrets.hpp"
 #include "filters/credentials/sigv4.hpp"
+#include "filters/enforce.hpp"
 #include "filters/http/decoder.hpp"
 #include "filters/http/escape.hpp"
 #include "filters/inference/errors.hpp"
@@ -59,12 +60,26 @@ std::string identity_of(const Route& route) {
 // The backend, or a gateway before it, gave up on a model that may still be working.
 bool is_timeout(int status) { return status == 408 || status == 504 || status == 524; }
 
+// The workload's own, or else that of `inference`. Null for none.
+const Budget* budget_of(const Call& call) {
+  const auto& common = call.snapshot.settings.inference->budget;
+  return call.workload.budget ? call.workload.budget.get() : common ? &*common : nullptr;
+}
+
+// Whether it is worth a client's own few retries.
+bool passes_soon(const Refusal& refusal) {
+  return refusal.reason == Reason::store_unavailable ||
+         refusal.reason == Reason::authorizer_unavailable ||
+         (refusal.reason == Reason::rate_limited && refusal.retry_after <= 60);
+}
+
 class Inference final : public Filter {
  public:
   explicit Inference(const InferenceSettings& settings) : settings_(settings) {}
 
  private:
   AuthorizeStep authorize(const Call& call) override;
+  void describe(const Call& call, ParsedOperation& operation) const override;
   CommitStep commit(const Call& call) override;
   Step prepare(const Call& call, Attempt& attempt) override;
   void on_failure(const Call& call, const Attempt& attempt, const Refusal& failure) override;
@@ -76,7 +91,9 @@ class Inference final : public Filter {
   AuthorizeStep authorize_call(const Call& call);
   AuthorizeStep authorize_stored_response(const Call& call);
   std::optional<Refusal> judge_prompt(const Call& call) const;
-  std::optional<Refusal> choose_routes();
+  std::optional<Refusal> read_call(const Call& call, std::string_view body, const ToolRules& tools);
+  bool defer_tools(const Call& call, std::string_view body, const Refusal& refusal);
+  std::optional<Refusal> choose_routes(const ToolRules& tools);
   bool keep_route_of(const Call& call, std::string_view response_id);
   AuthorizeStep reroute(const Call& call);
   void note_route(const Call& call, const Route& route) const;
@@ -154,23 +171,50 @@ AuthorizeStep Inference::authorize_call(const Call& call) {
   if (Step step = body.read(call, need_body()); !continues(step)) {
     return step;
   }
-  auto prompt = Prompt::read(body.text(), operation_->api, settings_.tools);
-  if (!prompt) return prompt.error();
-  prompt_ = std::move(*prompt);
-  if (!operation_->model_in_path) model_ = prompt_.model;
-  if (model_.size() > max_model_bytes)
-    return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
-  call.info.set_field("requested_model", model_);
-  if (Step step = open_->close_tools(body.text(), settings_.tools, prompt_); !continues(step))
-    return step;
-  if (auto refusal = judge_prompt(call)) return std::move(*refusal);
-  if (auto refusal = choose_routes()) return std::move(*refusal);
+  if (auto refusal = read_call(call, body.text(), settings_.tools);
+      refusal && !defer_tools(call, body.text(), *refusal))
+    return std::move(*refusal);
   const std::string& previous = prompt_.previous_response;
   if (!previous.empty() && !keep_route_of(call, previous) &&
       call.state->parts.responses->has_owner(previous)) {
     return not_allowed("previous_response_id names a response of another workload's");
   }
   return reroute(call);
+}
+
+std::optional<Refusal> Inference::read_call(const Call& call, std::string_view body,
+                                            const ToolRules& tools) {
+  auto prompt = Prompt::read(body, operation_->api, tools);
+  if (!prompt) return prompt.error();
+  prompt_ = std::move(*prompt);
+  if (!operation_->model_in_path) model_ = prompt_.model;
+  if (model_.size() > max_model_bytes)
+    return malformed(fmt::format("the model's name is over {} bytes long", max_model_bytes));
+  call.info.set_field("requested_model", model_);
+  if (auto refusal = open_->close_tools(body, tools, prompt_)) return refusal;
+  if (auto refusal = judge_prompt(call)) return refusal;
+  return choose_routes(tools);
+}
+
+// True if the call lacks nothing but tools in `allow_tools`, and that is to be reviewed.
+bool Inference::defer_tools(const Call& call, std::string_view body, const Refusal& refusal) {
+  if (refusal.reason != Reason::inference_not_allowed || call.state == nullptr) return false;
+  std::vector<std::string> wanted;
+  ToolRules lenient = settings_.tools;
+  lenient.wanted = &wanted;
+  if (read_call(call, body, lenient) || wanted.empty()) return false;
+  return std::ranges::all_of(wanted, [&](const std::string& tool) {
+    Denial denial{Denial::Kind::limit, "tool " + tool, refusal};
+    return is_deferred(call, call.info, denial);
+  });
+}
+
+// No two prompts are alike, so a person is asked about the model.
+void Inference::describe(const Call& call, ParsedOperation& operation) const {
+  operation.is_known = true;
+  operation.arguments = fmt::format("model {}", json_string(model_));
+  if (const auto route = call.info.text_of("route"); !route.empty())
+    operation.arguments += fmt::format(" on the route {}", json_string(route));
 }
 
 AuthorizeStep Inference::authorize_stored_response(const Call& call) {
@@ -203,7 +247,7 @@ bool Inference::keep_route_of(const Call& call, std::string_view response_id) {
 std::optional<Refusal> Inference::judge_prompt(const Call& call) const {
   const ToolVerdict& tools = prompt_.tools;
   if (tools.refusal) return tools.refusal;
-  if (prompt_.is_background && settings_.budget)
+  if (prompt_.is_background && budget_of(call) != nullptr)
     return not_allowed("a background call cannot be counted against the budget");
   if (!tools.removed.empty()) {
     call.info.operation +=
@@ -212,7 +256,7 @@ std::optional<Refusal> Inference::judge_prompt(const Call& call) const {
   return std::nullopt;
 }
 
-std::optional<Refusal> Inference::choose_routes() {
+std::optional<Refusal> Inference::choose_routes(const ToolRules& tools) {
   std::optional<Refusal> why_not;
   const auto may_ask_for = [&](const Route& route, std::string_view model) {
     if (!route.fits(model)) {
@@ -224,8 +268,7 @@ std::optional<Refusal> Inference::choose_routes() {
     }
     const std::string_view tool = route.names(model) ? "" : tool_of_model(model);
     if (tool.empty()) return true;
-    auto refusal =
-        judge_tool(tool, fmt::format("the model '{:.100}' uses", model), settings_.tools);
+    auto refusal = judge_tool(tool, fmt::format("the model '{:.100}' uses", model), tools);
     if (refusal) why_not = refusal;
     return !refusal;
   };
@@ -288,7 +331,7 @@ Step Inference::reserve_budget(const Call& call) {
   if (!operation_->spends_tokens) return Continue{};
   if (!tokens_) {
     tokens_.emplace(call, prompt_, !operation_->embeds());
-    if (settings_.budget) return tokens_->reserve(*settings_.budget);
+    if (const Budget* budget = budget_of(call)) return tokens_->reserve(*budget);
   }
   if (const auto shortage = tokens_->shortage()) return refusal_for(call, *shortage);
   return Continue{};
@@ -298,7 +341,11 @@ Refusal Inference::refusal_for(const Call& call, const Budgets::Shortage& shorta
   using enum Budgets::Shortage::Of;
   if (shortage.of == storage)
     return {Reason::overloaded, "the budget is shared with another process, and cannot be saved"};
-  const Budget& budget = *settings_.budget;
+  if (shortage.of == store) {
+    return {Reason::store_unavailable,
+            "a budget applies, and cannot be counted at the moment; postern's log says why"};
+  }
+  const Budget& budget = *budget_of(call);
   const std::string owner = call.snapshot.settings.project.empty()
                                 ? fmt::format("the workload '{}'", call.workload.name)
                                 : "this project";
@@ -405,13 +452,15 @@ ResponseStep Inference::on_response(const Call& call, Attempt& attempt, Response
 }
 
 std::optional<Reply> Inference::format_error(const Call& call, const Refusal& refusal) {
+  if (refusal.retry_after > 0) retry_after_ = seconds(refusal.retry_after);
   Reply reply = error_reply(call, operation_, refusal, status_.value_or(status_of(refusal.reason)),
                             retry_after_);
   Headers& headers = reply.head.headers;
   if (retry_after_)
     headers.add("Retry-After", std::to_string(std::chrono::ceil<seconds>(*retry_after_).count()));
   // The SDKs would otherwise try a spent budget twice more.
-  if (is_denial(refusal.reason) && !is_worth_retrying_) headers.add("x-should-retry", "false");
+  if (is_denial(refusal.reason) && !is_worth_retrying_ && !passes_soon(refusal))
+    headers.add("x-should-retry", "false");
   return reply;
 }
 

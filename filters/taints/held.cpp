@@ -4,7 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "config/taints.hpp"
+#include "filters/enforce.hpp"
 #include "policy/taint_set.hpp"
 
 namespace postern {
@@ -46,6 +48,9 @@ Refusal HeldTaints::refusal(std::string_view sentence, const TaintSet& among,
   return {Reason::tainted, std::move(message)};
 }
 
-Step HeldTaints::refuse_or_ask(const Call& /*call*/, Refusal refusal) const { return refusal; }
+Step HeldTaints::refuse_or_ask(const Call& call, Refusal refusal) const {
+  if (std::ranges::count(names_, unreadable_taints) > 0) return refusal;
+  return ask_person(call, std::move(refusal), "tainted:" + join(names_, ","));
+}
 
 }  // namespace postern
