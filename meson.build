@@ -38,6 +38,7 @@ subdir('filters')
 subdir('advisor')
 subdir('sandbox')
 subdir('proxy')
+subdir('console')
 subdir('cli')
 
 sanitizer_options = get_option('b_sanitize') == 'none' ? [] : static_library('sanitizer_options',

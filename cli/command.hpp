@@ -73,6 +73,7 @@ Command check_command();
 Command explain_command();
 Command test_command();
 Command authority_command();
+Command console_command();
 Command ca_command();
 Command env_command();
 Command redirect_command();

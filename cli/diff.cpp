@@ -1,10 +1,11 @@
+#include "sandbox/project/runs/diff.hpp"
+
 #include <boost/json.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "cli/run/report.hpp"
 #include "cli/run_history.hpp"
-#include "sandbox/project/runs/undo.hpp"
+#include "proxy/runs/report.hpp"
 
 namespace postern {
 namespace {
@@ -13,39 +14,10 @@ using checkpoint::Entry;
 using checkpoint::FileChange;
 using checkpoint::Kind;
 
-std::string name_of(const FileChange& change, const runs::Record& run) {
-  return printable(run.scope.shown(change.either().path)) +
-         (change.either().is_folder() ? "/" : "");
-}
-
-bool is_kept(const FileChange& change) {
-  return !(change.before && change.before->is_left_out()) &&
-         !(change.after && change.after->is_left_out());
-}
-
-std::string describe(const Entry& entry) {
-  if (entry.kind == Kind::link) return "link to " + printable(entry.content);
-  if (entry.is_left_out()) return "not kept";
-  const char* kind = entry.kind == Kind::file ? "file"
-                     : entry.is_folder()      ? "folder"
-                                              : "special file";
-  return fmt::format("{}, mode {:o}", kind, entry.mode);
-}
-
-// What the hunks do not show.
-std::string remark_on(const FileChange& change) {
-  std::string remark;
-  if (change.before && change.after && describe(*change.before) != describe(*change.after)) {
-    remark = fmt::format("  (was {}; now {})", describe(*change.before), describe(*change.after));
-  } else if (change.either().kind == Kind::link || !is_kept(change)) {
-    remark = fmt::format("  ({})", describe(change.either()));
-  }
-  return remark + (change.runs_on_host ? "  (the host may run this by itself)" : "");
-}
-
-std::string shown_ref(const std::string& value) {
-  if (value.empty()) return "none";
-  return printable(is_lower_hex(value) ? value.substr(0, 12) : value);
+std::string remarks_after(const FileChange& change) {
+  const std::string remark = runs::remark_on(change);
+  return (remark.empty() ? "" : fmt::format("  ({})", remark)) +
+         (change.runs_on_host ? "  (the host may run this by itself)" : "");
 }
 
 // Line feeds and tabs stay.
@@ -66,10 +38,11 @@ std::string as_list(const checkpoint::Changes& changes, const runs::Record& run)
   if (!run.beside.empty())
     text += fmt::format("This includes what run {} changed meanwhile.\n", first_few(run.beside));
   for (const auto& file : changes.files)
-    text += fmt::format("  {:<9} {}{}\n", file.verb(), name_of(file, run), remark_on(file));
+    text += fmt::format("  {:<9} {}{}\n", file.verb(), runs::shown_name(file, run),
+                        remarks_after(file));
   for (const auto& ref : changes.refs) {
     text += fmt::format("  {:<9} {}  ({} -> {})\n", "ref", printable(ref.name),
-                        shown_ref(ref.before), shown_ref(ref.after));
+                        runs::shown_ref(ref.before), runs::shown_ref(ref.after));
   }
   if (changes.lost_objects > 0) {
     text += fmt::format("  {:<9} {} of git's objects\n", "destroyed",
@@ -103,9 +76,9 @@ std::string as_json(const checkpoint::Changes& changes, const runs::Record& run)
   using boost::json::object;
   std::string text;
   for (const auto& file : changes.files) {
-    text += boost::json::serialize(object{{"path", name_of(file, run)},
+    text += boost::json::serialize(object{{"path", runs::shown_name(file, run)},
                                           {"change", std::string(file.verb())},
-                                          {"kept", is_kept(file)},
+                                          {"kept", runs::is_kept(file)},
                                           {"runs_on_host", file.runs_on_host}}) +
             "\n";
   }
@@ -123,10 +96,8 @@ std::string render(const Arguments& arguments) {
   const auto history = open_history(arguments);
   const runs::Record* chosen = named_run(history.get(), arguments);
   const runs::Record& run = chosen != nullptr ? *chosen : last_run(history.get());
-  const auto before = runs::start_of(*history, run);
-  const auto after =
-      run.after.empty() ? history->look(run.scope, before) : history->load(run.after);
-  const auto changes = compare(before, after, run.scope, history->blobs());
+  const runs::Diff diff(*history, run);
+  const checkpoint::Changes& changes = diff.changes;
   if (arguments.has("--json")) return as_json(changes, run);
   return as_list(changes, run) +
          (arguments.has("--stat") ? "" : as_patch(changes, run, history->blobs()));

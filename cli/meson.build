@@ -5,6 +5,7 @@ sources = files(
   'ca.cpp',
   'check.cpp',
   'command.cpp',
+  'console.cpp',
   'containers.cpp',
   'diff.cpp',
   'env.cpp',
@@ -27,7 +28,7 @@ sources = files(
 )
 subdir('approvals')
 subdir('run')
-uses = [proxy, sandbox, advisor]
+uses = [console, proxy, sandbox, advisor]
 cli = declare_dependency(
   link_with: static_library('cli', sources, dependencies: uses + [dependency('simdjson')]),
   dependencies: uses,

@@ -18,6 +18,7 @@
 #include "cli/run/uncaught.hpp"
 #include "cli/sandbox_name.hpp"
 #include "config/read_confinement.hpp"
+#include "proxy/control/description.hpp"
 #include "proxy/ports/forwarder.hpp"
 #include "proxy/server/server.hpp"
 #include "sandbox/native/git_folder.hpp"
@@ -202,6 +203,7 @@ int run_confined(const Arguments& arguments) {
                        audit_log);
   const auto lock = take_name(control_dir);
   const RunRegistration registration(project, settings.state_dir, audit_log, control_dir);
+  save_description(registration.folder(), *snapshot);
   auto plan = plan_sandbox(*snapshot, {.project = project,
                                        .program = *program,
                                        .words = words,

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "cli/run/report.hpp"
 #include "cli/run_history.hpp"
+#include "proxy/runs/report.hpp"
 
 namespace postern {
 namespace {

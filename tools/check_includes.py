@@ -15,7 +15,8 @@ LAYERS: dict[str, list[str]] = {
     "advisor": ["filters"],
     "sandbox": ["config"],
     "proxy": ["certs", "advisor", "sandbox"],
-    "cli": ["proxy"],
+    "console": ["proxy"],
+    "cli": ["console"],
 }
 # Folders whose own files know nothing of their subfolders, but for these.
 ROOTS: dict[str, set[str]] = {"filters": {"filters/http"}, "base": set()}

@@ -2,6 +2,7 @@
 
 python3 tools/embed.py FILE OUTPUT.cpp             the file's bytes
 python3 tools/embed.py FOLDER OUTPUT.cpp DEPFILE   the name and text of each of its *.yaml
+python3 tools/embed.py FOLDER OUTPUT.cpp DEPFILE SUFFIX...   the same for those, with whole names
 """
 
 import sys
@@ -23,10 +24,11 @@ def literal(content: bytes) -> str:
     return '"' + "".join(f"\\{byte:03o}" for byte in content) + '"'
 
 
-def embed_folder(folder: Path, target: Path, depfile: Path) -> None:
-    files = sorted(folder.glob("[!.]*.yaml"))
+def embed_folder(folder: Path, target: Path, depfile: Path, suffixes: list[str]) -> None:
+    files = sorted(file for end in suffixes or [".yaml"] for file in folder.glob(f"[!.]*{end}"))
+    contents = {file.name if suffixes else file.stem: file.read_bytes() for file in files}
     pairs = "".join(
-        f"    {{{literal(file.stem.encode())}, {literal(file.read_bytes())}}},\n" for file in files
+        f"    {{{literal(name.encode())}, {literal(text)}}},\n" for name, text in contents.items()
     )
     target.write_text(
         "#include <map>\n#include <string_view>\n"
@@ -40,8 +42,8 @@ def embed_folder(folder: Path, target: Path, depfile: Path) -> None:
 
 
 if __name__ == "__main__":
-    paths = [Path(word) for word in sys.argv[1:]]
+    paths = [Path(word) for word in sys.argv[1:4]]
     if paths[0].is_dir():
-        embed_folder(*paths)
+        embed_folder(paths[0], paths[1], paths[2], sys.argv[4:])
     else:
         embed_file(*paths)

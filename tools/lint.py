@@ -20,6 +20,18 @@ def passes(*command: str) -> bool:
     return subprocess.run(command).returncode == 0
 
 
+def check_page(fixes: bool) -> dict[str, bool]:
+    """The console's page."""
+    page, tools = "console/page", "tools/javascript"
+    programs = f"{tools}/node_modules/.bin"
+    formatting = ["--print-width=100", "--log-level=warn", "--write" if fixes else "--check"]
+    return {
+        "prettier": passes(f"{programs}/prettier", *formatting, page),
+        "eslint": passes(f"{programs}/eslint", "--config", f"{tools}/eslint.config.js", page),
+        "tsc": passes(f"{programs}/tsc", "--project", tools),
+    }
+
+
 def main(options: list[str]) -> int:
     cpp = files("*.cpp", "*.hpp", "*.c", "*.h")
     typed = [name for name in files("*.py") if not name.startswith("test/") or "/lab/" in name]
@@ -30,6 +42,7 @@ def main(options: list[str]) -> int:
         "flake8": passes(sys.executable, "-m", "flake8", *files("*.py")),
         "mypy": passes(sys.executable, "-m", "mypy", "--no-error-summary", *typed),
         "shellcheck": passes("shellcheck", "dev", ".ci/run", *files("*.sh")),
+        **check_page("--fix" in options),
     }
     if "--quick" not in options:
         results["clang-tidy"] = tidy.check(Path("build/sanitized"), cpp)

@@ -1,7 +1,6 @@
 sources += files(
   'logins.cpp',
   'logs.cpp',
-  'report.cpp',
   'summary.cpp',
   'taints.cpp',
   'uncaught.cpp',

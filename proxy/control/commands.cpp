@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "filters/approvals/question.hpp"
 #include "proxy/control/approval_commands.hpp"
+#include "proxy/control/description.hpp"
 #include "proxy/state/approval_service.hpp"
 #include "proxy/state/workload_states.hpp"
 
@@ -31,6 +32,11 @@ Task<> send_records(const ControlContext& context, const ControlRequest& request
   do {
     if (!stream.is_congested()) stream.write(context.audit_log.recent(cursor));
   } while (Follows && co_await stream.fill_by(Clock::now() + tick) == Stream::Read::none_yet);
+}
+
+Task<> send_description(const ControlContext& context, const ControlRequest& request) {
+  request.stream.write("ok\n" + description_of(*context.snapshot()));
+  co_return;
 }
 
 Task<> send_accounts(const ControlContext& context, const ControlRequest& request) {
@@ -75,6 +81,7 @@ constexpr auto commands = std::to_array<ControlCommand>({
     {"approvals",
      [](auto& context, auto& given) { return answer_approvals(context, given, "approvals"); }},
     {"deny", [](auto& context, auto& given) { return answer_approvals(context, given, "deny"); }},
+    {"describe", send_description},
     {"follow", send_records<true>},
     {"log", send_records<false>},
     {"reload", reload},

@@ -85,6 +85,9 @@ bool ask_server(const fs::path& state_dir, std::string_view word,
   const Descriptor socket = new_socket();
   const auto question = fmt::format("{}\n", word);
   const Address address(state_dir);
+  // The backlog of a suspended server fills up, and connect(2) would then wait until it is resumed.
+  const timeval patience{.tv_sec = 1};
+  setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   if (!address.use(connect, socket) ||
       send(socket.get(), question.data(), question.size(), MSG_NOSIGNAL) < 0) {
     throw std::runtime_error(fmt::format(

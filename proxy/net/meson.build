@@ -1,5 +1,7 @@
 sources += files(
+  'abstract_socket.cpp',
   'buffer.cpp',
+  'console_port.cpp',
   'loop.cpp',
   'loop_thread.cpp',
   'raw_channel.cpp',

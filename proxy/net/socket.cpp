@@ -8,6 +8,8 @@
 // After netinet/in.h, whose names it would otherwise define again.
 #include <linux/netfilter_ipv4.h>
 
+#include "proxy/net/console_port.hpp"
+
 namespace postern {
 namespace {
 
@@ -77,6 +79,9 @@ Task<Result<AsyncFd, std::string>> connect_to(SocketAddress address) {
   socket.write_would_block();
   while (!socket.may_write()) co_await socket.writable();
   if (const int error = take_socket_error(socket.get())) co_return error_text(error);
+  // A pin or a model route may name loopback.
+  if (classify(address.ip) == AddressClass::forbidden && is_console_port(address.port))
+    co_return std::string(console_port_refusal);
   co_return std::move(socket);
 }
 

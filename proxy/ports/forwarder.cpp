@@ -10,6 +10,7 @@
 #include <netinet/tcp.h>
 
 #include "config/sandbox.hpp"
+#include "proxy/net/console_port.hpp"
 #include "proxy/net/loop_thread.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/net/stream.hpp"
@@ -218,6 +219,10 @@ class PortForwarder::State {
     if (!connected) {
       record.message = fmt::format("nothing listens on that port {}",
                                    port.direction == to_host ? "on the host" : "in the sandbox");
+      co_return client.abort();
+    }
+    if (port.direction == to_host && is_console_port(port.number)) {
+      record.refusal = Refusal{Reason::address_not_allowed, std::string(console_port_refusal)};
       co_return client.abort();
     }
     Stream server(std::move(*connected));

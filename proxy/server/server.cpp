@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "base/log.hpp"
+#include "proxy/control/beacon.hpp"
 #include "proxy/control/commands.hpp"
 #include "proxy/control/socket.hpp"
 #include "proxy/server/admin.hpp"
@@ -257,6 +258,7 @@ Task<> Server::State::serve(Listeners listeners) {
   reloader_.emplace(context_.first_snapshot, *context_.metrics, context_.audit_log,
                     std::bind_front(&State::apply, this));
   admin.spawn(accept_control(acceptor));
+  admin.spawn(announce_state_dir(context_.settings.state_dir));
   const auto places = listeners.text();
   for (auto& socket : listeners.explicit_proxy)
     accepting.spawn(accept(acceptor, std::move(socket), ListenerKind::explicit_proxy));

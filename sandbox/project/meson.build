@@ -1,6 +1,7 @@
 sources += files(
   'agent_installation.cpp',
   'agents.cpp',
+  'all_projects.cpp',
   'answers.cpp',
   'binaries.cpp',
   'draft.cpp',

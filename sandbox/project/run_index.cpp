@@ -81,7 +81,7 @@ std::vector<IndexedRun> indexed_runs(const Project& project, const fs::path& sta
   return runs;
 }
 
-std::vector<IndexedRun> running_sandboxes(const fs::path& state_dir) {
+std::vector<IndexedRun> all_indexed_runs(const fs::path& state_dir) {
   std::vector<IndexedRun> runs;
   std::error_code gone;
   for (fs::recursive_directory_iterator entry(state_dir / "index/v1", gone), end;
@@ -89,8 +89,15 @@ std::vector<IndexedRun> running_sandboxes(const fs::path& state_dir) {
     // A project's long name goes on in folders that start with a percent sign.
     if (entry.depth() == 0 || entry->path().filename().native().starts_with('%')) continue;
     entry.disable_recursion_pending();
-    if (const IndexedRun run{entry->path()}; run.is_running()) runs.push_back(run);
+    if (is_digit(entry->path().filename().native().front())) runs.push_back({entry->path()});
   }
+  std::ranges::sort(runs, {}, &IndexedRun::folder);
+  return runs;
+}
+
+std::vector<IndexedRun> running_sandboxes(const fs::path& state_dir) {
+  auto runs = all_indexed_runs(state_dir);
+  std::erase_if(runs, [](const IndexedRun& run) { return !run.is_running(); });
   return runs;
 }
 

@@ -1,6 +1,6 @@
 // How commands find a project's audit logs and running sandboxes. Each run has a folder under
-// index/v1 in the state folder, which no sandbox can see. It holds a link to the run's log and its
-// control socket, and is locked while the run lasts.
+// index/v1 in the state folder, which no sandbox can see. It holds a link to the run's log, its
+// flags and its control socket, and is locked while the run lasts.
 #pragma once
 
 #include "base/descriptor.hpp"
@@ -28,6 +28,7 @@ class RunRegistration {
   RunRegistration& operator=(const RunRegistration&) = delete;
   ~RunRegistration();
 
+  const std::filesystem::path& folder() const { return run_.folder; }
   std::filesystem::path control_dir() const { return run_.control_dir(); }
 
  private:
@@ -39,6 +40,7 @@ class RunRegistration {
 std::vector<IndexedRun> indexed_runs(const Project& project,
                                      const std::filesystem::path& state_dir);
 // Those of every project.
+std::vector<IndexedRun> all_indexed_runs(const std::filesystem::path& state_dir);
 std::vector<IndexedRun> running_sandboxes(const std::filesystem::path& state_dir);
 
 }  // namespace postern

@@ -1,4 +1,5 @@
 sources += files(
+  'diff.cpp',
   'history.cpp',
   'pruning.cpp',
   'record.cpp',

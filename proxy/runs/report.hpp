@@ -6,6 +6,8 @@
 
 namespace postern {
 
+// As an audit record has it, but for the Z.
+std::string log_time(std::int64_t milliseconds);
 // From the audit log, for the time of the run.
 Activity activity_of(const runs::Record& run, const Policy& policy);
 // For Record::activity, which outlasts the log.

@@ -1,4 +1,4 @@
-#include "cli/run/report.hpp"
+#include "proxy/runs/report.hpp"
 
 #include <array>
 #include <ctime>
@@ -24,12 +24,6 @@ std::string formatted(std::int64_t milliseconds, const char* format,
   std::tm parts{};
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), format, convert(&time, &parts))};
-}
-
-// As an audit record has it, but for the Z.
-std::string utc(std::int64_t milliseconds) {
-  return fmt::format("{}.{:03}", formatted(milliseconds, "%Y-%m-%dT%H:%M:%S", gmtime_r),
-                     milliseconds % 1000);
 }
 
 std::string duration(std::int64_t milliseconds) {
@@ -71,6 +65,11 @@ std::string labelled(std::string_view label, const std::string& content) {
 
 }  // namespace
 
+std::string log_time(std::int64_t milliseconds) {
+  return fmt::format("{}.{:03}", formatted(milliseconds, "%Y-%m-%dT%H:%M:%S", gmtime_r),
+                     milliseconds % 1000);
+}
+
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -84,8 +83,8 @@ std::string first_few(const std::vector<std::string>& items) {
 }
 
 Activity activity_of(const Record& run, const Policy& policy) {
-  return read_activity(run.audit_log, policy, utc(run.started),
-                       run.ended == 0 ? "" : utc(run.ended));
+  return read_activity(run.audit_log, policy, log_time(run.started),
+                       run.ended == 0 ? "" : log_time(run.ended));
 }
 
 std::string serialize(const Activity& activity) {
@@ -192,8 +191,8 @@ std::string json_of(const Record& run) {
              {"command", printable(run.command)},
              {"folder", printable(run.scope.root)},
              {"state", states.at(static_cast<std::size_t>(run.state))},
-             {"started", utc(run.started) + "Z"},
-             {"ended", only_if(is_finished, boost::json::string(utc(run.ended) + "Z"))},
+             {"started", log_time(run.started) + "Z"},
+             {"ended", only_if(is_finished, boost::json::string(log_time(run.ended) + "Z"))},
              {"exit_status", only_if(is_finished, run.exit_status)},
              {"undoes", only_if(run.undoes != 0, run.undoes)},
              {"beside", beside},

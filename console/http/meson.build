@@ -1,0 +1,7 @@
+sources += files(
+  'listener.cpp',
+  'lock.cpp',
+  'page.cpp',
+  'parameters.cpp',
+  'server.cpp',
+)

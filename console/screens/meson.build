@@ -1,0 +1,12 @@
+sources += files(
+  'answers.cpp',
+  'authority.cpp',
+  'budget.cpp',
+  'explain.cpp',
+  'json.cpp',
+  'new_ways.cpp',
+  'question_board.cpp',
+  'run_activity.cpp',
+  'runs.cpp',
+  'traffic.cpp',
+)
