@@ -13,12 +13,12 @@ import tempfile
 from pathlib import Path
 
 from support.backends import Backend, route
-from support.git import GIT_ENV, GitOrigin
+from support.git import GitOrigin
 from support.origin import Origin
 
 from lab.browser import Browser, chromium
 from lab.console import Console
-from lab.desk import Desk
+from lab.desk import USER, Desk
 from lab.namespace import wait_for
 from lab.network import OTHER_ORIGIN, Lab
 from lab.postern import ROOT
@@ -42,7 +42,7 @@ network_policies:
     binaries: ["/**"]
     endpoints: [{host: git.example.test, port: 443, protocol: rest, access: read-write}]
 """
-CONFIG = {
+CONFIG: dict[str, object] = {
     "credentials": {"TRACKER_TOKEN": {"from": {"env": "KEY"}, "endpoints": [{"host": HOSTS[0]}]}},
     "inference": {"routes": [route()], "budget": {"tokens": 500, "per": "24h"}},
     "one_party_hosts": ["registry.example.test", "git.example.test", "crm.example.test"],
@@ -83,16 +83,21 @@ get https://desk.example.test/api/tickets/77; get https://docs.example.test/sear
 class Scene:
     def __init__(self, lab: Lab) -> None:
         self.desk = desk = Desk(lab)
-        desk.env.update(GIT_ENV, KEY="made-up-key-0123456789")
+        desk.env["KEY"] = "made-up-key-0123456789"
+        # So that an answer is by a name, and not by a number. The mount is the lab's alone.
+        line = f"you:x:{USER}:{USER}::{desk.home}:/bin/sh\n"
+        users = desk.write(desk.shared / "passwd", Path("/etc/passwd").read_text() + line)
+        subprocess.run(["mount", "--bind", users, "/etc/passwd"], check=True)
         Origin(lab, names=HOSTS)
         GitOrigin(lab, names=("git.example.test",), address=OTHER_ORIGIN).create("acme/shop.git")
         Backend(lab)
+        desk.write(desk.home / ".gitconfig", "[user]\nname = A\nemail = a@example.test\n")
         desk.write(desk.home / "bin/claude", Path("/usr/bin/dash").read_bytes(), 0o755)
 
     def project(self, name: str, policy: str) -> Path:
         desk = self.desk
-        config = {**CONFIG, "policy": f"{name}.policy.yaml", "upstream": {"ca": str(desk.origin_ca)}}
-        desk.write(desk.home / f"{name}.policy.yaml", policy)
+        file = desk.write(desk.home / f"{name}.policy.yaml", policy)
+        config = {**CONFIG, "policy": str(file), "upstream": {"ca": str(desk.origin_ca)}}
         desk.write(desk.home / f"{name}.yaml", json.dumps(config))
         return desk.folder(desk.home / name)
 
@@ -116,7 +121,7 @@ class Scene:
             desk.must("postern", "deny", json.loads(line)["id"], cwd=support)
         for line in desk.must("postern", "approvals", "--json", cwd=shop).splitlines():
             desk.must("postern", "allow", json.loads(line)["id"], "--for", "8h", cwd=shop)
-        desk.must("postern", "allow", "cdn.example.test/fonts/**", cwd=shop)
+        desk.must("postern", "allow", "https://cdn.example.test/fonts/**", cwd=shop)
         running = self.agent(shop, "ship-the-fix", SHIP)
         assert running.stdout and running.stdin and running.stdout.readline()
         browser.open(Console(desk.lab, desk=desk).url)
@@ -177,6 +182,9 @@ def main(words: list[str]) -> None:
             for screen in SCREENS if every else ():
                 show_full(browser, screen)
                 take_all(browser, every or ROOT, f"{screen}-full")
+                if screen == "runs":
+                    browser.press("Undo…")
+                    take_all(browser, every or ROOT, "undo")
             if errors := browser.errors():
                 sys.exit("\n".join(errors))
 

@@ -57,6 +57,7 @@ function wayOf(way, closers, hasOwnCure, hasTaints) {
       "summary",
       {},
       code(places.join(", ") || way.host),
+      h("small", { class: "muted" }, way.entry),
       way.credentials.map((name) => tag("secret", name)),
       !way.decided && tag("write", "undecided"),
       closers.length

@@ -75,7 +75,9 @@ export function nameOf(one, all) {
 /** From the first process to the caller. @param {string} binary @param {string[]} ancestors */
 export function processChain(binary, ancestors) {
   if (!binary) return "an unknown program";
+  // A subshell is the same program again.
   const steps = ancestors
+    .filter((path, index) => path !== ancestors[index - 1])
     .toReversed()
     .map((path) => h("li", { title: path }, code(lastPart(path))));
   return h("ol", { class: "chain" }, steps, h("li", {}, code(binary)));

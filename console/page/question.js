@@ -36,7 +36,7 @@ export function ownerOf(listed) {
 
 /** @param {string[]} lines */
 export function linesOf(lines) {
-  return lines.map((line) => h("div", {}, code(line)));
+  return lines.map((line) => h("div", { class: "line" }, code(line)));
 }
 
 /** @param {Question} question */
@@ -63,7 +63,7 @@ function canBeWidened(question) {
 /** @param {Preview} preview */
 function waysOf(preview) {
   if (!preview.ways) return h("span", { class: "muted" }, `not known: ${preview.why_no_ways}`);
-  if (!preview.ways.length) return "none";
+  if (!preview.ways.length) return "no new one";
   return preview.ways.map((way) =>
     h(
       "div",
@@ -131,7 +131,7 @@ export class QuestionCard {
             credentials.length ? credentials.map((name) => tag("secret", name)) : "none",
           ],
           ["Would open", this.#opens],
-          ["New way out", !isOnceUsual && question.protocol !== "inference" && this.#ways],
+          ["Way out", !isOnceUsual && question.protocol !== "inference" && this.#ways],
         ]),
       ),
       this.#rule,

@@ -62,7 +62,7 @@ function reasoning(why, { record, outcome }) {
       h("span", { class: "muted" }, " at "),
       h("code", { class: "source" }, one.source),
     ];
-  const wasAllowed = outcome !== "refused" && outcome !== "audited" && !record.grant;
+  const wasAllowed = (outcome === "allowed" || outcome === "failed") && !record.grant;
   return [
     ["Entry", placed(why.entry) ?? (text(record, "policy") && code(text(record, "policy")))],
     ["Rule", placed(why.rule)],
@@ -135,11 +135,16 @@ function allowByUrl({ record, instance }) {
 /** Its question, if that is still open. @param {Row} row @param {AbortSignal} signal */
 function wayToAllow(row, signal) {
   const { record } = row;
+  const isHeldAs = (/** @type {Question} */ one) =>
+    row.outcome === "open" &&
+    one.held_until &&
+    one.method === record.method &&
+    one.path === record.path;
   const asked = board.approvals?.questions.find(
     (one) =>
-      one.id === record.approval &&
       one.host === record.host &&
-      one.binary === text(record, "binary"),
+      one.binary === text(record, "binary") &&
+      (one.id === record.approval || isHeldAs(one)),
   );
   if (!asked) return forWantOfAGrant.includes(text(record, "reason")) && allowByUrl(row);
   const card = new QuestionCard(asked);

@@ -17,6 +17,7 @@ const outcomes = [
   ["refused", "Refused"],
   ["audited", "Only audited"],
   ["failed", "Failed"],
+  ["open", "Still open"],
   ["event", "Events"],
 ];
 
@@ -57,6 +58,8 @@ class TrafficScreen {
   #pointerMovedAt = -Infinity;
   /** @type {Map<string, HTMLElement>} */
   #elements = new Map();
+  /** They stay listed even if the server has since had to forget them. @type {Row[]} */
+  #listed = [];
   /** What the logs have, beyond the server's memory.
    * @type {{rows: Row[], state: string, stop: AbortController} | null} */
   #older = null;
@@ -96,6 +99,7 @@ class TrafficScreen {
     this.#limit = limit;
     this.#older?.stop.abort();
     this.#older = null;
+    this.#listed = [];
     this.#mustDraw = true;
     this.#refresh();
   }
@@ -169,17 +173,21 @@ class TrafficScreen {
     } catch (error) {
       older.state = `Older records were not searched: ${messageOf(error)}.`;
     }
+    this.#mustDraw ||= older === this.#older && !this.#list.querySelector(".row[open]");
     this.#refresh();
   }
 
   /** @param {Traffic} traffic @param {Map<string, string>} names */
   #draw(traffic, names) {
-    const rows = [...traffic.rows, ...(this.#older?.rows ?? [])].sort(newestFirst);
+    const ended = this.#listed.filter((row) => row.outcome !== "open");
+    const rows = [...traffic.rows, ...ended, ...(this.#older?.rows ?? [])].sort(newestFirst);
+    this.#listed = [];
     /** @type {Map<string, HTMLElement>} */
     const elements = new Map();
     for (const row of rows) {
       const key = keyOf(row);
       if (elements.has(key) || elements.size === this.#limit) continue;
+      this.#listed.push(row);
       elements.set(
         key,
         this.#elements.get(key) ?? this.#elementOf(row, names.get(row.group) ?? ""),

@@ -73,14 +73,14 @@ RowFilter::RowFilter(std::string of_group, std::string of_outcome, std::string_v
   if (outcome == "refused") in_line_.emplace_back("\"deny\"");
   if (outcome == "audited") in_line_.emplace_back("\"audit\"");
   if (outcome == "failed") in_line_.emplace_back("\"reason\"");
-  if (outcome == "event") in_line_.emplace_back("\"event\"");
+  if (outcome == "event" || outcome == "open") in_line_.emplace_back("\"event\"");
 }
 
 bool RowFilter::fits(const Row& row) const {
   const auto is_there = [&](const std::string& word) { return contains(row.words, word); };
-  const auto listed_as = row.outcome == Row::Outcome::open ? Row::Outcome::allowed : row.outcome;
+
   return (group.empty() || row.group == group) &&
-         (outcome.empty() || name_of(listed_as) == outcome) &&
+         (outcome.empty() || name_of(row.outcome) == outcome) &&
          std::ranges::all_of(wanted, is_there) && std::ranges::none_of(unwanted, is_there);
 }
 

@@ -27,6 +27,15 @@ std::string portable_value(std::string_view flag, const std::string& value) {
   return std::filesystem::absolute(value, no_working_folder);
 }
 
+std::string file_behind(const std::string& log) {
+  std::error_code missing;
+  if (log == "-" || std::filesystem::is_other(log, missing)) return "";
+  // /dev/stdout may lead to a file, but only for this process.
+  if (log.starts_with("/dev/") || log.starts_with("/proc/"))
+    return std::filesystem::canonical(log, missing);
+  return std::filesystem::absolute(log, missing);  // It may be missing, while it is rotated.
+}
+
 std::optional<Description> parse_description(std::string_view text) {
   const auto document = json::Document::parse(text);
   if (!document || document->root()["version"].integer() != description_version)
@@ -51,14 +60,11 @@ std::string description_of(const Snapshot& snapshot) {
   // The reader's default may be another.
   flags["--state-dir"].emplace_array().emplace_back(
       portable_value("--state-dir", snapshot.settings.state_dir));
-  // /dev/stdout may lead to a file, but only for this process.
-  std::error_code missing;
-  const std::string& named = snapshot.settings.audit_log;
-  const auto log = named == "-" ? "" : std::filesystem::canonical(named, missing);
-  const bool is_file = std::filesystem::is_regular_file(log, missing);
-  return json::serialize(boost::json::object{{"version", description_version},
-                                             {"flags", std::move(flags)},
-                                             {"audit_log", is_file ? log.string() : ""}}) +
+
+  return json::serialize(
+             boost::json::object{{"version", description_version},
+                                 {"flags", std::move(flags)},
+                                 {"audit_log", file_behind(snapshot.settings.audit_log)}}) +
          "\n";
 }
 

@@ -20,8 +20,8 @@ class Console:
         self, lab: Lab, *flags: Word, desk: Desk | None = None, prefix: tuple[Word, ...] = ()
     ) -> None:
         self._lab = lab
-        start, program = (desk.start, desk.postern) if desk else (lab.host.start, BINARY)
-        self.process = start(*prefix, program, "console", *flags, stdout=subprocess.PIPE, text=True)
+        words = (*prefix, desk.postern if desk else BINARY, "console", *flags)
+        self.process = (desk or lab.host).start(*words, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         self.url: str = self.process.stdout.readline().strip()
         if not self.url:
