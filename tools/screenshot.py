@@ -174,7 +174,7 @@ def main(words: list[str]) -> None:
                 browser.find(f"#{screen} .empty")
                 take_all(browser, every or ROOT, f"{screen}-empty")
             scene.play(browser, console)
-            browser.resize(1180, 620, scale=1.5)
+            browser.resize(1240, 640, scale=1.5)
             show_full(browser, "approvals")
             settle(browser)
             browser.driver.save_screenshot(str((every or ROOT / "docs") / "console.png"))

@@ -122,7 +122,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
 void serve_http(Descriptor listener, bool is_v4, const HttpService& service) {
   std::list<HttpSession*> sessions;
   asio::io_context loop;
-  asio::signal_set signals(loop, SIGTERM, SIGINT, SIGHUP);
+  asio::signal_set signals(loop, SIGTERM, SIGINT);
   asio::thread_pool pool(answering_threads);
   tcp::acceptor acceptor(loop, is_v4 ? tcp::v4() : tcp::v6(), listener.release());
   asio::steady_timer back_off(loop);

@@ -14,7 +14,7 @@ struct HttpService {
   std::function<void()> on_ready;
 };
 
-// Returns after SIGTERM, SIGINT or SIGHUP, once the answers that have begun are done.
+// Returns after SIGTERM or SIGINT, once the answers that have begun are done.
 void serve_http(Descriptor listener, bool is_v4, const HttpService& service);
 
 }  // namespace postern::console

@@ -1,4 +1,4 @@
-// The approvals screen: open questions, oldest first, and live grants.
+// The approvals screen: open questions and live grants.
 
 import { post } from "./api.js";
 import { board, watchBoard } from "./board.js";
@@ -55,7 +55,19 @@ export function showApprovals(root, signal) {
     grants,
     afterGrants,
   );
-  const heading = h("header", { class: "heading" }, h("h2", {}, "Questions"), notifyButton());
+  const firstHeld = () => list.querySelector(":scope > .held");
+  const toHeld = button("", () => /** @type {HTMLElement?} */ (firstHeld())?.focus(), {
+    id: "held",
+    class: "quiet small",
+    hidden: true,
+  });
+  const heading = h(
+    "header",
+    { class: "heading" },
+    h("h2", {}, "Questions"),
+    toHeld,
+    notifyButton(),
+  );
   root.append(h("section", {}, heading, list, afterQuestions), side);
 
   let movedOverGrants = -Infinity;
@@ -73,15 +85,19 @@ export function showApprovals(root, signal) {
       if (card.element.matches(":focus-within")) list.focus({ preventScroll: true });
       cards.delete(key);
     }
-    for (const question of questions) {
+    const isHeld = (/** @type {Question} */ one) => Number(Boolean(one.held_until));
+    for (const question of questions.toSorted((a, b) => isHeld(b) - isHeld(a))) {
       cards.get(question.key)?.update(question);
-      if (!cards.has(question.key) && cards.size < maxCards && !isAiming)
+      if (!cards.has(question.key) && (cards.size < maxCards || isHeld(question)) && !isAiming)
         cards.set(question.key, new QuestionCard(question));
     }
     arrange(
       list,
       [...cards.values()].map((card) => card.element),
     );
+    // One that is held may have come below many that are not.
+    toHeld.hidden = !firstHeld()?.previousElementSibling;
+    fill(toHeld, `${questions.filter(isHeld).length} held ↓`);
     const unseen = questions.filter((one) => !cards.has(one.key)).length;
     const advice =
       "When an agent tries something that its policy does not allow, the question appears here. " +

@@ -62,7 +62,7 @@ function canBeWidened(question) {
 
 /** @param {Preview} preview */
 function waysOf(preview) {
-  if (!preview.ways) return h("span", { class: "muted" }, `not known: ${preview.why_no_ways}`);
+  if (!preview.ways) return h("span", { class: "muted" }, `not known: ${preview.why_no_rule}`);
   if (!preview.ways.length) return "no new one";
   return preview.ways.map((way) =>
     h(
@@ -99,6 +99,8 @@ export class QuestionCard {
   #footer = h("footer");
   #isSending = false;
   #isPreviewing = false;
+  /** For the whole host, once that is chosen. @type {Preview | null} */
+  #wider = null;
 
   /** @param {Question} question */
   constructor(question) {
@@ -181,15 +183,16 @@ export class QuestionCard {
     );
     const isWide = this.#widen.checked;
     const isBusy = this.#isSending || (isWide && this.#isPreviewing);
+    const { rule, why_no_rule } = isWide && this.#wider ? this.#wider : question;
     const can = (/** @type {string} */ answer) => question.answers.includes(answer);
     this.#once.disabled = isBusy || isWide || !can("once");
     this.#timed.disabled = this.#seconds.disabled = isBusy || !(isWide || can("for"));
-    this.#always.disabled = isBusy || !(isWide || can("always"));
-    const rule = isWide ? "# A rule for what it would open, as listed above." : question.rule;
+    this.#always.disabled = isBusy || !rule;
+
     fill(
       this.#rule,
       h("summary", {}, rule ? "The rule that Always adds" : "Why it cannot be allowed always"),
-      rule ? block(rule) : h("p", {}, sentence(question.why_no_rule ?? "no rule can name it")),
+      rule ? block(rule) : h("p", {}, sentence(why_no_rule ?? "no rule can name it")),
     );
   }
 
@@ -217,13 +220,14 @@ export class QuestionCard {
       /** @type {Preview} */
       const preview = await get("preview", { key: this.#question.key, widen: String(widen) });
       if (widen !== this.#widen.checked || this.endedAt) return;
+      if (widen) this.#wider = preview;
       fill(this.#opens, linesOf(preview.opens));
       fill(this.#ways, waysOf(preview));
     } catch (error) {
       // What is not shown must not be granted.
       this.#widen.checked = false;
       fill(this.#opens, linesOf(this.#question.opens));
-      fill(this.#ways, waysOf({ opens: [], why_no_ways: messageOf(error) }));
+      fill(this.#ways, waysOf({ opens: [], why_no_rule: messageOf(error) }));
     }
     this.#isPreviewing = false;
     this.update(this.#question);

@@ -126,14 +126,14 @@ class TrafficScreen {
 
   /** Rows do not move while somebody reads one, or aims at one. */
   #whyStill() {
-    if (this.#isPaused) return "Paused";
-    if (this.#list.querySelector(".row[open]")) return "Paused while a row is open";
-    if (this.#list.querySelector(":focus-visible")) return "Paused while a row has the focus";
-    return performance.now() - this.#pointerMovedAt < 1500 ? "Paused under the pointer" : "";
+    if (this.#isPaused) return "by you";
+    if (this.#list.querySelector(".row[open]")) return "while a row is open";
+    if (this.#list.querySelector(":focus-visible")) return "while a row has the focus";
+    return performance.now() - this.#pointerMovedAt < 1500 ? "under the pointer" : "";
   }
 
   async #load() {
-    fill(this.#state, this.#whyStill());
+    fill(this.#state, this.#whyStill() && ["Paused ", h("span", {}, this.#whyStill())]);
     if (this.#isPaused && !this.#mustDraw) return;
     const [filter, limit] = [this.#filter, this.#limit];
     /** @type {Traffic} */

@@ -61,7 +61,8 @@ interface Approvals {
 interface Preview {
   opens: string[];
   ways?: Way[];
-  why_no_ways?: string;
+  rule?: string;
+  why_no_rule?: string;
 }
 
 /** docs/monitoring.md has the fields. A damaged log may have anything in them. */

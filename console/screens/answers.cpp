@@ -63,6 +63,7 @@ void widen(const Question& question, Allowance& allowance) {
 
 // That of a run that is at work, or else of the last.
 std::shared_ptr<const Snapshot> snapshot_behind(Context& context, const Posted& posted) {
+  context.inventory.refresh();  // A run may ask in the instant that it starts.
   auto instances = context.inventory.instances();
   std::erase_if(instances, [&](const Instance& one) {
     return one.state_dir != posted.state_dir || one.project != posted.about.project ||
@@ -98,15 +99,17 @@ boost::json::object preview_answer(Context& context, const Parameters& parameter
     if (question.protocol == "inference") throw std::runtime_error("it is about a model call");
     const auto snapshot = snapshot_behind(context, posted);
     boost::json::array ways;
-    for (const auto& way :
-         ways_opened_by(question, snapshot, workload_named(*snapshot, posted.about.workload))) {
+    const NewWays opened =
+        ways_opened_by(question, snapshot, workload_named(*snapshot, posted.about.workload));
+    if (!posted.about.policy_files.empty()) answer["rule"] = opened.rule;
+    for (const auto& way : opened.ways) {
       boost::json::object one = authority::to_json(way, posted.about.workload);
       one["why"] = authority::describe(way.cause);
       ways.emplace_back(std::move(one));
     }
     answer["ways"] = std::move(ways);
   } catch (const std::runtime_error& error) {
-    answer["why_no_ways"] = error.what();
+    answer["why_no_rule"] = error.what();
   }
   return answer;
 }

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "advisor/suggest/scopes.hpp"
 #include "base/files.hpp"
@@ -11,9 +12,8 @@
 
 namespace postern::console {
 
-std::vector<authority::Way> ways_opened_by(const approvals::Question& question,
-                                           const std::shared_ptr<const Snapshot>& snapshot,
-                                           const Workload& workload) {
+NewWays ways_opened_by(const approvals::Question& question,
+                       const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload) {
   Diagnostics diagnostics;
   std::vector<PolicyText> texts;
   for (const auto& path :
@@ -36,7 +36,7 @@ std::vector<authority::Way> ways_opened_by(const approvals::Question& question,
     std::ranges::move(authority::report_on_adding(snapshot, workload, entry).ways,
                       std::back_inserter(ways));
   }
-  return ways;
+  return {change.rule, std::move(ways)};
 }
 
 }  // namespace postern::console

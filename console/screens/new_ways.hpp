@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "advisor/authority/report.hpp"
@@ -9,10 +10,13 @@
 
 namespace postern::console {
 
-// The ways out that the question's scopes would open, were they rules. Throws std::runtime_error,
-// which says why, if no rule can stand for them.
-std::vector<authority::Way> ways_opened_by(const approvals::Question& question,
-                                           const std::shared_ptr<const Snapshot>& snapshot,
-                                           const Workload& workload);
+struct NewWays {
+  std::string rule;  // The YAML that stands for the question's scopes.
+  std::vector<authority::Way> ways;
+};
+
+// Throws std::runtime_error, which says why, if no rule can stand for them.
+NewWays ways_opened_by(const approvals::Question& question,
+                       const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload);
 
 }  // namespace postern::console

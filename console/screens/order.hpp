@@ -6,7 +6,8 @@
 
 namespace postern::console {
 
-// As std::stable_partition, which Clang cannot compile without a warning from Debian 12's libstdc++.
+// As std::stable_partition, which Clang cannot compile without a warning from Debian 12's
+// libstdc++.
 template <class T, class Predicate>
 void move_to_front(std::vector<T>& items, const Predicate& belongs_first) {
   std::vector<T> first;

@@ -50,10 +50,12 @@ void QuestionBoard::refresh() {
   if (last_asked_ - last_glance_ < glance_interval) return;
   last_glance_ = last_asked_;
   std::vector<std::string> problems;
-  for (const auto& state_dir : inventory_.state_dirs()) {
+  const auto state_dirs = inventory_.state_dirs();
+  for (const auto& state_dir : state_dirs) {
     try {
-      if (!watches_.contains(state_dir))
-        watches_.emplace(state_dir, approvals::Client({.state_dir = state_dir}).watch());
+      // Anew each time, since a folder may be removed and made again. Only its own is made here.
+      if (state_dir == state_dirs.front() || std::filesystem::exists(state_dir))
+        watches_[state_dir] = approvals::Client({.state_dir = state_dir}).watch();
     } catch (const std::runtime_error& error) {
       problems.push_back(fmt::format("requests are not held: {}", error.what()));
     }

@@ -51,6 +51,7 @@ Inventory::Inventory(Options options) : options_(std::move(options)) {
 }
 
 void Inventory::refresh() {
+  const std::lock_guard one_at_a_time(refreshing_);
   auto folders = state_dirs();
   if (options_.finds_others) {
     for (const fs::path& announced : newly_announced_state_dirs(heard_beacons_)) {

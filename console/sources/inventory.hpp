@@ -41,9 +41,9 @@ class Inventory {
 
   explicit Inventory(Options options);
 
-  // One thread at a time.
   void refresh();
 
+  // The console's own comes first.
   std::vector<std::filesystem::path> state_dirs() const;
   // Of one project, the oldest first.
   std::vector<Instance> instances() const;
@@ -56,6 +56,7 @@ class Inventory {
   void add_idle_projects(std::vector<Instance>& found) const;
 
   Options options_;
+  std::mutex refreshing_;  // Guards the next two.
   std::set<std::string> heard_beacons_;
   std::map<std::filesystem::path, Instance> known_;  // By state folder, or by a run's folder.
 

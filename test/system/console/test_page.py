@@ -96,10 +96,12 @@ def test_answering_questions(page, box):
     page.find("select:enabled", within=asked).send_keys("8")
     page.find("input:enabled[type=checkbox]", within=asked).click()
     page.find("dd", f"GET {DOCS}/**", asked)
+    page.find("details", "/**", asked)
     page.press("Allow for", asked)
     assert agent.answer() == "200" == agent.fetch(f"{DOCS}/other")
     grant = page.find(".grant", f"{DOCS}/**")
     assert "7 h 59 min left" in grant.text or "8 h left" in grant.text
+    wait_for(lambda: page.driver.title == "postern", "the question's end")
     page.press("Revoke", grant)
     wait_for(lambda: not page.all(".grant", DOCS), "the grant's end")
     agent.ask(f"{DOCS}/other")
