@@ -30,7 +30,11 @@ function sourcesOf(readable) {
     if (one.taints.length) return "Hosts that taint it";
     return one.credentials.length ? "Hosts, with a credential" : "Other hosts";
   };
-  return [...Map.groupBy(readable, titleOf)].map(([title, group]) => {
+  // The report names a host once for each of its entries.
+  const distinct = new Map(
+    readable.map((one) => [JSON.stringify([one.name, one.taints, one.credentials]), one]),
+  );
+  return [...Map.groupBy(distinct.values(), titleOf)].map(([title, group]) => {
     const items = group.map((one) =>
       h(
         "div",

@@ -41,7 +41,7 @@ export function linesOf(lines) {
 
 /** @param {Question} question */
 function requestOf(question) {
-  const { method, host, port, path, query, operation } = question;
+  const { method, host, port, path, query } = question;
   const isTunnel = method === "CONNECT";
   return h(
     "h3",
@@ -49,7 +49,6 @@ function requestOf(question) {
     h("span", { class: "method" }, isTunnel ? "TUNNEL" : method),
     " ",
     code(h("b", {}, hostAndPort(host, port)), path, query && h("i", {}, `?${query}`)),
-    operation && [" ", h("code", { class: "operation" }, operation)],
   );
 }
 
@@ -124,6 +123,10 @@ export class QuestionCard {
         "dl",
         {},
         facts([
+          [
+            "Operation",
+            question.operation && h("code", { class: "operation" }, question.operation),
+          ],
           ["Asked by", processChain(question.binary, question.ancestors)],
           ["Agent says", proposal && h("q", {}, proposal)],
           ["Because", reason !== "host_not_allowed" && message && code(message)],
