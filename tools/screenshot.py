@@ -97,7 +97,7 @@ class Scene:
     def project(self, name: str, policy: str) -> Path:
         desk = self.desk
         file = desk.write(desk.home / f"{name}.policy.yaml", policy)
-        config = {**CONFIG, "policy": str(file), "upstream": {"ca": str(desk.origin_ca)}}
+        config = dict(CONFIG, policy=str(file), upstream={"ca": str(desk.origin_ca)})
         desk.write(desk.home / f"{name}.yaml", json.dumps(config))
         return desk.folder(desk.home / name)
 
