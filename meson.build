@@ -31,7 +31,8 @@ root = declare_dependency(
 
 # Each layer is a library that may include those before it. tools/check_includes.py has the arrows.
 fs = import('fs')
-foreach layer : ['base', 'policy', 'certs', 'config', 'filters', 'advisor', 'sandbox', 'proxy', 'cli']
+layers = ['base', 'policy', 'certs', 'config', 'filters', 'advisor', 'sandbox', 'proxy', 'console', 'cli']
+foreach layer : layers
   # A layer sets `sources` and `uses`, which its users get too, and may add to these.
   needs = []
   generated = []

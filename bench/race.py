@@ -47,6 +47,7 @@ def open_idle(lab: Lab, count: int) -> list[ssl.SSLSocket]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.set_ecdh_curve(load.TLS_GROUP)
     request = f"GET /data/small HTTP/1.1\r\nHost: {load.HOST}\r\n{AUTHORIZATION}\r\n\r\n".encode()
     connections = []
     with lab.workload.entered():
@@ -65,10 +66,11 @@ def open_idle(lab: Lab, count: int) -> list[ssl.SSLSocket]:
 
 def idle_cost(lab: Lab, who: Contestant) -> float:
     lab.redirect(who.port)
-    open_idle(lab, 10)
+    # The first ones fit into memory that the start has freed.
+    connections = open_idle(lab, IDLE_CONNECTIONS // 2)
     before = resident_bytes(who.pid)
-    connections = open_idle(lab, IDLE_CONNECTIONS)
-    return (resident_bytes(who.pid) - before) / 1024 / len(connections)
+    connections += open_idle(lab, IDLE_CONNECTIONS)
+    return (resident_bytes(who.pid) - before) / 1024 / IDLE_CONNECTIONS
 
 
 def cpu_cost(lab: Lab, who: Contestant, work: load.Load) -> float:

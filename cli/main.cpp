@@ -16,7 +16,7 @@ std::vector<Command> all_commands() {
       redirect_command(),  reload_command(), log_command(),   suggest_command(),
       runs_command(),      diff_command(),   undo_command(),  logout_command(),
       approvals_command(), allow_command(),  deny_command(),  taints_command(),
-      authority_command(), inject_command(),
+      authority_command(), inject_command(), console_command(),
   };
 }
 

@@ -5,6 +5,7 @@ sources = files(
   'ca.cpp',
   'check.cpp',
   'command.cpp',
+  'console.cpp',
   'containers.cpp',
   'diff.cpp',
   'env.cpp',
@@ -28,5 +29,5 @@ sources = files(
 )
 subdir('approvals')
 subdir('run')
-uses = [proxy, sandbox, advisor]
+uses = [console, proxy, sandbox, advisor]
 needs = [dependency('simdjson')]

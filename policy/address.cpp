@@ -39,11 +39,9 @@ const Ranges ends_in_v4{"64:ff9b::/96", "64:ff9b:1::/96", "::/96", "::ffff:0:0:0
 const Ranges six_to_four{"2002::/16"};
 
 IpAddress masked(IpAddress address, unsigned prefix) {
-  for (auto& byte : address.bytes) {
-    const unsigned kept = std::min(prefix, 8U);
-    byte &= static_cast<std::uint8_t>(0xff00U >> kept);
-    prefix -= kept;
-  }
+  if (prefix / 8 >= address.bytes.size()) return address;
+  address.bytes[prefix / 8] &= static_cast<std::uint8_t>(0xff00U >> (prefix % 8));
+  std::fill(address.bytes.begin() + (prefix / 8) + 1, address.bytes.end(), 0);
   return address;
 }
 

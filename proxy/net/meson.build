@@ -1,6 +1,8 @@
 sources += files(
+  'abstract_socket.cpp',
   'block_queue.cpp',
   'buffer.cpp',
+  'console_port.cpp',
   'loop.cpp',
   'loop_thread.cpp',
   'raw_channel.cpp',

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/log.hpp"
+#include "proxy/control/beacon.hpp"
 #include "proxy/control/socket.hpp"
 #include "proxy/dns/transport.hpp"
 #include "proxy/server/admin.hpp"
@@ -79,6 +80,7 @@ Task<> Frontend::open(Listeners listeners, std::filesystem::path control_dir) {
   }
   workload_listeners_.resume();
   operator_listeners_.resume();
+  tasks_.spawn(announce_state_dir(server_.settings.state_dir));
   tasks_.spawn(announce(std::move(places), predecessors));
 }
 

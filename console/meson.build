@@ -1,0 +1,8 @@
+sources = files(
+  'console.cpp',
+)
+subdir('http')
+subdir('page')
+subdir('screens')
+subdir('sources')
+uses = [proxy, sandbox, advisor]
