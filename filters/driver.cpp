@@ -1,10 +1,8 @@
 #include "filters/driver.hpp"
 
-#include <algorithm>
-#include <mutex>
 #include <stdexcept>
 
-#include "filters/detached_chain.hpp"
+#include "filters/driver_internals.hpp"
 #include "filters/refusal_reply.hpp"
 
 namespace postern {
@@ -13,82 +11,7 @@ namespace {
 // Judging this much costs no more than the rest of a request does.
 constexpr std::size_t negligible_bytes = std::size_t{4} << 10;
 
-// A compressed body that nobody has looked into may inflate to anything.
-std::size_t weight_of(const CallParts& parts) {
-  const BufferedBody& body = parts.body;
-  const bool is_unknown = !body.bytes.empty() && body.inflated_bytes == 0 &&
-                          parts.request.headers.has("content-encoding");
-  return is_unknown ? std::max(body.weight(), max_cheap_bytes + 1) : body.weight();
-}
-
-// How long a body may take that is read only so that a denial can be reviewed.
-constexpr std::chrono::seconds short_read{2};
-constexpr std::chrono::seconds long_read{20};
-
-// Whether the client is only being told no more exactly. It then must not be kept waiting, and
-// whatever else is wrong with its request matters less than this.
-bool is_as_good_as_refused(const Denial& first) {
-  return first.prospect != Prospect::grant && first.kind != Denial::Kind::ask &&
-         first.kind != Denial::Kind::exception;
-}
-
 }  // namespace
-
-// The same request under a newer admission, on copies, with nothing to wait for. If it is allowed,
-// its chain authorizes the later messages.
-struct Driver::Reevaluation {
-  Reevaluation(std::shared_ptr<const ConnectionAdmission> newer, const CallParts& running,
-               BufferedBody its_body, ExchangeControl& exchange)
-      : request(running.request),
-        body(std::move(its_body)),
-        driver(std::move(newer),
-               {request, body, info, services, exchange, running.id, running.kind}) {}
-
-  Outcome run() {
-    Outcome outcome = driver.authorize();
-    std::string().swap(body.bytes);
-    driver.wait_.reset();
-    return outcome;
-  }
-
-  Request request;
-  BufferedBody body;
-  StreamInfo info;
-  Services services;
-  Driver driver;
-};
-
-// The other thread copies a whole body when its turn has come, unless the call has ended by then.
-struct Driver::DetachedReevaluation {
-  struct Shared {
-    std::unique_ptr<Reevaluation> reevaluation;
-    std::mutex mutex;
-    const std::string* bytes = nullptr;
-  };
-
-  DetachedReevaluation(std::shared_ptr<const ConnectionAdmission> newer, const CallParts& running) {
-    const BufferedBody& body = running.body;
-    if (body.is_whole) shared->bytes = &body.bytes;
-    shared->reevaluation = std::make_unique<Reevaluation>(
-        std::move(newer), running,
-        BufferedBody{body.is_whole ? "" : body.bytes, body.is_whole, body.is_rewritten},
-        detached_exchange());
-    outcome.emplace(running.exchange, working_bytes(body.weight()), [own = shared] {
-      if (const std::lock_guard lock(own->mutex); own->bytes != nullptr)
-        own->reevaluation->body.bytes = *own->bytes;
-      return own->reevaluation->run();
-    });
-  }
-  DetachedReevaluation(const DetachedReevaluation&) = delete;
-  DetachedReevaluation& operator=(const DetachedReevaluation&) = delete;
-  ~DetachedReevaluation() {
-    const std::lock_guard lock(shared->mutex);
-    shared->bytes = nullptr;
-  }
-
-  std::shared_ptr<Shared> shared = std::make_shared<Shared>();
-  std::optional<Computation<Outcome>> outcome;
-};
 
 Driver::PendingWait::PendingWait(Wait wait, ExchangeControl& exchange)
     : future(std::move(wait.future)),
@@ -115,28 +38,6 @@ Decider Driver::decider(FlowKind kind, StreamInfo& info) const {
   return {kind, admission_.get(), info, call()};
 }
 
-// The first answer that is no Wait. Nothing while one is under way.
-template <class Answer, class Ask>
-std::optional<Answer> Driver::await(const Ask& ask) {
-  while (true) {
-    if (wait_ && !wait_->future->is_done()) {
-      if (parts_.exchange.now() < wait_->deadline) return std::nullopt;
-      Refusal late = std::move(wait_->if_late);
-      wait_.reset();
-      if constexpr (std::is_same_v<Answer, MessageStep>) {
-        return Close{std::move(late), CloseCode::try_again_later};
-      } else {
-        return Answer(std::move(late));
-      }
-    }
-    wait_.reset();
-    Answer answer = ask();
-    auto* wait = std::get_if<Wait>(&answer);
-    if (wait == nullptr) return answer;
-    wait_.emplace(std::move(*wait), parts_.exchange);
-  }
-}
-
 Outcome Driver::conclude(std::optional<Step> step) {
   if (!step) return Undecided{};
   if (continues(*step)) return Allowed{};
@@ -148,23 +49,6 @@ Outcome Driver::conclude(std::optional<Step> step) {
   if (need != nullptr && !parts_.body.is_whole) return Undecided{*need};
   refuse(need != nullptr ? too_large(*need) : std::get<Refusal>(*step));
   return *refusal_;
-}
-
-// A grant is for a request, so that is read before the denial of its host is reviewed. Without a
-// grant, the reading leaves no trace.
-bool Driver::is_host_granted() {
-  if (!admission_->denial || !admission_->admission || parts_.kind == FlowKind::tunnel)
-    return false;
-  Request as_sent = parts_.request;
-  StreamInfo before = parts_.info;
-  chain_ = std::make_unique<Chain>(*admission_, parts_, static_cast<MessageGate&>(*this));
-  if (continues(chain_->normalise()) &&
-      decider(FlowKind::connection, parts_.info).grants(*admission_->denial))
-    return true;
-  chain_.reset();
-  parts_.request = std::move(as_sent);
-  parts_.info = std::move(before);
-  return false;
 }
 
 bool Driver::must_leave_worker(std::size_t bytes) {
@@ -182,86 +66,6 @@ Step Driver::authorize_chain() {
   if (!must_leave_worker(weight_of(parts_))) return chain_->authorize();
   detached_ = std::make_unique<DetachedChain>(std::move(chain_), admission_, parts_);
   return detached_->answer().wait();
-}
-
-template <class Ask>
-auto Driver::deferring(Deferring which, StreamInfo& info, const Ask& ask) {
-  const Decider of_call(parts_.kind, admission_.get(), info);
-  of_call.set_deferring(which);
-  auto answer = ask();
-  of_call.set_deferring(Deferring::none);
-  return answer;
-}
-
-Step Driver::limit_reading(NeedBody need, Duration timeout) {
-  if (read_deadline_ == TimePoint::max()) read_deadline_ = parts_.exchange.now() + timeout;
-  return need;
-}
-
-Step Driver::review(bool is_final) {
-  const Denial& first = parts_.info.denials().front();
-  prospect_ = first.prospect;
-  if (!review_) review_ = first.reviewer->make_review();
-  is_client_slow_ |= parts_.exchange.now() >= read_deadline_;
-  ReviewStep step = review_->decide({*call(), parts_.info, nullptr, chain_->describe(),
-                                     parts_.is_live, is_final, parts_.is_live && !is_client_slow_});
-  held_.reset();
-  if (const auto* need = std::get_if<NeedBody>(&step))
-    return limit_reading(*need, is_as_good_as_refused(first) ? short_read : long_read);
-  read_deadline_ = TimePoint::max();
-  if (auto* refusal = std::get_if<Refusal>(&step)) return std::move(*refusal);
-  if (auto* wait = std::get_if<Wait>(&step)) {
-    held_ = std::make_unique<Refusal>(wait->if_late);
-    return std::move(*wait);
-  }
-  decider(parts_.kind, parts_.info).lift(std::get<RequestGrant>(std::move(step)));
-  return Continue{};
-}
-
-Step Driver::authorize_and_review() {
-  Step step = deferring(Deferring::all, parts_.info, [&] { return authorize_chain(); });
-  if (!parts_.info.awaits_review()) return step;
-  const Denial& first = parts_.info.denials().front();
-  if (const auto* need = std::get_if<NeedBody>(&step); need && is_as_good_as_refused(first)) {
-    if (parts_.exchange.now() >= read_deadline_) return first.refusal;
-    return limit_reading(*need, short_read);
-  }
-  const bool is_answered = std::holds_alternative<Reply>(step);
-  if (!continues(step) && !is_answered) return step;
-  Step reviewed = review(is_answered);
-  return continues(reviewed) ? std::move(step) : std::move(reviewed);
-}
-
-Step Driver::commit_and_review() {
-  while (true) {
-    if (parts_.info.awaits_review()) {
-      if (Step step = review(false); !continues(step)) return step;
-    }
-    Step step = deferring(Deferring::exceptions, parts_.info, [&] { return chain_->commit(); });
-    if (!continues(step) || parts_.info.denials().empty()) return step;
-    if (!parts_.info.awaits_review()) return review(true);
-  }
-}
-
-// A flow that is refused with a deferred denial is recorded, and answered, as if the chain had
-// stopped there.
-void Driver::uphold_denial() {
-  if (held_ && !is_denial(refusal_->reason)) refusal_ = *held_;
-  if (phase_ != Phase::authorizing || !parts_.info.awaits_review()) return;
-  const Denial first = parts_.info.denials().front();
-  const bool is_ruling = !refusal_->approval.empty() || refusal_->reason == Reason::approval_denied;
-  if (!is_ruling && is_as_good_as_refused(first)) refusal_ = first.refusal;
-  if (refusal_->reason != first.refusal.reason && refusal_->reason != Reason::approval_denied)
-    return;
-  if (first.kind == Denial::Kind::entry) chain_.reset();
-  was_refused_unread_ = !first.had_read_body;
-  parts_.info = *first.before;
-}
-
-void Driver::note_denied() const {
-  if (!parts_.is_live || !is_denial(refusal_->reason)) return;
-  for (const FilterFactory* filter : admission_->filters)
-    filter->on_denied(*admission_, parts_.request, parts_.info);
 }
 
 Outcome Driver::authorize() {
@@ -353,210 +157,6 @@ Reply Driver::format_error(const Refusal& refusal) {
   if (auto reply = chain_ ? chain_->format_error(refusal) : std::nullopt)
     return with_reason(std::move(*reply), refusal);
   return refusal_reply(parts_.request, {refusal, parts_.info.policy(), parts_.id});
-}
-
-const ConnectionAdmission& Driver::latest_admission() const {
-  return reevaluation_ ? reevaluation_->driver.admission() : *admission_;
-}
-
-Chain& Driver::latest_chain() { return reevaluation_ ? *reevaluation_->driver.chain_ : *chain_; }
-
-std::optional<Refusal> Driver::reauthorize(std::shared_ptr<const ConnectionAdmission> newer) {
-  if (refusal_) return refusal_;
-  if (detached_) {
-    // The body is needed back. The owner asks again at the next wake.
-    detached_->is_outdated = true;
-    if (!detached_->answer().is_done()) return std::nullopt;
-    chain_ = std::exchange(detached_, nullptr)->reattach(parts_, *this);
-  }
-  if (phase_ < Phase::committing) {
-    wait_.reset();
-    chain_.reset();
-    granted_.reset();
-    held_.reset();
-    read_deadline_ = TimePoint::max();
-    parts_.info = {};
-    if (parts_.kind == FlowKind::tunnel) parts_.info.protocol = "tcp";
-    admission_ = std::move(newer);
-    phase_ = Phase::authorizing;
-    return std::nullopt;
-  }
-  if (message_ && message_->is_authorized) message_->is_stale = true;
-  if (message_ && !message_->is_authorized) {
-    wait_.reset();
-    message_.reset();
-    parts_.exchange.wake();
-  }
-  if (const auto refusal = reevaluate(newer)) refuse(*refusal);
-  return refusal_;
-}
-
-// What the head alone is refused for is refused at once, however costly the body.
-std::optional<Refusal> Driver::reevaluate(const std::shared_ptr<const ConnectionAdmission>& newer) {
-  reevaluating_.reset();
-  const bool leaves = must_leave_worker(weight_of(parts_));
-  reevaluation_ = std::make_unique<Reevaluation>(
-      newer, parts_, leaves ? BufferedBody() : parts_.body, parts_.exchange);
-  const Outcome outcome = reevaluation_->run();
-  if (!leaves || std::holds_alternative<Refusal>(outcome)) return judge_reevaluation(outcome);
-  reevaluating_ = std::make_unique<DetachedReevaluation>(newer, parts_);
-  return std::nullopt;
-}
-
-std::optional<Refusal> Driver::conclude_reevaluation() {
-  if (!reevaluating_ || !reevaluating_->outcome->is_done()) return std::nullopt;
-  const auto returned = std::exchange(reevaluating_, nullptr);
-  reevaluation_ = std::move(returned->shared->reevaluation);
-  if (const auto refusal = judge_reevaluation(returned->outcome->take())) refuse(*refusal);
-  parts_.exchange.wake();
-  return refusal_;
-}
-
-std::optional<Refusal> Driver::judge_reevaluation(const Outcome& outcome) {
-  const Driver& newer = reevaluation_->driver;
-  if (const auto* refusal = std::get_if<Refusal>(&outcome)) return *refusal;
-  if (auto refusal = newer.admission().check_addresses_of(*admission_)) return refusal;
-  if (newer.parts_.info.grant() && !parts_.info.grant())
-    return Refusal{Reason::no_rule_matched, "the rule that allowed this request is gone"};
-  if (const auto* undecided = std::get_if<Undecided>(&outcome)) {
-    return Refusal{Reason::no_rule_matched,
-                   undecided->body
-                       ? "the policy now inspects a body that has already been sent"
-                       : "the request is under way, and cannot be decided again at once"};
-  }
-  if (auto refusal = check_revoked()) return refusal;
-  if (std::holds_alternative<Allowed>(outcome)) return std::nullopt;
-  return Refusal{Reason::no_rule_matched, "postern now answers this request itself"};
-}
-
-std::optional<Refusal> Driver::check_revoked() const {
-  for (const FilterFactory* filter : admission_->filters) {
-    if (auto refusal = filter->check_revoked(*call(), *reevaluation_->driver.call(), destination_))
-      return refusal;
-  }
-  return std::nullopt;
-}
-
-bool Driver::are_read() const {
-  return std::ranges::any_of(admission_->chain, [&](const FilterFactory* filter) {
-    return filter->reads_messages(*call());
-  });
-}
-
-void Driver::refuse(Message& message, Refusal why) {
-  decider(FlowKind::message, message.info).refuse(why);
-}
-
-MessageOutcome Driver::conclude(Message& message, std::optional<MessageStep> step) {
-  if (!step) return Undecided{};
-  if (continues(*step)) return Allowed{};
-  message_.reset();
-  if (auto* reply = std::get_if<TextReply>(&*step)) {
-    refuse(message, reply->why);
-    return std::move(*reply);
-  }
-  refuse(message, std::get<Close>(*step).why);
-  return std::get<Close>(std::move(*step));
-}
-
-// The running chain is in use on the worker, so a costly message is judged by a copy of the call.
-MessageStep Driver::authorize_in_chain(Message& message, PendingMessage& pending) {
-  using Judged = std::optional<std::pair<MessageStep, Message>>;
-  if (pending.is_judged) return Continue{};
-  if (const auto returned = std::exchange(pending.detached, nullptr)) {
-    if (Judged judged = returned->take()) {
-      pending.is_judged = true;
-      message = std::move(judged->second);
-      return std::move(judged->first);
-    }
-  } else if (pending.cursor.next == 0 && must_leave_worker(message.text.size())) {
-    auto copy = std::make_shared<Reevaluation>(
-        reevaluation_ ? reevaluation_->driver.admission_ : admission_, parts_, parts_.body,
-        detached_exchange());
-    pending.detached = std::make_unique<Computation<Judged>>(
-        parts_.exchange, working_bytes(message.text.size()),
-        [copy = std::move(copy), own = message, cursor = pending.cursor]() mutable -> Judged {
-          if (!std::holds_alternative<Allowed>(copy->run())) return std::nullopt;
-          MessageStep step = copy->driver.deferring(Deferring::all, copy->info, [&] {
-            return copy->driver.chain_->authorize_message(own, cursor);
-          });
-          const auto* wait = std::get_if<Wait>(&step);
-          if (wait == nullptr) return std::pair(std::move(step), std::move(own));
-          wait->future->abandon();
-          return std::nullopt;
-        });
-    return pending.detached->wait();
-  }
-  return latest_chain().authorize_message(message, pending.cursor);
-}
-
-MessageStep Driver::authorize_and_review(Message& message) {
-  Chain& chain = latest_chain();
-  MessageStep step = deferring(Deferring::all, chain.call().info,
-                               [&] { return authorize_in_chain(message, *message_); });
-  if (!continues(step) || !message.info.awaits_review()) return step;
-  auto& review = message_->review;
-  if (!review) review = message.info.denials().front().reviewer->make_review();
-  ReviewStep reviewed =
-      review->decide({chain.call(), message.info, &message, {}, parts_.is_live, true, false});
-  if (auto* wait = std::get_if<Wait>(&reviewed)) {
-    // The filter must word the refusal, so the review is asked again when its time is up.
-    message_->is_held = true;
-    return std::move(*wait);
-  }
-  if (auto* grant = std::get_if<RequestGrant>(&reviewed)) {
-    decider(FlowKind::message, message.info).lift(std::move(*grant));
-    return Continue{};
-  }
-  const Refusal& ruling = std::get<Refusal>(reviewed);
-  decider(FlowKind::message, message.info).uphold(ruling);
-  if (parts_.is_live && message.text.size() > max_cheap_bytes) {
-    *message_ = {.cursor = {.is_normalised = true}};
-    return authorize_in_chain(message, *message_);
-  }
-  Chain::MessageCursor again{.is_normalised = true};
-  step = chain.authorize_message(message, again);
-  return std::holds_alternative<TextReply>(step) ? std::move(step) : MessageStep(Close{ruling});
-}
-
-MessageOutcome Driver::authorize_message(Message& message) {
-  if (refusal_) return conclude(message, Close{*refusal_, CloseCode::service_restart});
-  if (reevaluating_) return Undecided{};
-  if (!message_) message_ = PendingMessage{};
-  if (message_->is_authorized) return Allowed{};
-  if (message_->is_held && wait_ && parts_.exchange.now() >= wait_->deadline) wait_.reset();
-  auto outcome =
-      conclude(message, await<MessageStep>([&] { return authorize_and_review(message); }));
-  if (std::holds_alternative<Allowed>(outcome)) {
-    decider(FlowKind::message, message.info).allow();
-    if (message.info.grant()) parts_.exchange.report(message.info);
-    *message_ = {.is_authorized = true};
-  }
-  return outcome;
-}
-
-MessageOutcome Driver::submit(Message& message) {
-  MessageOutcome outcome = authorize_message(message);
-  if (!std::holds_alternative<Allowed>(outcome)) return outcome;
-  outcome = conclude(message, await<MessageStep>([&] {
-                       return chain_->prepare_message(message, message_->cursor,
-                                                      message_->authorized_text);
-                     }));
-  if (!std::holds_alternative<Allowed>(outcome)) return outcome;
-  PendingMessage prepared = *std::exchange(message_, std::nullopt);
-  if (!prepared.is_stale) return Allowed{};
-
-  // It has waited through a reload, and goes on only if the newer chain takes it as it is.
-  const std::string text = std::move(prepared.authorized_text).value_or(message.text);
-  Message again{message.is_text, text};
-  Chain::MessageCursor cursor;
-  MessageStep step = latest_chain().authorize_message(again, cursor);
-  if (const auto* wait = std::get_if<Wait>(&step)) wait->future->abandon();
-  if (std::holds_alternative<Wait>(step) || (continues(step) && again.text != text)) {
-    step = Close{{Reason::no_rule_matched, "the policy changed while the message was waiting"},
-                 CloseCode::service_restart};
-  }
-  return conclude(message, std::move(step));
 }
 
 }  // namespace postern

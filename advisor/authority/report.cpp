@@ -345,12 +345,4 @@ Report report_on_adding(const std::shared_ptr<const Snapshot>& snapshot, const W
   return report_since(after, after->workloads.front(), workload.policy);
 }
 
-Report report_on_adding(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
-                        const Endpoint& endpoint, Rule rule) {
-  Entry entry = *endpoint.entry;
-  const auto index = static_cast<std::size_t>(&endpoint - endpoint.entry->endpoints.data());
-  entry.endpoints.at(index).allow.push_back(std::move(rule));
-  return report_on_adding(snapshot, workload, std::move(entry));
-}
-
 }  // namespace postern::authority

@@ -86,8 +86,4 @@ Report report_since(const std::shared_ptr<const Snapshot>& snapshot, const Workl
 Report report_on_adding(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
                         Entry entry);
 
-// The same for one more allow rule on an endpoint of the workload's policy.
-Report report_on_adding(const std::shared_ptr<const Snapshot>& snapshot, const Workload& workload,
-                        const Endpoint& endpoint, Rule rule);
-
 }  // namespace postern::authority

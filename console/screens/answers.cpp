@@ -9,11 +9,12 @@
 #include "advisor/authority/format.hpp"
 #include "base/text.hpp"
 #include "console/screens/json.hpp"
-#include "console/screens/new_ways.hpp"
 #include "console/screens/order.hpp"
 #include "console/screens/routes.hpp"
 #include "filters/approvals/wording.hpp"
+#include "proxy/approvals/always.hpp"
 #include "proxy/approvals/url_scopes.hpp"
+#include "proxy/approvals/ways.hpp"
 
 namespace postern::console {
 namespace {
@@ -96,18 +97,16 @@ boost::json::object preview_answer(Context& context, const Parameters& parameter
   boost::json::object answer;
   answer["opens"] = json_list(approvals::opened_by(question));
   try {
-    if (question.protocol == "inference") throw std::runtime_error("it is about a model call");
     const auto snapshot = snapshot_behind(context, posted);
+    const Workload& workload = workload_named(*snapshot, posted.about.workload);
     boost::json::array ways;
-    const NewWays opened =
-        ways_opened_by(question, snapshot, workload_named(*snapshot, posted.about.workload));
-    if (!posted.about.policy_files.empty()) answer["rule"] = opened.rule;
-    for (const auto& way : opened.ways) {
+    for (const auto& way : approvals::ways_opened_by(question, snapshot, workload)) {
       boost::json::object one = authority::to_json(way, posted.about.workload);
       one["why"] = authority::describe(way.cause);
       ways.emplace_back(std::move(one));
     }
     answer["ways"] = std::move(ways);
+    if (!question.policy_files.empty()) answer["rule"] = approvals::RuleWriter().rule_for(question);
   } catch (const std::runtime_error& error) {
     answer["why_no_rule"] = error.what();
   }

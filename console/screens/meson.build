@@ -4,7 +4,6 @@ sources += files(
   'budget.cpp',
   'explain.cpp',
   'json.cpp',
-  'new_ways.cpp',
   'question_board.cpp',
   'run_activity.cpp',
   'runs.cpp',

@@ -139,6 +139,12 @@ Ways ways_of_model_call(const Snapshot& snapshot, Workload workload, const Quest
 
 }  // namespace
 
+Ways ways_opened_by(const Question& question, const std::shared_ptr<const Snapshot>& snapshot,
+                    const Workload& workload) {
+  return question.protocol == "inference" ? ways_of_model_call(*snapshot, workload, question)
+                                          : ways_of_request(snapshot, workload, question);
+}
+
 std::shared_ptr<const Snapshot> WayFinder::load(const Question& question) {
   Flags flags;
   if (!question.config_file.empty()) flags["--config"] = {question.config_file};
@@ -160,8 +166,7 @@ Ways WayFinder::ways_of(const Question& question) {
                             : std::ranges::find(all, question.workload, &Workload::name);
   if (workload == all.end())
     throw std::runtime_error("the configuration no longer has its workload");
-  return question.protocol == "inference" ? ways_of_model_call(*snapshot, *workload, question)
-                                          : ways_of_request(snapshot, *workload, question);
+  return ways_opened_by(question, snapshot, *workload);
 }
 
 }  // namespace postern::approvals

@@ -10,6 +10,11 @@
 
 namespace postern::approvals {
 
+// Throws std::runtime_error if it cannot tell.
+std::vector<authority::Way> ways_opened_by(const Question& question,
+                                           const std::shared_ptr<const Snapshot>& snapshot,
+                                           const Workload& workload);
+
 // It reads each configuration once, so keep it no longer than one listing.
 class WayFinder {
  public:
