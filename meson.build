@@ -24,6 +24,21 @@ add_project_link_arguments(
   language: 'cpp',
 )
 
+# The branch counts of `./dev profile`. A function that has changed since is compiled without them.
+if get_option('buildtype') == 'release'
+  configure_file(
+    input: 'tools/postern.proftext',
+    output: 'postern.profdata',
+    command: [find_program('llvm-profdata-' + cpp.version().split('.')[0], 'llvm-profdata'),
+              'merge', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  add_project_arguments(
+    '-fprofile-instr-use=postern.profdata',
+    '-Wno-profile-instr-out-of-date', '-Wno-profile-instr-unprofiled',
+    language: 'cpp',
+  )
+endif
+
 root = declare_dependency(
   include_directories: '.',
   dependencies: [dependency('boost', version: '>=1.81'), dependency('fmt'), dependency('threads')],

@@ -7,7 +7,7 @@ import sys
 import bench
 from bench.support import measure
 
-ONLY_BY_NAME = {"soak"}
+ONLY_BY_NAME = {"profile", "soak"}
 
 
 def main(words: list[str]) -> int:

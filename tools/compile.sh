@@ -13,7 +13,7 @@ shift
 flags=()
 for word; do
   case $word in
-    -fcolor-diagnostics | -fdiagnostics-*) ;;
+    -fcolor-diagnostics | -fdiagnostics-* | -fprofile-instr-use=*) ;;
     -std=* | -O* | -f* | -g* | -m* | -pthread | -D_* | -DNDEBUG | -DBOOST* | -DFMT*) flags+=("$word") ;;
   esac
 done
