@@ -11,11 +11,11 @@ namespace {
 
 std::vector<Command> all_commands() {
   return {
-      init_command(),      run_command(),    serve_command(), check_command(),
-      explain_command(),   test_command(),   ca_command(),    env_command(),
-      redirect_command(),  reload_command(), log_command(),   suggest_command(),
-      runs_command(),      diff_command(),   undo_command(),  logout_command(),
-      approvals_command(), allow_command(),  deny_command(),  taints_command(),
+      init_command(),      run_command(),    serve_command(),   check_command(),
+      explain_command(),   test_command(),   ca_command(),      env_command(),
+      redirect_command(),  reload_command(), log_command(),     suggest_command(),
+      runs_command(),      diff_command(),   undo_command(),    logout_command(),
+      approvals_command(), allow_command(),  deny_command(),    taints_command(),
       authority_command(), inject_command(), console_command(),
   };
 }

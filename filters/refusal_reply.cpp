@@ -21,7 +21,7 @@ Reply usual_reply(const ErrorReport& error) {
 std::string format_id(std::uint64_t id) { return fmt::format("{:016x}", id); }
 
 std::string client_message(const Refusal& refusal) {
-  const std::string text = "postern: " + printable(refusal.message);
+  std::string text = "postern: " + printable(refusal.message);
   if (refusal.approval.empty()) return text;
   return fmt::format(
       "{}. Ask the user to run `postern allow {}` outside the sandbox, and try again once they "

@@ -10,7 +10,6 @@
 namespace postern {
 namespace {
 
-
 // Providers put theirs in an object that is named by a URL.
 void add_claims(const boost::json::object& claims, boost::json::object& values) {
   for (const auto& claim : claims) {

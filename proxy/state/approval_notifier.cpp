@@ -93,7 +93,7 @@ bool Notifier::is_trusted(const fs::path& program) const {
 std::optional<fs::path> Notifier::find_program(const std::string& name) const {
   const char* path = secure_getenv("PATH");
   for (const auto folder : split(path != nullptr ? path : "/usr/bin:/bin", ':')) {
-    const fs::path program = fs::path(folder) / name;
+    fs::path program = fs::path(folder) / name;
     if (access(program.c_str(), X_OK) == 0 && is_trusted(program)) return program;
   }
   return std::nullopt;

@@ -103,7 +103,9 @@ def test_a_fetch_a_push_a_tool_and_a_tunnel_each_take_one_answer(box, monkeypatc
         for shown in ("/guide", "push refs/heads/work", '"to":"ann"', "a tunnel to"):
             screen.wait_until(lambda: shown in screen.text(), timeout=20)
             count = screen.output.count(b" allowed ")
-            screen.wait_until(lambda: screen.output.count(b" allowed ") > count, keys="y", timeout=20)
+            screen.wait_until(
+                lambda: screen.output.count(b" allowed ") > count, keys="y", timeout=20
+            )
         screen.wait_until(lambda: screen.process.poll() is not None, keys="q")
 
     result = running.result()
