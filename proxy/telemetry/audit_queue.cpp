@@ -6,7 +6,7 @@ namespace postern {
 namespace {
 
 // What one source may add to a batch. A neighbour's record waits for no more than twice that.
-constexpr std::size_t turn_bytes = std::size_t{32} << 10;
+constexpr std::size_t turn_bytes = std::size_t{64} << 10;
 
 }  // namespace
 
@@ -44,6 +44,11 @@ void AuditQueue::push(const IpAddress& source, std::string_view lines, OnWritten
   in_next += lines.size();
   next_.lines += lines;
   if (on_written) next_.waiters.push_back(std::move(on_written));
+}
+
+// Before a single source's turn is over, since a backlog costs more.
+bool AuditQueue::is_urgent() const {
+  return !next_.waiters.empty() || !backlogs_.empty() || next_.lines.size() >= turn_bytes / 8 * 7;
 }
 
 bool AuditQueue::is_over_share(const IpAddress& source) const {

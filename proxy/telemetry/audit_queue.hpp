@@ -28,7 +28,7 @@ class AuditQueue {
   // Those of the batch that is being written are among them.
   std::size_t bytes() const { return bytes_; }
   // Whether there is a batch that should not wait to grow.
-  bool is_urgent() const { return !next_.waiters.empty() || !backlogs_.empty(); }
+  bool is_urgent() const;
   // Whether it has its part of half the queue. The other half is for what is under way.
   bool is_over_share(const IpAddress& source) const;
 
