@@ -1,4 +1,4 @@
-// The `approvals` key. docs/approvals.md describes it.
+// The `approvals` key. docs/reference/approvals.md describes it.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The configuration's `authorizers`, validated. docs/authorizers.md describes each key.
+// The configuration's `authorizers`, validated. docs/reference/authorizers.md describes each key.
 #pragma once
 
 #include <optional>

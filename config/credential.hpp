@@ -1,5 +1,5 @@
 // Where a secret comes from and where it may go, but never its fetched value, which only a running
-// server has. docs/credentials.md describes each key.
+// server has. docs/reference/credentials.md describes each key.
 #pragma once
 
 #include <filesystem>
@@ -72,7 +72,7 @@ struct FromAwsProcess {
   bool operator==(const FromAwsProcess&) const = default;
 };
 
-// Kept from the reply to a client's own login. docs/logins.md describes it.
+// Kept from the reply to a client's own login. docs/reference/logins.md describes it.
 struct FromLogin {
   Authority server;
   bool secure = true;

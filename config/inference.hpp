@@ -1,4 +1,4 @@
-// The configuration's `inference` key, validated. docs/inference.md describes each key.
+// The configuration's `inference` key, validated. docs/reference/inference.md describes each key.
 #pragma once
 
 #include <cstdint>

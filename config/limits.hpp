@@ -1,4 +1,4 @@
-// Every limit and timeout that can be configured. docs/configuration.md has the table.
+// Every limit and timeout that can be configured. docs/reference/configuration.md has the table.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The configuration's `quotas`, validated. docs/quotas.md describes each key.
+// The configuration's `quotas`, validated. docs/reference/quotas.md describes each key.
 #pragma once
 
 #include <cstdint>

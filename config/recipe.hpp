@@ -1,4 +1,4 @@
-// What `postern init` knows of one agent or tool. docs/recipes.md describes each key.
+// What `postern init` knows of one agent or tool. docs/reference/recipes.md describes each key.
 #pragma once
 
 #include <cstdint>

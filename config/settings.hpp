@@ -1,4 +1,4 @@
-// The operator's configuration, validated. docs/configuration.md describes each key.
+// The operator's configuration, validated. docs/reference/configuration.md describes each key.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The configuration's `store`, validated. docs/store.md describes each key.
+// The configuration's `store`, validated. docs/reference/store.md describes each key.
 #pragma once
 
 #include <optional>

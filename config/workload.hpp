@@ -1,4 +1,4 @@
-// What the operator gives to one group of sources. docs/workloads.md describes each key.
+// What the operator gives to one group of sources. docs/reference/workloads.md describes each key.
 #pragma once
 
 #include <filesystem>

@@ -19,7 +19,7 @@ from lab.postern import Postern
 
 MIB = 1 << 20
 SHARE = 128 * MIB
-# What docs/workloads.md allows for a connection with one request.
+# What docs/reference/workloads.md allows for a connection with one request.
 CONNECTION_BYTES = 512 << 10
 HOST, NEIGHBOUR, NEIGHBOURS_HOST = "api.example.test", "10.77.0.3", "neighbour.example.test"
 PAUSE = 0.005

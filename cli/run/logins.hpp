@@ -6,7 +6,7 @@
 
 namespace postern {
 
-// docs/logins.md lists them. None holds a secret.
+// docs/reference/logins.md lists them. None holds a secret.
 Variables login_variables(const Settings& settings);
 
 // A sentence for each login that has been stored since those variables were taken. The user must

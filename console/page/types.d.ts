@@ -65,7 +65,7 @@ interface Preview {
   why_no_rule?: string;
 }
 
-/** docs/monitoring.md has the fields. A damaged log may have anything in them. */
+/** docs/reference/monitoring.md has the fields. A damaged log may have anything in them. */
 type AuditRecord = Record<string, unknown>;
 
 interface Row {

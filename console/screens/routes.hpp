@@ -1,4 +1,4 @@
-// The API, by screen. docs/console.md lists the parameters. Each may block, runs on any thread, and
+// The API, by screen. docs/reference/console.md lists the parameters. Each may block, runs on any thread, and
 // throws std::runtime_error with a sentence for a person.
 #pragma once
 

@@ -1,4 +1,4 @@
-# postern on the gateway of a network, for any number of agents. See docs/docker.md.
+# postern on the gateway of a network, for any number of agents. See docs/guides/containers.md.
 services:
   postern:
     image: postern

@@ -1,4 +1,4 @@
-# postern beside one agent, with no rights over the host. See docs/sidecar.md.
+# postern beside one agent, with no rights over the host. See docs/reference/sidecar.md.
 services:
   # Holds the namespaces that the others share, and so the rules. Docker's resolver is absent from
   # the default bridge, so postern can use the host's.

@@ -1,4 +1,4 @@
-# Prometheus and Grafana for a postern on this host. See docs/monitoring.md.
+# Prometheus and Grafana for a postern on this host. See docs/reference/monitoring.md.
 #
 # All three listen on the host's loopback, and join no network of the agents'. Whatever an agent
 # sends to the host is redirected to postern, which never dials loopback for it.

@@ -1,4 +1,4 @@
-# postern beside one agent, for `podman kube play`. See docs/podman.md.
+# postern beside one agent, for `podman kube play`. See docs/reference/podman.md.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: postern-policy}

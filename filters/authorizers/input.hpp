@@ -1,4 +1,4 @@
-// What an authorizer is asked about. docs/authorizers.md describes each member.
+// What an authorizer is asked about. docs/reference/authorizers.md describes each member.
 #pragma once
 
 #include <memory>

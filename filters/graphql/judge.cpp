@@ -19,7 +19,7 @@ std::string shortened(std::string text, std::size_t limit) {
   return text;
 }
 
-// "mutation Name {first second}". docs/graphql.md promises this form.
+// "mutation Name {first second}". docs/reference/graphql.md promises this form.
 std::string describe(const Operation& operation) {
   constexpr std::array types{"query", "mutation", "subscription"};
   std::string text = types.at(static_cast<std::size_t>(operation.type));

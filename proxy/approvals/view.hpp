@@ -25,7 +25,7 @@ struct Listed {
   bool is_once = false;
   Time expires;
   std::string user;
-  std::string json;  // All of it, as one object. docs/approvals.md lists the members.
+  std::string json;  // All of it, as one object. docs/reference/approvals.md lists the members.
 };
 
 // Without `rules` it has no rule, and without `ways` none of those.

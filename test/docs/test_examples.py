@@ -40,7 +40,7 @@ def test_every_yaml_example_is_valid(tmp_path):
         (tmp_path / name).symlink_to("ca.key" if name.endswith(".key") else "ca.crt")
     faults = []
     # A recipe is neither a policy nor a configuration.
-    for page in sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/recipes.md"}):
+    for page in sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/reference/recipes.md"}):
         for text in blocks(page.name, "yaml"):
             if example := yaml.safe_load(text.replace("5f2b...", "5f2b" * 16)):
                 is_policy, whole = as_whole_file(example)

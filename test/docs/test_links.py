@@ -5,7 +5,7 @@ import re
 from lab.postern import ROOT
 
 READMES = [ROOT / folder / "README.md" for folder in (".", "bench", "test/vectors")]
-PAGES = [*READMES, *ROOT.glob("docs/*.md")]
+PAGES = [*READMES, *ROOT.glob("docs/**/*.md")]
 
 
 def anchors_of(page):
@@ -29,10 +29,10 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\(docs/(.+?)\)", (ROOT / "README.md").read_text(), re.M)
-    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+    assert sorted(listed) == sorted(f"{p.parent.name}/{p.name}" for p in ROOT.glob("docs/*/*.md"))
 
 
 def test_each_promise_names_a_test_that_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/threat-model.md").read_text()))
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/inside/threat-model.md").read_text()))
     source = "".join(file.read_text() for file in ROOT.glob("test/**/test_*.py"))
     assert named and named <= set(re.findall(r"^def (test_\w+)", source, re.MULTILINE))

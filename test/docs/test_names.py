@@ -11,7 +11,7 @@ def found(pattern, *files):
 
 
 def first_column(page, heading):
-    section = (ROOT / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = (ROOT / "docs/reference" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
     cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
     return set(re.findall(r"`(\w+)`", " ".join(cells)))
 

@@ -1,4 +1,4 @@
-// What every fuzz target uses. docs/testing.md says how they are run.
+// What every fuzz target uses. docs/inside/contributing.md says how they are run.
 #pragma once
 
 #include <functional>

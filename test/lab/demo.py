@@ -34,7 +34,7 @@ export https_proxy=http://127.0.0.1:3128 CURL_CA_BUNDLE=/tmp/postern-ca.crt
 curl https://api.github.com/zen            # allowed
 curl -X POST https://api.github.com/zen    # refused
 
-docs/getting-started.md goes on from there.
+docs/guides/laptop.md goes on from there.
 """
 
 

@@ -17,7 +17,7 @@ ENDPOINTS: list[dict[str, object]] = [
     {"host": OPAQUE_HOST, "port": PORTS[OPAQUE_HOST], "protocol": "tcp", "tls": "skip"},
 ]
 LARGE_BYTES = 1 << 20
-# What docs/flow-control.md says that each may hold beside its source's share.
+# What docs/reference/flow-control.md says that each may hold beside its source's share.
 DOWNLOAD_BYTES, UPLOAD_BYTES, CONNECTION_BYTES = 128 << 10, 384 << 10, 160 << 10
 
 STREAMS_EACH = 100

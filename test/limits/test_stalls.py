@@ -48,6 +48,6 @@ def test_stalled_transfers_are_charged_to_their_source_and_stop_nobody(lab, serv
 
 
 def test_the_manual_states_the_fixed_figures():
-    page = (ROOT / "docs/flow-control.md").read_text()
+    page = (ROOT / "docs/reference/flow-control.md").read_text()
     stated = [int(figure) << 10 for figure in re.findall(r"^\| (\d+) KiB \|", page, re.MULTILINE)]
     assert stated == [stall.CONNECTION_BYTES, stall.DOWNLOAD_BYTES, stall.UPLOAD_BYTES]

@@ -29,7 +29,7 @@ def figure(text):
 @functools.cache
 def rows():
     """By their key. A fixed limit has none, and stands under its text."""
-    section = (ROOT / "docs/configuration.md").read_text().split("\n## Limits and timeouts\n")[1]
+    section = (ROOT / "docs/reference/configuration.md").read_text().split("\n## Limits and timeouts\n")[1]
     section = re.sub(r"\[(.*?)\]\(.*?\)|`", lambda link: link[1] or "", section.split("\n## ")[0])
     found = {}
     for number, table in enumerate(re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE)):

@@ -1,4 +1,4 @@
-# docs/kubernetes.md is the guide.
+# docs/reference/kubernetes.md is the guide.
 
 # postern's image, for the webhook and the sidecars. Required.
 image: ""

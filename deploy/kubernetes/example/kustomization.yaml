@@ -1,4 +1,4 @@
-# docs/kubernetes.md says how to make agent.env and the folder ca/.
+# docs/reference/kubernetes.md says how to make agent.env and the folder ca/.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -13,7 +13,7 @@
 namespace postern::checkpoint {
 namespace {
 
-// docs/runs.md states these.
+// docs/reference/runs.md states these.
 constexpr std::int64_t mebibyte = 1 << 20;
 constexpr std::int64_t max_ignored_file = 5 * mebibyte;
 constexpr std::int64_t max_ignored_folder = 20 * mebibyte;

@@ -1,4 +1,4 @@
-// The limits on what is kept of old runs. docs/runs.md states them.
+// The limits on what is kept of old runs. docs/reference/runs.md states them.
 #pragma once
 
 #include "sandbox/project/runs/history.hpp"

@@ -1,4 +1,4 @@
-"""A clone is built and installed as docs/installing.md says, and then removed."""
+"""A clone is built and installed as docs/reference/installing.md says, and then removed."""
 
 import os
 import re
@@ -25,7 +25,7 @@ def test_a_clone_installs_to_a_prefix_and_serves_from_there(lab, serve, tmp_path
     git = f"git -c user.name=test -c user.email=test@example.test --git-dir {tmp_path}/source.git"
     shell(f"{git} init --bare; {git} --work-tree . add .; {git} --work-tree . commit -m All", ROOT)
     shell(f"git clone file://{tmp_path}/source.git clone", tmp_path)
-    page = (ROOT / "docs/installing.md").read_text()
+    page = (ROOT / "docs/reference/installing.md").read_text()
     script = re.search(r"## From source\n.*?```sh\n(.*?)```", page, re.DOTALL)[1]
     prefix = tmp_path / "a prefix"
     shell(script.replace("~/.local", '"$PREFIX"'), tmp_path / "clone", PREFIX=str(prefix))

@@ -1,4 +1,4 @@
-"""The chart and docs/kubernetes.md on a real cluster. The tests share one, and run in order."""
+"""The chart and docs/reference/kubernetes.md on a real cluster. The tests share one, and run in order."""
 
 import json
 import re
