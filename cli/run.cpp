@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "certs/pem.hpp"
 #include "cli/command.hpp"
+#include "cli/run/backend.hpp"
 #include "cli/run/logins.hpp"
 #include "cli/run/logs.hpp"
 #include "cli/run/summary.hpp"
@@ -24,7 +25,6 @@
 #include "sandbox/native/installation.hpp"
 #include "sandbox/native/job.hpp"
 #include "sandbox/native/loopback.hpp"
-#include "sandbox/native/sandbox.hpp"
 #include "sandbox/native/socket_maker.hpp"
 #include "sandbox/plan/hints.hpp"
 #include "sandbox/plan/plan.hpp"
@@ -115,12 +115,12 @@ std::function<void()> prepare_reload(const Snapshot& next, const confine::Plan& 
 int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine::Plan& plan,
                   const confine::FileGuard& guard, const fs::path& control_dir,
                   const fs::path& proxy_log, confine::SeenPorts& seen) {
-  confine::Sandbox sandbox(plan);
-  auto sockets = sandbox.take_sockets();
+  const auto sandbox = start_backend(sandbox_settings(snapshot->settings), plan);
+  auto sockets = sandbox->take_sockets();
   Server server(snapshot, SandboxHosting{{sockets[confine::socket_table].get(),
                                           sockets[confine::conntrack].get()},
                                          control_dir});
-  sandbox.trust(server.trust());
+  sandbox->trust(server.trust());
   Listeners listeners;
   listeners.transparent.emplace_back(sockets[confine::transparent].release());
   listeners.dns_tcp.emplace_back(sockets[confine::dns_tcp].release());
@@ -128,7 +128,7 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
   confine::SocketMaker inside(std::move(sockets[confine::socket_maker]));
   PortForwarder ports([&](int family) { return inside.make(family); }, server.audit_log(),
                       snapshot->settings.limits, server.state_of(snapshot->workloads.front()));
-  confine::PortWatch watch(sandbox.first_process(), std::move(sockets[confine::v4_resets]),
+  confine::PortWatch watch(sandbox->first_process(), std::move(sockets[confine::v4_resets]),
                            std::move(sockets[confine::v6_resets]));
   server.on_reload([&](const auto& next) { return prepare_reload(*next, plan, ports); });
   int status = 0;
@@ -142,10 +142,10 @@ int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine
         server.run(std::move(listeners));
       } catch (const std::exception& error) {
         failure = error.what();
-        sandbox.end();
+        sandbox->end();
       }
     };
-    status = sandbox.run(guard, [&] {
+    status = sandbox->run(guard, [&] {
       ports.prepare (*snapshot)();
       serving = std::jthread(serve);
     });
@@ -258,6 +258,9 @@ Command run_command() {
       "postern run -- claude",
       {{"command", "COMMAND", "After --, the command and its arguments", any},
        {"--containment", "CLASS", "scoped or sealed [the policy's, or scoped]"},
+       {"--backend", "NAME", "native, docker, podman or vm [native]"},
+       {"--image", "IMAGE", "The image, for docker and podman"},
+       {"--kernel", "FILE", "The kernel, for vm, with its modules beside it [the host's]"},
        {"--name", "NAME", "Lets `reload`, `log` and `suggest` find this sandbox"},
        {"--read", "PATH", "Let it read this too; repeatable", any},
        {"--write", "PATH", "Let it read and write this too; repeatable", any},

@@ -221,6 +221,9 @@ constexpr auto keys = std::to_array<Key>({
     {"sandbox", "hide", "--hide", read_sandbox_hide, true},
     {"sandbox", "publish", "--publish", read_sandbox_publish, true},
     {"sandbox", "host_ports", "--host-port", read_sandbox_host_ports, true},
+    {"sandbox", "backend", "--backend", read_sandbox_backend},
+    {"sandbox", "image", "--image", read_sandbox_image},
+    {"sandbox", "kernel", "--kernel", read_sandbox_kernel},
     {"sandbox", "checkpoint", "--checkpoint", read_sandbox_checkpoint},
 });
 

@@ -81,4 +81,21 @@ void read_sandbox_checkpoint(const Field& field, Settings& settings) {
   edit(settings).checkpoint = field.boolean().value_or(true);
 }
 
+void read_sandbox_backend(const Field& field, Settings& settings) {
+  using enum BackendKind;
+  edit(settings).backend =
+      field
+          .keyword<BackendKind>(
+              {{"native", native}, {"docker", docker}, {"podman", podman}, {"vm", vm}})
+          .value_or(native);
+}
+
+void read_sandbox_image(const Field& field, Settings& settings) {
+  edit(settings).image = field.required_text().value_or("");
+}
+
+void read_sandbox_kernel(const Field& field, Settings& settings) {
+  edit(settings).kernel = field.path().value_or("");
+}
+
 }  // namespace postern

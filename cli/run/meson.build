@@ -1,4 +1,5 @@
 sources += files(
+  'backend.cpp',
   'logins.cpp',
   'logs.cpp',
   'summary.cpp',
