@@ -61,9 +61,5 @@ registry = static_library('registry', 'registry.cpp',
 
 uses = [policy, config]
 uses += [dependency('zlib'), dependency('libzstd'), dependency('libbrotlidec')]
-needs = [
-  dependency('simdjson'),
-  dependency('libcrypto'),
-  dependency('boost', modules: ['json'], static: true),
-]
+needs = [dependency('simdjson'), dependency('libcrypto')]
 objects = registry.extract_all_objects(recursive: false)
