@@ -44,6 +44,8 @@ root = declare_dependency(
   dependencies: [dependency('boost', version: '>=1.81'), dependency('fmt'), dependency('threads')],
 )
 
+subdir('guest')
+
 # Each layer is a library that may include those before it. tools/check_includes.py has the arrows.
 fs = import('fs')
 layers = ['base', 'policy', 'certs', 'config', 'filters', 'advisor', 'sandbox', 'proxy', 'console', 'cli']

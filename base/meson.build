@@ -1,6 +1,7 @@
 sources = files(
   'files.cpp',
   'log.cpp',
+  'netlink.cpp',
   'process.cpp',
   'text.cpp',
 )

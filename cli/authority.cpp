@@ -50,8 +50,7 @@ void print(const authority::Report& report, const Arguments& arguments) {
 
 int report_authority(const Arguments& arguments) {
   const Flags flags = with_project_files(arguments.flags);
-  if (!flags.contains("--config") && !flags.contains("--policy") &&
-      !flags.contains("--inference-routes")) {
+  if (!names_files(flags)) {
     throw std::runtime_error(
         "nothing to report on: give --policy or --config, or start from a project's folder");
   }
@@ -83,6 +82,7 @@ Command authority_command() {
           {config_option(),
            policy_option(),
            routes_option(),
+           capsule_option(),
            workload_option(),
            {"--since", "OLD_POLICY",
             "List only the ways that this policy lacked, and exit 1 if there are any; repeatable",

@@ -27,7 +27,9 @@ bool certificates_load(const Settings& settings) {
 
 int check(const Arguments& arguments) {
   Flags flags = arguments.flags;
-  for (const auto& file : arguments.all("policies")) flags["--policy"].push_back(file);
+  for (const auto& file : arguments.all("policies"))
+    flags[std::filesystem::path(file).filename() == "murmur.yaml" ? "--capsule" : "--policy"]
+        .push_back(file);
   flags = with_project_files(flags);
   if (flags.empty())
     throw std::runtime_error(
@@ -62,6 +64,7 @@ Command check_command() {
       {config_option(),
        policy_option(),
        routes_option(),
+       capsule_option(),
        {"policies", "FILE", "Policy files or folders, checked as one policy", Option::Count::any}},
       check};
 }

@@ -29,6 +29,10 @@ Option routes_option() {
   return {"--inference-routes", "FILE", "OpenShell's routes file, in place of inference.routes"};
 }
 
+Option capsule_option() {
+  return {"--capsule", "FILE", "A Murmur manifest, in place of the project's files"};
+}
+
 Option state_dir_option() {
   return {"--state-dir", "DIR", "Where the CA is kept [$XDG_STATE_HOME/postern]"};
 }
@@ -62,10 +66,13 @@ std::filesystem::path state_dir_of(const Arguments& arguments) {
   return settings.state_dir;
 }
 
+bool names_files(const Flags& flags) {
+  return flags.contains("--config") || flags.contains("--policy") ||
+         flags.contains("--inference-routes") || flags.contains("--capsule");
+}
+
 Flags with_project_files(Flags flags) {
-  if (flags.contains("--config") || flags.contains("--policy") ||
-      flags.contains("--inference-routes"))
-    return flags;
+  if (names_files(flags)) return flags;
   if (const auto project = project_here(); project && project->is_set_up()) {
     flags["--config"] = {project->config_file()};
     // These are files for `run`, and are judged as it would judge them.

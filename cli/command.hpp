@@ -45,12 +45,15 @@ struct Command {
 Option config_option();
 Option policy_option();
 Option routes_option();
+Option capsule_option();
 Option state_dir_option();
 Option workload_option();
 
 // The one that --workload names, or the only one. Throws std::runtime_error.
 const Workload& chosen_workload(const Snapshot& snapshot, const Arguments& arguments);
 
+// Whether they name a policy, a configuration, routes or a manifest.
+bool names_files(const Flags& flags);
 // If the flags name no file and `init` has set up the working folder or one above it, they come
 // back naming that project's configuration.
 Flags with_project_files(Flags flags);

@@ -103,9 +103,7 @@ void print_authorizers(const Settings& settings, const Explanation& outcome) {
 
 int explain(const Arguments& given) {
   const Arguments arguments{with_project_files(given.flags)};
-  if (!arguments.has("--policy") && !arguments.has("--config") &&
-      !arguments.has("--inference-routes"))
-    throw std::runtime_error("explain needs --policy or --config");
+  if (!names_files(arguments.flags)) throw std::runtime_error("explain needs --policy or --config");
   const Probe probe = probe_of(arguments);
   const auto snapshot = load_and_report(arguments.flags);
   if (!snapshot) return exit_usage;
@@ -133,6 +131,7 @@ Command explain_command() {
           {config_option(),
            policy_option(),
            routes_option(),
+           capsule_option(),
            workload_option(),
            {"--binary", "PATH", "The calling executable", required},
            {"--ancestor", "PATH", "One of its ancestors, nearest first; repeatable", any},

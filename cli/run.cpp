@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <csignal>
-#include <thread>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -13,21 +12,18 @@
 #include "cli/run/backend.hpp"
 #include "cli/run/logins.hpp"
 #include "cli/run/logs.hpp"
+#include "cli/run/serving.hpp"
 #include "cli/run/summary.hpp"
 #include "cli/run/taints.hpp"
 #include "cli/run/uncaught.hpp"
 #include "cli/sandbox_name.hpp"
 #include "config/read_confinement.hpp"
 #include "proxy/control/description.hpp"
-#include "proxy/ports/forwarder.hpp"
-#include "proxy/server/server.hpp"
-#include "sandbox/native/git_folder.hpp"
 #include "sandbox/native/installation.hpp"
 #include "sandbox/native/job.hpp"
-#include "sandbox/native/loopback.hpp"
-#include "sandbox/native/socket_maker.hpp"
 #include "sandbox/plan/hints.hpp"
 #include "sandbox/plan/plan.hpp"
+#include "sandbox/plan/wasi.hpp"
 #include "sandbox/project/home.hpp"
 #include "sandbox/project/run_index.hpp"
 
@@ -35,8 +31,6 @@ namespace postern {
 namespace {
 
 namespace fs = std::filesystem;
-
-void say(std::string_view message) { fmt::print(stderr, "postern: {}\n", printable(message)); }
 
 // A closed stream's number would go to a descriptor of postern's, and from there to the command.
 void fill_closed_streams() {
@@ -59,7 +53,7 @@ std::optional<Containment> containment_of(const Arguments& arguments) {
 // As flags, these outlast a reload.
 Flags flags_for(const Arguments& arguments, const Project& project) {
   Flags flags = arguments.flags;
-  if (!arguments.has("--config") && project.is_set_up())
+  if (!arguments.has("--config") && !arguments.has("--capsule") && project.is_set_up())
     flags["--config"] = {project.config_file()};
   if (arguments.has("--no-checkpoint")) flags["--checkpoint"] = {"false"};
   Diagnostics told_later;
@@ -101,68 +95,12 @@ Descriptor take_name(const fs::path& control_dir) {
   return lock;
 }
 
-// Gives what commits the reload.
-std::function<void()> prepare_reload(const Snapshot& next, const confine::Plan& plan,
-                                     PortForwarder& ports) {
-  if (plan.allows_tracing && !allows_tracing(next))
-    throw std::runtime_error(
-        "this sandbox lets its processes trace each other, so sha256 and allow_exec cannot hold in "
-        "it: start it again");
-  return ports.prepare(next);
-}
-
-// Gives the command's wait status, and the ports that were used and not forwarded.
-int serve_sandbox(const std::shared_ptr<const Snapshot>& snapshot, const confine::Plan& plan,
-                  const confine::FileGuard& guard, const fs::path& control_dir,
-                  const fs::path& proxy_log, confine::SeenPorts& seen) {
-  const auto sandbox = start_backend(sandbox_settings(snapshot->settings), plan);
-  auto sockets = sandbox->take_sockets();
-  Server server(snapshot, SandboxHosting{{sockets[confine::socket_table].get(),
-                                          sockets[confine::conntrack].get()},
-                                         control_dir});
-  sandbox->trust(server.trust());
-  Listeners listeners;
-  listeners.transparent.emplace_back(sockets[confine::transparent].release());
-  listeners.dns_tcp.emplace_back(sockets[confine::dns_tcp].release());
-  listeners.dns_udp.emplace_back(sockets[confine::dns_udp].release());
-  confine::SocketMaker inside(std::move(sockets[confine::socket_maker]));
-  PortForwarder ports([&](int family) { return inside.make(family); }, server.audit_log(),
-                      snapshot->settings.limits, server.state_of(snapshot->workloads.front()));
-  confine::PortWatch watch(sandbox->first_process(), std::move(sockets[confine::v4_resets]),
-                           std::move(sockets[confine::v6_resets]));
-  server.on_reload([&](const auto& next) { return prepare_reload(*next, plan, ports); });
-  int status = 0;
-  std::optional<std::string> failure;
-  {
-    const DivertedErrors quiet(proxy_log);
-    std::jthread serving;
-    const auto serve = [&](const std::stop_token& stop) {
-      const std::stop_callback at_end(stop, [&] { server.stop(); });
-      try {
-        server.run(std::move(listeners));
-      } catch (const std::exception& error) {
-        failure = error.what();
-        sandbox->end();
-      }
-    };
-    status = sandbox->run(guard, [&] {
-      ports.prepare (*snapshot)();
-      serving = std::jthread(serve);
-    });
-  }
-  seen = watch.finish();
-  for (const auto port : ports.ports()) {
-    seen.refused.erase(port);
-    seen.served.erase(port);
-  }
-  if (!failure) return status;
-  say("the proxy has failed, so the command was ended: " + *failure);
-  return W_EXITCODE(confine::own_failure, 0);
-}
-
 // Guesses are for a person who is watching, or whose command has failed.
 void give_hints(const confine::Plan& plan, const confine::SeenPorts& seen, int status) {
   for (const auto& hint : hints_at_host_ports(seen)) say("hint: " + hint);
+  if (plan.limits.memory &&
+      (status == W_EXITCODE(0, SIGKILL) || status == W_EXITCODE(128 + SIGKILL, 0)))
+    say("hint: the kernel kills a process that needs more than the limit on memory");
   if (status == 0 && isatty(STDERR_FILENO) == 0) return;
   for (const auto& hint : hints_at_other_grants(plan, seen)) say("hint: " + hint);
 }
@@ -177,22 +115,11 @@ void say_new_taints(const Settings& settings, const std::vector<std::string>& sa
   }
 }
 
-int run_confined(const Arguments& arguments) {
-  fill_closed_streams();
-  report_uncaught_exceptions();
-  const auto words = arguments.all("command");
-  if (words.empty())
-    throw std::runtime_error("give the command to run, as in: postern run -- claude");
-  const auto program = confine::find_program(words.front());
-  if (!program) {
-    const bool is_there = contains(words.front(), "/") && access(words.front().c_str(), F_OK) == 0;
-    say(fmt::format("{}: {}", words.front(),
-                    is_there ? "not an executable file" : "command not found"));
-    return W_EXITCODE(is_there ? confine::cannot_execute : confine::not_found, 0);
-  }
-  const Project project = Project::around(fs::current_path());
-  const auto snapshot = load(flags_for(arguments, project));
+int run_program_confined(const Arguments& arguments,
+                         const std::shared_ptr<const Snapshot>& snapshot,
+                         const RunRequest& request) {
   const Settings& settings = snapshot->settings;
+  const Project& project = request.project;
   const auto name = arguments.one("--name");
   const fs::path control_dir = name ? sandbox_dir(settings.state_dir, *name) : "";
   const fs::path audit_log = settings.audit_log;
@@ -210,11 +137,7 @@ int run_confined(const Arguments& arguments) {
   const auto lock = take_name(control_dir);
   const RunRegistration registration(project, settings.state_dir, audit_log, control_dir);
   save_description(registration.folder(), *snapshot);
-  auto plan = plan_sandbox(*snapshot, {.project = project,
-                                       .program = *program,
-                                       .words = words,
-                                       .containment = containment_of(arguments),
-                                       .system_roots = system_roots_file()});
+  auto plan = plan_sandbox(*snapshot, request);
   for (const auto& warning : plan.view.warnings) say("warning: " + warning);
   const Variables logins = login_variables(settings);
   for (const auto& warning : seed_home(project, *snapshot, logins)) say("warning: " + warning);
@@ -239,6 +162,46 @@ int run_confined(const Arguments& arguments) {
   return status;
 }
 
+// A file in the working folder does not stand in for a program on PATH, unless its name says so.
+bool names_wasi_module(const std::string& word) {
+  if (word.ends_with(".wasm") && access(word.c_str(), F_OK) == 0 && !is_wasm_module(word))
+    throw std::runtime_error(word + " is not a WebAssembly module");
+  return (contains(word, "/") || word.ends_with(".wasm")) && is_wasm_module(word);
+}
+
+int run_confined(const Arguments& arguments) {
+  fill_closed_streams();
+  report_uncaught_exceptions();
+  const auto words = arguments.all("command");
+  if (words.empty())
+    throw std::runtime_error("give the command to run, as in: postern run -- claude");
+  const Project project = Project::around(fs::current_path());
+  const auto snapshot = load(flags_for(arguments, project));
+  const Settings& settings = snapshot->settings;
+  if (arguments.has("--image") && !sandbox_settings(settings).has_image())
+    throw std::runtime_error("--image needs --backend docker or --backend podman");
+  if (arguments.has("--kernel") && sandbox_settings(settings).backend != BackendKind::vm)
+    throw std::runtime_error("--kernel needs --backend vm");
+  check_backend(sandbox_settings(settings));
+  const bool is_wasi = names_wasi_module(words.front());
+  const auto program = sandbox_settings(settings).has_image() ? fs::path()
+                       : is_wasi                              ? find_wasi_runtime()
+                                 : confine::find_program(words.front());
+  if (!program) {
+    const bool is_there = contains(words.front(), "/") && access(words.front().c_str(), F_OK) == 0;
+    say(fmt::format("{}: {}", words.front(),
+                    is_there ? "not an executable file" : "command not found"));
+    return W_EXITCODE(is_there ? confine::cannot_execute : confine::not_found, 0);
+  }
+  return run_program_confined(arguments, snapshot,
+                              {.project = project,
+                               .program = *program,
+                               .is_wasi = is_wasi,
+                               .words = words,
+                               .containment = containment_of(arguments),
+                               .system_roots = system_roots_file()});
+}
+
 int run(const Arguments& arguments) {
   try {
     confine::exit_as(run_confined(arguments));
@@ -261,6 +224,10 @@ Command run_command() {
        {"--backend", "NAME", "native, docker, podman or vm [native]"},
        {"--image", "IMAGE", "The image, for docker and podman"},
        {"--kernel", "FILE", "The kernel, for vm, with its modules beside it [the host's]"},
+       {"--memory", "SIZE", "The most memory that it may use, such as 8GiB"},
+       {"--pids", "COUNT", "The most processes and threads that it may have"},
+       {"--cpus", "CORES", "The most CPU time that it may use, such as 2 or 0.5"},
+       capsule_option(),
        {"--name", "NAME", "Lets `reload`, `log` and `suggest` find this sandbox"},
        {"--read", "PATH", "Let it read this too; repeatable", any},
        {"--write", "PATH", "Let it read and write this too; repeatable", any},

@@ -55,6 +55,9 @@ class Field {
   std::optional<std::string> required_text() const;
   std::optional<bool> boolean() const;
   std::optional<std::int64_t> integer(std::int64_t least, std::int64_t most) const;
+  // A whole number above zero, times one of these units.
+  std::optional<std::uint64_t> quantity(Keywords<std::uint64_t> units,
+                                        std::string_view example) const;
   // 512, 64KiB, 4MiB or 1GiB, in bytes.
   std::optional<std::size_t> size() const;
   // 250ms, 30s, 10m, 24h or 7d.
@@ -81,8 +84,6 @@ class Field {
               std::string_view key) const;
   bool expect(YamlNode::Kind kind, std::string_view what) const;
   std::optional<std::size_t> word_index(Keys words) const;
-  std::optional<std::uint64_t> quantity(Keywords<std::uint64_t> units,
-                                        std::string_view example) const;
 
   const YamlDocument* document_;
   Diagnostics* diagnostics_;

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "config/approvals.hpp"
 #include "config/authorizer.hpp"
+#include "config/capsule.hpp"
 #include "config/ceiling.hpp"
 #include "config/field.hpp"
 #include "config/known_hosts.hpp"
@@ -224,6 +225,9 @@ constexpr auto keys = std::to_array<Key>({
     {"sandbox", "backend", "--backend", read_sandbox_backend},
     {"sandbox", "image", "--image", read_sandbox_image},
     {"sandbox", "kernel", "--kernel", read_sandbox_kernel},
+    {"sandbox", "memory", "--memory", read_sandbox_memory},
+    {"sandbox", "pids", "--pids", read_sandbox_pids},
+    {"sandbox", "cpus", "--cpus", read_sandbox_cpus},
     {"sandbox", "checkpoint", "--checkpoint", read_sandbox_checkpoint},
 });
 
@@ -323,6 +327,8 @@ Settings load_settings(const Flags& flags, Diagnostics& diagnostics, const Setti
       read_flag(key, given->second, settings, diagnostics);
   }
   if (flags.contains("--no-policy")) settings.policy.clear();
+  if (const auto capsule = flags.find("--capsule"); capsule != flags.end())
+    load_capsule(capsule->second.back(), settings, diagnostics);
   settle_routes(flags, settings, diagnostics);
   return settings;
 }

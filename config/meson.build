@@ -1,6 +1,8 @@
 sources = files(
   'approvals.cpp',
   'authorizer.cpp',
+  'capsule.cpp',
+  'capsule_inference.cpp',
   'ceiling.cpp',
   'changes.cpp',
   'dead_patterns.cpp',

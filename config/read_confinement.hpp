@@ -11,7 +11,9 @@ namespace postern {
 void read_confinement(const Field& root, Confinement& confinement);
 
 // Whether these are the flags of `postern run`.
-inline bool confines_a_command(const Flags& flags) { return flags.contains("command"); }
+inline bool confines_a_command(const Flags& flags) {
+  return flags.contains("command") || flags.contains("--capsule");
+}
 
 // As text. Under `postern run`, without the warning that these keys are not enforced.
 std::vector<std::string> lines_to_show(const Diagnostics& diagnostics, const Flags& flags);

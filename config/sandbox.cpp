@@ -1,5 +1,7 @@
 #include "config/sandbox.hpp"
 
+#include <charconv>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -10,12 +12,6 @@ namespace postern {
 namespace {
 
 using Ports = std::set<std::uint16_t>;
-
-SandboxSettings& edit(Settings& settings) {
-  const auto copy = std::make_shared<SandboxSettings>(sandbox_settings(settings));
-  settings.sandbox = copy;
-  return *copy;
-}
 
 void add_paths(const Field& field, std::vector<std::filesystem::path>& paths) {
   for (const auto& item : field.one_or_more()) {
@@ -40,16 +36,22 @@ const SandboxSettings& sandbox_settings(const Settings& settings) {
   return settings.sandbox ? *settings.sandbox : defaults;
 }
 
+SandboxSettings& edit_sandbox_settings(Settings& settings) {
+  const auto copy = std::make_shared<SandboxSettings>(sandbox_settings(settings));
+  settings.sandbox = copy;
+  return *copy;
+}
+
 void read_sandbox_read(const Field& field, Settings& settings) {
-  add_paths(field, edit(settings).read);
+  add_paths(field, edit_sandbox_settings(settings).read);
 }
 
 void read_sandbox_write(const Field& field, Settings& settings) {
-  add_paths(field, edit(settings).write);
+  add_paths(field, edit_sandbox_settings(settings).write);
 }
 
 void read_sandbox_env(const Field& field, Settings& settings) {
-  SandboxSettings& sandbox = edit(settings);
+  SandboxSettings& sandbox = edit_sandbox_settings(settings);
   for (const auto& item : field.one_or_more()) {
     auto word = item.required_text();
     if (!word) continue;
@@ -60,7 +62,7 @@ void read_sandbox_env(const Field& field, Settings& settings) {
 }
 
 void read_sandbox_hide(const Field& field, Settings& settings) {
-  SandboxSettings& sandbox = edit(settings);
+  SandboxSettings& sandbox = edit_sandbox_settings(settings);
   for (const auto& item : field.one_or_more()) {
     auto pattern = item.required_text();
     if (pattern && item.glob(Separator::slash)) sandbox.hide.push_back(std::move(*pattern));
@@ -68,22 +70,22 @@ void read_sandbox_hide(const Field& field, Settings& settings) {
 }
 
 void read_sandbox_publish(const Field& field, Settings& settings) {
-  SandboxSettings& sandbox = edit(settings);
+  SandboxSettings& sandbox = edit_sandbox_settings(settings);
   add_ports(field, sandbox.publish, sandbox.host_ports);
 }
 
 void read_sandbox_host_ports(const Field& field, Settings& settings) {
-  SandboxSettings& sandbox = edit(settings);
+  SandboxSettings& sandbox = edit_sandbox_settings(settings);
   add_ports(field, sandbox.host_ports, sandbox.publish);
 }
 
 void read_sandbox_checkpoint(const Field& field, Settings& settings) {
-  edit(settings).checkpoint = field.boolean().value_or(true);
+  edit_sandbox_settings(settings).checkpoint = field.boolean().value_or(true);
 }
 
 void read_sandbox_backend(const Field& field, Settings& settings) {
   using enum BackendKind;
-  edit(settings).backend =
+  edit_sandbox_settings(settings).backend =
       field
           .keyword<BackendKind>(
               {{"native", native}, {"docker", docker}, {"podman", podman}, {"vm", vm}})
@@ -91,11 +93,52 @@ void read_sandbox_backend(const Field& field, Settings& settings) {
 }
 
 void read_sandbox_image(const Field& field, Settings& settings) {
-  edit(settings).image = field.required_text().value_or("");
+  const std::string image = field.required_text().value_or("");
+  // The engine would take it for a flag.
+  if (image.starts_with('-') || !is_alnum_or(image, "._-/:@"))
+    field.error("expected an image's name, such as my-agent or debian:13");
+  edit_sandbox_settings(settings).image = image;
 }
 
 void read_sandbox_kernel(const Field& field, Settings& settings) {
-  edit(settings).kernel = field.path().value_or("");
+  edit_sandbox_settings(settings).kernel = field.path().value_or("");
+}
+
+// Docker's 8g and Kubernetes's 8Gi mean 8GiB too.
+void read_sandbox_memory(const Field& field, Settings& settings) {
+  constexpr std::uint64_t least = 8 << 20;
+  const auto bytes = field.quantity({{"", 1},
+                                     {"B", 1},
+                                     {"KiB", 1 << 10},
+                                     {"Ki", 1 << 10},
+                                     {"KB", 1 << 10},
+                                     {"K", 1 << 10},
+                                     {"MiB", 1 << 20},
+                                     {"Mi", 1 << 20},
+                                     {"MB", 1 << 20},
+                                     {"M", 1 << 20},
+                                     {"GiB", 1 << 30},
+                                     {"Gi", 1 << 30},
+                                     {"GB", 1 << 30},
+                                     {"G", 1 << 30}},
+                                    "a size such as 512MiB or 8GiB");
+  if (bytes && *bytes < least)
+    field.error("no command starts in less than 8MiB; is the unit missing?");
+  edit_sandbox_settings(settings).limits.memory = bytes;
+}
+
+void read_sandbox_pids(const Field& field, Settings& settings) {
+  edit_sandbox_settings(settings).limits.pids = field.integer(1, 4'000'000);
+}
+
+void read_sandbox_cpus(const Field& field, Settings& settings) {
+  const auto text = field.text();
+  if (!text) return;
+  double cpus = 0;
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), cpus);
+  if (*end != '\0' || !(cpus >= 0.01 && cpus <= 4096))
+    field.error(fmt::format("expected a number of cores, such as 2 or 0.5, not '{:.60}'", *text));
+  edit_sandbox_settings(settings).limits.cpus = cpus;
 }
 
 }  // namespace postern

@@ -3,24 +3,20 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "config/resource_limits.hpp"
+
 namespace postern {
 
+struct Capsule;
 class Field;
 struct Settings;
 
 enum class BackendKind : std::uint8_t { native, docker, podman, vm };
-
-// For the command and all that it starts, together.
-struct ResourceLimits {
-  std::optional<std::uint64_t> memory;  // In bytes.
-  std::optional<std::uint64_t> pids;
-  std::optional<double> cpus;
-};
 
 struct SandboxSettings {
   std::vector<std::filesystem::path> read;
@@ -34,10 +30,16 @@ struct SandboxSettings {
   std::string image;             // For docker and podman.
   std::filesystem::path kernel;  // For vm. Empty for the host's.
   ResourceLimits limits;
+  std::shared_ptr<const Capsule> capsule;  // Null without --capsule.
+
+  bool has_image() const {
+    return backend == BackendKind::docker || backend == BackendKind::podman;
+  }
 };
 
 // The defaults, if nothing is configured.
 const SandboxSettings& sandbox_settings(const Settings& settings);
+SandboxSettings& edit_sandbox_settings(Settings& settings);
 
 void read_sandbox_read(const Field& field, Settings& settings);
 void read_sandbox_write(const Field& field, Settings& settings);
@@ -49,5 +51,8 @@ void read_sandbox_checkpoint(const Field& field, Settings& settings);
 void read_sandbox_backend(const Field& field, Settings& settings);
 void read_sandbox_image(const Field& field, Settings& settings);
 void read_sandbox_kernel(const Field& field, Settings& settings);
+void read_sandbox_memory(const Field& field, Settings& settings);
+void read_sandbox_pids(const Field& field, Settings& settings);
+void read_sandbox_cpus(const Field& field, Settings& settings);
 
 }  // namespace postern

@@ -4,11 +4,13 @@
 #include <map>
 #include <utility>
 
+#include "config/capsule.hpp"
 #include "config/ceiling.hpp"
 #include "config/changes.hpp"
 #include "config/last_good.hpp"
 #include "config/networks.hpp"
 #include "config/read_credentials.hpp"
+#include "config/sandbox.hpp"
 #include "config/taints.hpp"
 #include "config/workload_files.hpp"
 
@@ -19,6 +21,12 @@ namespace {
 std::size_t load_workloads(Snapshot& snapshot, Diagnostics& diagnostics) {
   const Settings& settings = snapshot.settings;
   std::map<PolicyPaths, LoadedPolicy> loaded;
+  const auto& capsule = sandbox_settings(settings).capsule;
+  if (capsule) diagnostics.stand_ins().files[capsule->file] = {capsule, &capsule->policy_text};
+  const auto with_capsule = [&](PolicyPaths paths) {
+    if (capsule) paths.insert(paths.begin(), capsule->file);
+    return paths;
+  };
   const auto load = [&](const PolicyPaths& paths, FileTexts& texts) {
     const auto [place, is_new] = loaded.try_emplace(paths);
     if (is_new) place->second = load_with_texts(paths, diagnostics);
@@ -32,14 +40,14 @@ std::size_t load_workloads(Snapshot& snapshot, Diagnostics& diagnostics) {
   const std::size_t errors_before = diagnostics.errors();
   for (const WorkloadSettings& given : workloads_of(settings)) {
     Workload& workload = snapshot.workloads.emplace_back(Workload{given});
-    workload.policy = load(policy_paths_of(given, settings), workload.texts);
+    workload.policy = load(with_capsule(policy_paths_of(given, settings)), workload.texts);
     workload.ceilings = common_ceilings;
     if (!given.ceiling_files.empty())
       workload.ceilings.push_back(load(given.ceiling_files, workload.texts));
   }
   const std::size_t errors = diagnostics.errors() - errors_before;
 
-  const auto top_level = load(settings.policy, snapshot.texts);
+  const auto top_level = load(with_capsule(settings.policy), snapshot.texts);
   if (!settings.policy.empty() && top_level &&
       std::ranges::count(snapshot.workloads, top_level, &Workload::policy) == 0) {
     diagnostics.warn(source_named(settings.policy.front()),

@@ -26,7 +26,6 @@ needs = [
   dependency('ldns'),
   dependency('libbpf'),
   dependency('libcares'),
-  dependency('libmnl'),
   dependency('libnghttp2'),
   dependency('prometheus-cpp-core'),
 ]

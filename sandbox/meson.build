@@ -3,16 +3,19 @@ sources = files(
   'placeholders.cpp',
   'program.cpp',
 )
+subdir('container')
 subdir('firewall')
+subdir('guest')
 subdir('kubernetes')
 subdir('native')
 subdir('plan')
 subdir('project')
+subdir('vm')
+generated += guest_program
 uses = [base, config]
 needs = [
   dependency('dl'),
   dependency('libcrypto'),
-  dependency('libmnl'),
   dependency('libseccomp'),
   dependency('re2'),
   dependency('simdjson'),

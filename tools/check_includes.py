@@ -15,6 +15,7 @@ LAYERS: dict[str, list[str]] = {
     "advisor": ["filters"],
     "sandbox": ["config"],
     "proxy": ["certs", "advisor", "sandbox"],
+    "guest": ["proxy"],
     "console": ["proxy"],
     "cli": ["console"],
 }

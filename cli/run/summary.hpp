@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/snapshot.hpp"
-#include "sandbox/native/steps.hpp"
+#include "sandbox/native/plan.hpp"
 #include "sandbox/project/runs/recorder.hpp"
 
 namespace postern {

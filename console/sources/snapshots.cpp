@@ -12,7 +12,7 @@ constexpr std::size_t max_loaded_snapshots = 32;
 
 // The console would read its own standard input, or wait for a writer.
 void refuse_pipes(const Flags& flags) {
-  for (const char* name : {"--config", "--policy", "--inference-routes"}) {
+  for (const char* name : {"--config", "--policy", "--inference-routes", "--capsule"}) {
     if (!flags.contains(name)) continue;
     for (const std::string& path : flags.at(name)) {
       std::error_code missing;

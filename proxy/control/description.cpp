@@ -17,7 +17,8 @@ namespace {
 constexpr std::int64_t description_version = 1;
 constexpr std::string_view description_file = "flags.json";
 constexpr std::string_view path_flags =
-    "--config,--policy,--inference-routes,--state-dir,--upstream-ca,--read,--write,--audit-log";
+    "--config,--policy,--capsule,--inference-routes,--state-dir,--upstream-ca,--read,--write,--"
+    "audit-log";
 
 std::string portable_value(std::string_view flag, const std::string& value) {
   if (flag == "--env" && contains(value, "=")) return value.substr(0, value.find('=') + 1);

@@ -55,14 +55,9 @@ Descriptor open_unchanged(const Executable& executable, const ProcessInfo& proce
 
 }  // namespace
 
-std::optional<FileStamp> FileStamp::of(int folder, const std::string& path) {
-  struct statx facts{};
-  if (statx(folder, path.c_str(), AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID, &facts) != 0 ||
-      !S_ISREG(facts.stx_mode)) {
-    return std::nullopt;
-  }
-  return FileStamp{facts.stx_mnt_id, facts.stx_ino, facts.stx_size, facts.stx_ctime.tv_sec,
-                   facts.stx_ctime.tv_nsec};
+std::optional<FileStamp> stamp_seen_by(int pid, const std::string& path) {
+  const Descriptor file = locate_in(locate(fmt::format("/proc/{}/root", pid)), path);
+  return file ? FileStamp::of(file.get(), "") : std::nullopt;
 }
 
 std::optional<Links> follow_links(const ProcessInfo& process, std::span<const std::string> paths) {

@@ -13,6 +13,8 @@ namespace postern {
 // says /usr/bin/python3.11.
 using Links = std::multimap<std::string, std::string>;
 
+std::optional<FileStamp> stamp_seen_by(int pid, const std::string& path);
+
 // Nothing if no process that shares the caller's view is left, or none may be inspected.
 std::optional<Links> follow_links(const ProcessInfo& process, std::span<const std::string> paths);
 

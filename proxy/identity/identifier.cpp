@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "proxy/identity/ebpf_identifier.hpp"
+#include "proxy/identity/guest_identifier.hpp"
 #include "proxy/identity/hook.hpp"
 #include "proxy/identity/proc_identifier.hpp"
 
@@ -33,6 +34,7 @@ std::unique_ptr<Identifier> make_ebpf_if_it_helps(const IdentifierNeeds& needs) 
 std::unique_ptr<Identifier> make_identifier(const IdentifierNeeds& needs) {
   const Settings& settings = needs.snapshot.settings;
   if (settings.identity == IdentityMode::off) return std::make_unique<NoIdentifier>();
+  if (needs.sandbox.claims != nullptr) return make_guest_identifier(needs);
   if (settings.identity == IdentityMode::proc) return make_proc_identifier(needs);
   if (!settings.cgroup.empty() && !is_cgroup2(settings.cgroup)) {
     throw std::runtime_error(

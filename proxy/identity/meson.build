@@ -2,6 +2,7 @@ sources += files(
   'container_names.cpp',
   'ebpf_identifier.cpp',
   'files.cpp',
+  'guest_identifier.cpp',
   'hook.cpp',
   'identifier.cpp',
   'inspector.cpp',
@@ -11,4 +12,5 @@ sources += files(
   'process_table.cpp',
   'procfs.cpp',
   'reports.cpp',
+  'socket_owner.cpp',
 )

@@ -1,30 +1,16 @@
 // Questions to the kernel about connections.
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <optional>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "policy/address.hpp"
-
-struct mnl_socket;
-struct nlmsghdr;
 
 namespace postern {
 
-// Belongs to the network namespace that its thread was in when it was made.
-class Netlink {
- public:
-  // Uses a copy of `made`, unless that is negative.
-  Netlink(int family, int made);
-  // Calls `on_answer` for each message of the answer. False on an error, such as "not found".
-  bool ask(nlmsghdr& question, const std::function<void(const nlmsghdr&)>& on_answer);
-
- private:
-  std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket_;
-  unsigned sequence_ = 0;
-};
+// Each of these belongs to the network namespace that its thread was in when it was made, or uses a
+// copy of the netlink socket `made`.
 
 class Conntrack {
  public:
@@ -34,7 +20,7 @@ class Conntrack {
   std::optional<SocketAddress> true_source(const SocketAddress& peer, const SocketAddress& local);
 
  private:
-  Netlink netlink_;
+  Descriptor netlink_;
 };
 
 // The TCP sockets of one network namespace, by inode. A socket that nobody holds any more has 0.
@@ -46,7 +32,7 @@ class SocketTable {
   std::vector<std::uint32_t> find_all(const IpAddress& source, const SocketAddress& destination);
 
  private:
-  Netlink netlink_;
+  Descriptor netlink_;
 };
 
 }  // namespace postern

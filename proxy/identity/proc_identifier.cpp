@@ -11,6 +11,7 @@
 #include "proxy/identity/proc_readiness.hpp"
 #include "proxy/identity/process_table.hpp"
 #include "proxy/identity/procfs.hpp"
+#include "proxy/identity/socket_owner.hpp"
 #include "proxy/net/loop_thread.hpp"
 
 namespace postern {
@@ -26,8 +27,6 @@ struct Question {
   bool is_source_certain = true;
   std::vector<std::uint32_t> sockets;  // Those that may be the client's.
 };
-
-ProcessInfo unknown(std::string why) { return {.why_unknown = std::move(why)}; }
 
 void find_sockets(SocketTable& table, Question& question) {
   if (const auto inode = table.find(question.source, question.flow.original)) {
@@ -72,36 +71,6 @@ class OtherTables {
   std::map<std::string, SocketTable> tables_;
 };
 
-// What has been read of each holder, for one batch of questions.
-using Descriptions = std::map<int, std::optional<ProcessInfo>>;
-
-ProcessInfo owner_of(const Question& question, const ProcessTable& processes,
-                     Descriptions& descriptions) {
-  if (question.sockets.empty())
-    return unknown("its socket is closed, or in a network namespace that postern may not enter");
-  std::optional<ProcessInfo> owner;
-  for (const std::uint32_t socket : question.sockets) {
-    const std::set<int> holders = processes.holders_of(socket);
-    if (holders.empty()) return unknown("no process that postern may inspect holds its socket");
-    for (const int pid : holders) {
-      const auto [place, is_new] = descriptions.try_emplace(pid);
-      if (is_new) place->second = describe_process(pid);
-      const auto& holder = place->second;
-      if (!holder) return unknown("a process that held its socket has ended");
-      if (!owner) owner = holder;
-      const std::string& first = owner->executables.front().path;
-      const std::string& other = holder->executables.front().path;
-      if (first != other)
-        return unknown(fmt::format("{} and {} both hold its socket", first, other));
-      // Copies of one program count as one, with only the ancestors that they all have.
-      std::erase_if(owner->executables, [&](const Executable& executable) {
-        return std::ranges::count(holder->executables, executable.path, &Executable::path) == 0;
-      });
-    }
-  }
-  return owner.value_or(ProcessInfo{});
-}
-
 class ProcIdentifier final : public Identifier {
  public:
   explicit ProcIdentifier(const IdentifierNeeds& needs)
@@ -137,7 +106,7 @@ class ProcIdentifier final : public Identifier {
         if (!questions.empty()) answer(questions, ProcessTable::Reread::everything);
       } catch (const std::exception& error) {
         for (const Question& question : questions) {
-          if (question.deliver) question.deliver(unknown(error.what()));
+          if (question.deliver) question.deliver({.why_unknown = error.what()});
         }
       }
     }
@@ -164,7 +133,7 @@ class ProcIdentifier final : public Identifier {
     Descriptions descriptions;
     for (Question& question : questions) {
       locate(question, others);
-      ProcessInfo process = owner_of(question, processes_, descriptions);
+      ProcessInfo process = owner_of(question.sockets, processes_, descriptions);
       if (process.executables.empty() && which != ProcessTable::Reread::everything) continue;
       if (!process.executables.empty()) readiness_.confirm();
       std::exchange(question.deliver, nullptr)(std::move(process));

@@ -81,6 +81,16 @@ std::uint64_t inode_of(const std::string& path) {
 
 }  // namespace
 
+std::optional<FileStamp> FileStamp::of(int folder, const std::string& path) {
+  struct statx facts{};
+  if (statx(folder, path.c_str(), AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID, &facts) != 0 ||
+      !S_ISREG(facts.stx_mode)) {
+    return std::nullopt;
+  }
+  return FileStamp{facts.stx_mnt_id, facts.stx_ino, facts.stx_size, facts.stx_ctime.tv_sec,
+                   facts.stx_ctime.tv_nsec};
+}
+
 std::string read_link(const std::string& path) {
   std::array<char, PATH_MAX> target;
   const ssize_t size = readlink(path.c_str(), target.data(), target.size());

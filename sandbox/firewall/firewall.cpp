@@ -1,13 +1,12 @@
 #include "sandbox/firewall/firewall.hpp"
 
-#include <memory>
 #include <stdexcept>
 
 #include <arpa/inet.h>
-#include <libmnl/libmnl.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 
+#include "base/netlink.hpp"
 #include "base/process.hpp"
 #include "sandbox/program.hpp"
 
@@ -44,19 +43,16 @@ void change_firewall(const std::string& script) {
 std::string list_table(const std::string& name) { return nft("list table inet " + name).output; }
 
 std::uint16_t firewall_generation() {
-  struct {
-    nlmsghdr head;
-    nfgenmsg body;
-  } message{{sizeof message, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETGEN, NLM_F_REQUEST}};
-  const std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> kernel(
-      mnl_socket_open2(NETLINK_NETFILTER, SOCK_CLOEXEC), mnl_socket_close);
+  NetlinkBatch question;
+  question.begin(NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETGEN, 0, nfgenmsg{});
   // The start of the answer has the low bits, which are enough.
-  if (!kernel || mnl_socket_sendto(kernel.get(), &message, sizeof message) < 0 ||
-      recv(mnl_socket_get_fd(kernel.get()), &message, sizeof message, 0) < 0 ||
-      message.head.nlmsg_type == NLMSG_ERROR) {
+  nfgenmsg answer{};
+  const auto keep = [&](std::string_view payload) {
+    payload.copy(reinterpret_cast<char*>(&answer), sizeof answer);
+  };
+  if (!question.send(open_netlink(NETLINK_NETFILTER).get(), keep))
     throw std::runtime_error("the kernel does not answer about its firewall: it needs nf_tables");
-  }
-  return ntohs(message.body.res_id);
+  return ntohs(answer.res_id);
 }
 
 }  // namespace postern

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
-#include "sandbox/native/steps.hpp"
+#include "sandbox/native/control.hpp"
 
 namespace postern::confine {
+
+class Claims;
 
 // Making one may copy this process, so it must come before any other thread, and before secrets
 // are fetched.
@@ -17,16 +20,18 @@ class Backend {
   // Nothing that ran in it is left afterwards.
   virtual ~Backend() = default;
 
-  // These three are called in this order. The sockets are in that of ProxySocket.
-  virtual std::vector<Descriptor> take_sockets() = 0;
-  virtual void trust(std::string_view ca_pem) = 0;
+  // Of the sandbox whose network the proxy serves.
+  virtual Control& control() = 0;
+  // Null where the host sees the callers itself.
+  virtual Claims* claims() { return nullptr; }
+
+  virtual void trust(std::string_view ca_pem) { control().channel().send(Word::trust, ca_pem); }
+  // Says which ports are forwarded from now on, where that takes more than the control's network.
+  virtual void forward(const std::set<std::uint16_t>& /*publish*/,
+                       const std::set<std::uint16_t>& /*host_ports*/) {}
   // Gives the command this process's standard input and output, and returns its wait status.
   // `when_ready` is called just before the command starts, and may throw to keep it from that.
   virtual int run(const FileGuard& guard, const std::function<void()>& when_ready) = 0;
-
-  // For any thread. It makes run() return, or throw.
-  virtual void end() const = 0;
-  virtual pid_t first_process() const = 0;
 };
 
 }  // namespace postern::confine

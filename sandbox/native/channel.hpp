@@ -12,6 +12,8 @@ namespace postern::confine {
 
 // In the order in which they are said.
 enum class Word : char {
+  streams,  // postern, to a container: these are the standard streams.
+  channel,  // The container: here is my sandbox's channel, and its terminal.
   mapped,   // postern: you have your user and group.
   sockets,  // The sandbox: here are the proxy's.
   trust,    // postern: this is the CA.

@@ -34,6 +34,8 @@ class FileGuard {
 
   // Returns when all is covered. The guard watches until `first_process` ends.
   void start(Descriptor mount_namespace, pid_t first_process) const;
+  // For the run's own files. It is removed at the end, even if postern is killed.
+  const fs::path& folder() const { return folder_; }
   // It hangs up if the guard is gone.
   int descriptor() const { return channel_.descriptor(); }
   // Once the sandbox has ended: what the user should know, as sentences without a full stop.

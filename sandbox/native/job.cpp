@@ -7,9 +7,7 @@
 #include <sys/wait.h>
 
 namespace postern::confine {
-namespace {
 
-// Lets a signal that is pending, or about to be, have its usual effect on this process.
 void suffer(int number, pid_t target) {
   sigset_t one;
   sigemptyset(&one);
@@ -19,8 +17,6 @@ void suffer(int number, pid_t target) {
   pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
   pthread_sigmask(SIG_BLOCK, &one, nullptr);
 }
-
-}  // namespace
 
 Descriptor catch_signals() {
   sigset_t wanted;
@@ -36,8 +32,16 @@ Descriptor catch_signals() {
   return signals;
 }
 
+std::optional<CaughtSignal> read_signal(const Descriptor& signals) {
+  signalfd_siginfo received{};
+  if (read(signals.get(), &received, sizeof received) != sizeof received) return std::nullopt;
+  const int number = static_cast<int>(received.ssi_signo);
+  return CaughtSignal{number,
+                      received.ssi_code == SI_KERNEL || number == SIGCONT || number == SIGTSTP};
+}
+
 // In a pipeline, another program may need the terminal, so the command gets it only on demand.
-Job::Job(pid_t command)
+LocalJob::LocalJob(pid_t command)
     : command_(command),
       foreground_(command),
       terminal_(open("/dev/tty", O_RDWR | O_CLOEXEC)),
@@ -45,32 +49,26 @@ Job::Job(pid_t command)
   lend_terminal();
 }
 
-Job::~Job() { take_terminal_back(); }
+LocalJob::~LocalJob() { take_terminal_back(); }
 
-void Job::lend_terminal() {
+void LocalJob::lend_terminal() {
   if (!wants_terminal_ || tcgetpgrp(terminal_.get()) != getpgrp()) return;
   has_terminal_ =
       tcsetpgrp(terminal_.get(), foreground_) == 0 || tcsetpgrp(terminal_.get(), command_) == 0;
 }
 
-bool Job::take_terminal_back() {
+bool LocalJob::take_terminal_back() {
   if (!std::exchange(has_terminal_, false)) return false;
   foreground_ = tcgetpgrp(terminal_.get());
   return tcsetpgrp(terminal_.get(), getpgrp()) == 0;
 }
 
-void Job::pass_on_signal(const Descriptor& signals) {
-  signalfd_siginfo received{};
-  if (read(signals.get(), &received, sizeof received) != sizeof received) return;
-  const int number = static_cast<int>(received.ssi_signo);
-  if (number == SIGCONT) lend_terminal();
-  // What the terminal sends, and job control, is meant for the whole group.
-  const bool is_for_group =
-      received.ssi_code == SI_KERNEL || number == SIGCONT || number == SIGTSTP;
-  kill(is_for_group ? -command_ : command_, number);
+void LocalJob::pass_on(CaughtSignal signal) {
+  if (signal.number == SIGCONT) lend_terminal();
+  kill(signal.is_for_group ? -command_ : command_, signal.number);
 }
 
-void Job::follow_stop(int signal) {
+void LocalJob::follow_stop(int signal) {
   if (!terminal_) return;
   const bool needs_terminal = signal == SIGTTIN || signal == SIGTTOU;
   wants_terminal_ |= needs_terminal;

@@ -1,6 +1,8 @@
 // Stands in for the command towards whoever started postern: signals, stops and the terminal.
 #pragma once
 
+#include <optional>
+
 #include <sys/types.h>
 
 #include "sandbox/native/system.hpp"
@@ -11,17 +13,35 @@ namespace postern::confine {
 // before any other thread.
 Descriptor catch_signals();
 
+struct CaughtSignal {
+  int number;
+  bool is_for_group;  // What the terminal sends, and job control, is meant for the whole group.
+};
+std::optional<CaughtSignal> read_signal(const Descriptor& signals);
+
+// Lets a signal that is pending, or about to be, have its usual effect on this process.
+void suffer(int number, pid_t target);
+
 class Job {
  public:
-  // `command` leads a process group in postern's session.
-  explicit Job(pid_t command);
+  Job() = default;
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  ~Job();
+  virtual ~Job() = default;
 
-  void pass_on_signal(const Descriptor& signals);
+  virtual void pass_on(CaughtSignal signal) = 0;
   // Returns when the command has been continued.
-  void follow_stop(int signal);
+  virtual void follow_stop(int signal) = 0;
+};
+
+class LocalJob final : public Job {
+ public:
+  // `command` leads a process group in postern's session.
+  explicit LocalJob(pid_t command);
+  ~LocalJob() override;
+
+  void pass_on(CaughtSignal signal) override;
+  void follow_stop(int signal) override;
 
  private:
   void lend_terminal();

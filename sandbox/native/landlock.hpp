@@ -4,6 +4,10 @@
 
 namespace postern::confine {
 
+constexpr std::string_view lacks_landlock =
+    "this kernel has no Landlock: it takes Linux 5.13, with 'landlock' in the boot parameter lsm=. "
+    "To go without, set 'landlock: {compatibility: best_effort}' in the policy";
+
 // 0 without Landlock. POSTERN_MAX_LANDLOCK_ABI lowers it, to show what an older kernel would do.
 int landlock_abi();
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <functional>
 
-#include <libmnl/libmnl.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/ip.h>
@@ -13,6 +12,7 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
 
+#include "base/netlink.hpp"
 #include "sandbox/native/port_watch.hpp"
 
 namespace postern::confine {
@@ -27,58 +27,23 @@ constexpr std::uint16_t transparent_port = 1;
 constexpr std::uint16_t dns_port = 53;
 constexpr const char* table_name = "postern";
 
-// Messages that go to the kernel in one piece. Running `ip` and `nft` would take longer than all
-// the rest of the start.
-class Batch {
- public:
-  template <class Body>
-  void begin(int type, int flags, const Body& body) {
-    message_ = mnl_nlmsg_put_header(message_ == nullptr ? bytes_.data()
-                                                        : mnl_nlmsg_get_payload_tail(message_));
-    message_->nlmsg_type = static_cast<std::uint16_t>(type);
-    message_->nlmsg_flags = static_cast<std::uint16_t>(NLM_F_REQUEST | flags);
-    *static_cast<Body*>(mnl_nlmsg_put_extra_header(message_, sizeof body)) = body;
-  }
-  void number(std::uint16_t type, std::uint32_t value) {
-    mnl_attr_put_u32(message_, type, htonl(value));
-  }
-  void text(std::uint16_t type, const char* value) { mnl_attr_put_strz(message_, type, value); }
-  template <class T>
-  void raw(std::uint16_t type, T value) {
-    mnl_attr_put(message_, type, sizeof value, &value);
-  }
-  void nest(std::uint16_t type, const std::function<void()>& fill) {
-    nlattr* start = mnl_attr_nest_start(message_, type);
-    fill();
-    mnl_attr_nest_end(message_, start);
-  }
-
-  // The kernel has acted by the time that send(2) returns, and answers only to report an error.
-  void send_on(const Descriptor& socket, std::string_view action) {
-    must(send(socket.get(), bytes_.data(),
-              static_cast<char*>(mnl_nlmsg_get_payload_tail(message_)) - bytes_.data(), 0),
-         action);
-    const ssize_t size = recv(socket.get(), bytes_.data(), bytes_.size(), MSG_DONTWAIT);
-    if (size > 0) must(mnl_cb_run(bytes_.data(), size, 0, 0, nullptr, nullptr), action);
-  }
-
- private:
-  alignas(nlmsghdr) std::array<char, 4096> bytes_{};
-  nlmsghdr* message_ = nullptr;
-};
+// Running `ip` and `nft` would take longer than all the rest of the start.
+void apply(const NetlinkBatch& batch, const Descriptor& socket, std::string_view action) {
+  if (!batch.send(socket.get())) must(-1, action);
+}
 
 Descriptor netlink(int family) {
-  return must_open(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, family), "open a netlink socket");
+  return must_open(open_netlink(family).release(), "open a netlink socket");
 }
 
 // ip link set lo up; ip address add 192.0.0.2 dev lo; ip route add default dev lo
 void route_all_to_loopback() {
-  Batch batch;
+  NetlinkBatch batch;
   batch.begin(RTM_NEWLINK, 0,
               ifinfomsg{.ifi_index = loopback_index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP});
   batch.begin(RTM_NEWADDR, NLM_F_CREATE,
               ifaddrmsg{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = loopback_index});
-  batch.number(IFA_LOCAL, own_address);
+  batch.big_endian(IFA_LOCAL, own_address);
   batch.begin(RTM_NEWROUTE, NLM_F_CREATE,
               rtmsg{.rtm_family = AF_INET,
                     .rtm_table = RT_TABLE_MAIN,
@@ -86,7 +51,7 @@ void route_all_to_loopback() {
                     .rtm_scope = RT_SCOPE_LINK,
                     .rtm_type = RTN_UNICAST});
   batch.raw(RTA_OIF, loopback_index);
-  batch.send_on(netlink(NETLINK_ROUTE), "set up the sandbox's loopback");
+  apply(batch, netlink(NETLINK_ROUTE), "set up the sandbox's loopback");
 }
 
 // Chromium takes a machine with nothing but loopback to be offline. Both ends of this pair stay
@@ -95,16 +60,16 @@ void route_all_to_loopback() {
 void add_idle_interface() {
   const Descriptor routing = netlink(NETLINK_ROUTE);
   constexpr std::string_view action = "add an interface";
-  Batch pair;
+  NetlinkBatch pair;
   pair.begin(RTM_NEWLINK, NLM_F_CREATE, ifinfomsg{});
   pair.text(IFLA_IFNAME, "eth0");
   pair.nest(IFLA_LINKINFO, [&] { pair.text(IFLA_INFO_KIND, "veth"); });
   try {
-    pair.send_on(routing, action);
+    apply(pair, routing, action);
   } catch (const std::system_error&) {
     return;  // The kernel has no veth, and nothing else needs it.
   }
-  Batch batch;
+  NetlinkBatch batch;
   for (const char* name : {"veth0", "eth0"}) {
     batch.begin(RTM_NEWLINK, 0, ifinfomsg{.ifi_flags = IFF_UP, .ifi_change = IFF_UP});
     batch.text(IFLA_IFNAME, name);
@@ -112,8 +77,8 @@ void add_idle_interface() {
   batch.begin(
       RTM_NEWADDR, NLM_F_CREATE,
       ifaddrmsg{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = if_nametoindex("eth0")});
-  batch.number(IFA_LOCAL, own_address);
-  batch.send_on(routing, action);
+  batch.big_endian(IFA_LOCAL, own_address);
+  apply(batch, routing, action);
 }
 
 // One nftables chain, on the way out.
@@ -128,8 +93,8 @@ class Chain {
     batch_.text(NFTA_CHAIN_NAME, table_name);
     batch_.text(NFTA_CHAIN_TYPE, "nat");
     batch_.nest(NFTA_CHAIN_HOOK, [&] {
-      batch_.number(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT);
-      batch_.number(NFTA_HOOK_PRIORITY, 0);
+      batch_.big_endian(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT);
+      batch_.big_endian(NFTA_HOOK_PRIORITY, 0);
     });
   }
 
@@ -142,33 +107,33 @@ class Chain {
       require(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, protocol), NFT_CMP_EQ, protocol);
       conditions();
       expression("immediate", [&] {
-        batch_.number(NFTA_IMMEDIATE_DREG, NFT_REG_1);
+        batch_.big_endian(NFTA_IMMEDIATE_DREG, NFT_REG_1);
         batch_.nest(NFTA_IMMEDIATE_DATA, [&] { batch_.raw(NFTA_DATA_VALUE, htons(port)); });
       });
-      expression("redir", [&] { batch_.number(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1); });
+      expression("redir", [&] { batch_.big_endian(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1); });
     });
   }
 
   template <class T>
   void require(nft_payload_bases header, std::uint32_t offset, nft_cmp_ops relation, T value) {
     expression("payload", [&] {
-      batch_.number(NFTA_PAYLOAD_DREG, NFT_REG_1);
-      batch_.number(NFTA_PAYLOAD_BASE, header);
-      batch_.number(NFTA_PAYLOAD_OFFSET, offset);
-      batch_.number(NFTA_PAYLOAD_LEN, sizeof value);
+      batch_.big_endian(NFTA_PAYLOAD_DREG, NFT_REG_1);
+      batch_.big_endian(NFTA_PAYLOAD_BASE, header);
+      batch_.big_endian(NFTA_PAYLOAD_OFFSET, offset);
+      batch_.big_endian(NFTA_PAYLOAD_LEN, sizeof value);
     });
     expression("cmp", [&] {
-      batch_.number(NFTA_CMP_SREG, NFT_REG_1);
-      batch_.number(NFTA_CMP_OP, relation);
+      batch_.big_endian(NFTA_CMP_SREG, NFT_REG_1);
+      batch_.big_endian(NFTA_CMP_OP, relation);
       batch_.nest(NFTA_CMP_DATA, [&] { batch_.raw(NFTA_DATA_VALUE, value); });
     });
   }
 
   void install(const Descriptor& socket) {
     mark(NFNL_MSG_BATCH_END);
-    batch_.send_on(socket,
-                   "redirect the sandbox's connections, which takes the kernel modules nf_tables, "
-                   "nft_chain_nat and nft_redir");
+    apply(batch_, socket,
+          "redirect the sandbox's connections, which takes the kernel modules nf_tables, "
+          "nft_chain_nat and nft_redir");
   }
 
  private:
@@ -184,7 +149,7 @@ class Chain {
     });
   }
 
-  Batch batch_;
+  NetlinkBatch batch_;
 };
 
 // udp dport 53 redirect to :53; tcp dport 53 redirect to :53

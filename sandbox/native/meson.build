@@ -1,8 +1,11 @@
 sources += files(
   'account.cpp',
+  'cgroup.cpp',
   'channel.cpp',
+  'control.cpp',
   'covers.cpp',
   'file_guard.cpp',
+  'folder_limit.cpp',
   'git_config.cpp',
   'git_dir_guard.cpp',
   'git_folder.cpp',

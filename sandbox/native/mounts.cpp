@@ -36,8 +36,8 @@ Descriptor tree_for(const fs::path& path, const GrantedPath& place) {
     case Kind::terminals: return fresh("devpts", "ptmxmode", "666");
     // On a mount without devices, nobody can open it.
     case Kind::hidden:
-      return fs::is_directory(path) ? fresh("tmpfs", "mode", "0") : copy_of("/dev/null");
-    default: return copy_of(place.source.empty() ? path : place.source);
+      return fs::is_directory(staged(path)) ? fresh("tmpfs", "mode", "0") : copy_of("/dev/null");
+    default: return copy_of(place.source_for(path));
   }
 }
 
@@ -92,7 +92,8 @@ void build_root(const View& view) {
   must(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
   for (const auto& [path, place] : view.places) {
     if (place.kind == Kind::hidden && !fs::exists(staged(path))) continue;
-    if (place.is_optional && !Descriptor(open_without_links(path, O_PATH))) continue;
+    if (place.is_optional && !Descriptor(open_without_links(place.source_for(path), O_PATH)))
+      continue;
     const Descriptor tree = tree_for(path, place);
     restrict_mount(tree, limits_of(place), AT_RECURSIVE);
     attach(tree, path);

@@ -1,11 +1,12 @@
-// The files that postern writes for a sandbox, and puts in place of the host's.
+// The files that postern writes for a sandbox, and puts in place of the system's.
 #pragma once
 
-#include "sandbox/native/steps.hpp"
+#include "sandbox/native/plan.hpp"
+#include "sandbox/native/trust_stores.hpp"
 
 namespace postern::confine {
 
 // Between build_root and enter_root.
-void add_own_files(const Plan& plan, std::string_view ca_pem);
+void add_own_files(const Plan& plan, const TrustFiles& trust);
 
 }  // namespace postern::confine

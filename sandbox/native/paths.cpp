@@ -86,6 +86,13 @@ bool make_folders_without_links(const fs::path& folder) {
   return mkdirat(parent.get(), folder.filename().c_str(), 0755) == 0 || errno == EEXIST;
 }
 
+void write_new_file(const fs::path& path, std::string_view text, unsigned mode) {
+  const Descriptor file =
+      must_open(open_without_links(path, O_WRONLY | O_CREAT | O_EXCL, 0600), "make", path);
+  must_write(file, text, path);
+  must(fchmod(file.get(), mode), "set the mode of", path);
+}
+
 int open_without_links(const fs::path& path, int flags, unsigned mode) {
   open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC),
                .mode = mode,

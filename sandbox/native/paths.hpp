@@ -36,6 +36,9 @@ std::vector<fs::path> matching(const fs::path& folder, const fs::path& pattern);
 // With its parents. It fails if there is a link on the way, and then errno says why.
 bool make_folders_without_links(const fs::path& folder);
 
+// Follows no link. Throws std::system_error, also if it exists.
+void write_new_file(const fs::path& path, std::string_view text, unsigned mode);
+
 // As open(2), but fails if there is a link on the way.
 int open_without_links(const fs::path& path, int flags, unsigned mode = 0);
 

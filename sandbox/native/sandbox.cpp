@@ -1,16 +1,10 @@
 #include "sandbox/native/sandbox.hpp"
 
-#include <array>
-#include <csignal>
 #include <fstream>
 
-#include <fmt/core.h>
-#include <poll.h>
-#include <sched.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "sandbox/native/job.hpp"
+#include "sandbox/native/own_files.hpp"
 
 namespace postern::confine {
 namespace {
@@ -33,71 +27,36 @@ std::string how_to_enable_namespaces() {
          "sandbox may withhold";
 }
 
-template <class Step>
-auto with_advice(const Step& step) {
+Control start_natively(const Plan& plan) {
+  const auto add_files = [&](std::string_view ca_pem) {
+    add_own_files(plan, trust_files_for(plan, ca_pem));
+  };
   try {
-    return step();
+    return Control(start_first_process(plan, add_files).channel);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(error.what() + how_to_enable_namespaces());
   }
 }
 
-pid_t start(const Plan& plan, std::pair<Channel, Channel>& ends) {
-  // Inherited as ignored, it would leave no status to wait for.
-  std::signal(SIGCHLD, SIG_DFL);
-  const Channel inner = std::move(ends.second);
-  const pid_t process = must(syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0),
-                             "make a user namespace");
-  if (process == 0) become_sandbox(plan, inner);
-  map_account(process, plan.account);
-  ends.first.send(Word::mapped);
-  return process;
-}
-
 }  // namespace
 
-Sandbox::Sandbox(const Plan& plan) : Sandbox(plan, Channel::make_pair()) {}
-
-Sandbox::Sandbox(const Plan& plan, std::pair<Channel, Channel> ends)
-    : first_process_(with_advice([&] { return start(plan, ends); })),
-      channel_(std::move(ends.first)),
-      signals_(catch_signals()) {}
+// The first process waits for the CA before it makes the command's, so the limits hold for that.
+Sandbox::Sandbox(const Plan& plan)
+    : control_(start_natively(plan)), cgroup_(plan.limits, control_.first_process()) {}
 
 Sandbox::~Sandbox() {
-  end();
-  waitpid(first_process_, nullptr, 0);
+  control_.end();
+  waitpid(control_.first_process(), nullptr, 0);
 }
-
-std::vector<Descriptor> Sandbox::take_sockets() {
-  return with_advice([&] { return channel_.expect(Word::sockets).descriptors; });
-}
-
-void Sandbox::trust(std::string_view ca_pem) { channel_.send(Word::trust, ca_pem); }
-
-void Sandbox::end() const { kill(first_process_, SIGKILL); }
 
 int Sandbox::run(const FileGuard& guard, const std::function<void()>& when_ready) {
-  Note ready = channel_.expect(Word::ready);
-  guard.start(std::move(ready.descriptors.at(0)), first_process_);
+  const pid_t command = control_.await_command(guard);
   when_ready();
-  Job job(ready.sender);
-  channel_.send(Word::go);
+  LocalJob job(command);
+  control_.channel().send(Word::go);
   let_go_of(STDIN_FILENO);
   let_go_of(STDOUT_FILENO);
-  while (true) {
-    std::array<pollfd, 3> events{{{signals_.get(), POLLIN, 0},
-                                  {channel_.descriptor(), POLLIN, 0},
-                                  {guard.descriptor(), 0, 0}}};
-    poll(events.data(), events.size(), -1);
-    if (events[2].revents != 0) kill(first_process_, SIGKILL);
-    if (events[0].revents != 0) job.pass_on_signal(signals_);
-    if (events[1].revents == 0) continue;
-    const auto note = channel_.receive();
-    if (!note) return W_EXITCODE(0, SIGKILL);
-    const int status = std::stoi(note->text);
-    if (!WIFSTOPPED(status)) return status;
-    job.follow_stop(WSTOPSIG(status));
-  }
+  return control_.follow(job, control_.channel(), guard);
 }
 
 }  // namespace postern::confine

@@ -1,7 +1,8 @@
-// A sandbox, from outside. steps.cpp has what happens inside. Failures throw std::runtime_error.
+// The native backend: namespaces on the host's own files. steps.cpp has what happens inside.
 #pragma once
 
 #include "sandbox/native/backend.hpp"
+#include "sandbox/native/cgroup.hpp"
 
 namespace postern::confine {
 
@@ -10,18 +11,12 @@ class Sandbox final : public Backend {
   explicit Sandbox(const Plan& plan);
   ~Sandbox() override;
 
-  std::vector<Descriptor> take_sockets() override;
-  void trust(std::string_view ca_pem) override;
+  Control& control() override { return control_; }
   int run(const FileGuard& guard, const std::function<void()>& when_ready) override;
-  void end() const override;
-  pid_t first_process() const override { return first_process_; }
 
  private:
-  Sandbox(const Plan& plan, std::pair<Channel, Channel> ends);
-
-  pid_t first_process_;
-  Channel channel_;
-  Descriptor signals_;
+  Control control_;
+  Cgroup cgroup_;
 };
 
 }  // namespace postern::confine

@@ -8,8 +8,10 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/process.hpp"
@@ -17,7 +19,6 @@
 #include "sandbox/native/landlock.hpp"
 #include "sandbox/native/loopback.hpp"
 #include "sandbox/native/mounts.hpp"
-#include "sandbox/native/own_files.hpp"
 #include "sandbox/native/socket_maker.hpp"
 #include "sandbox/native/system_calls.hpp"
 
@@ -30,14 +31,34 @@ void close_inherited_except(int kept) {
   must(close_range(kept + 1, ~0U, 0), "close descriptors");
 }
 
+void limit_each_process(const ResourceLimits& limits) {
+  for (const auto& [resource, most] : limits.per_process) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_max, most);
+    must(setrlimit(resource, &limit), "set a resource limit");
+  }
+}
+
+void take_terminal() {
+  const auto usual = std::signal(SIGTTOU, SIG_IGN);
+  must(tcsetpgrp(STDIN_FILENO, getpid()), "take the terminal");
+  std::signal(SIGTTOU, usual);
+}
+
 [[noreturn]] void execute_command(const Plan& plan) {
-  std::vector<std::string> words = plan.words;
+  std::vector<std::string> words = plan.launcher;
+  words.insert(words.end(), plan.words.begin() + (words.empty() ? 0 : 1), plan.words.end());
   std::vector<std::string> variables;
   variables.reserve(plan.environment.size());
   for (const auto& [name, value] : plan.environment)
     variables.push_back(fmt::format("{}={}", name, value));
   execvpe(plan.program.c_str(), pointers_to(words).data(), pointers_to(variables).data());
   const int error = errno;
+  if (error == ENOENT && !plan.program.has_parent_path()) {
+    fmt::print(stderr, "postern: {}: command not found in the image\n", printable(words.front()));
+    _exit(not_found);
+  }
   fmt::print(stderr, "postern: cannot start {}: {}; it and its interpreter need {}\n",
              printable(plan.program.native()), std::generic_category().message(error),
              plan.view.programs ? "a place in process.allow_exec"
@@ -83,9 +104,11 @@ Channel send_sockets(const Channel& postern) {
   return std::move(inner);
 }
 
-[[noreturn]] void take_steps(const Plan& plan, const Channel& postern) {
+[[noreturn]] void take_steps(const Plan& plan, const AddFiles& add_files, const Channel& postern) {
   // 1. Die with postern. The kernel then kills all else in this PID namespace.
   must(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the sandbox to postern");
+  for (int stream = 0; plan.streams && stream <= STDERR_FILENO; ++stream)
+    must(dup2(plan.streams->at(stream), stream), "give the command its streams");
   close_inherited_except(postern.descriptor());
   postern.expect(Word::mapped);
 
@@ -100,7 +123,7 @@ Channel send_sockets(const Channel& postern) {
   // 4. Move into a root in which only what was granted can be changed.
   const mode_t users_mask = umask(022);
   build_root(plan.view);
-  add_own_files(plan, postern.expect(Word::trust).text);
+  add_files(postern.expect(Word::trust).text);
   enter_root(plan.view);
   umask(users_mask);
 
@@ -108,29 +131,41 @@ Channel send_sockets(const Channel& postern) {
   if (const pid_t command = must(fork(), "start the command's process"))
     watch_over(command, postern, requests);
   must(setpgid(0, 0), "make a process group");
+  if (plan.takes_terminal) take_terminal();
 
   // 6. Give up for good: capabilities, the files that were not granted, and dangerous calls.
   drop_privileges(plan.account);
   if (plan.landlock_abi > 0) apply_landlock(plan.view, plan.landlock_abi);
-  filter_system_calls(plan.view.programs.has_value(), plan.allows_tracing);
+  filter_system_calls(plan.calls);
 
   // 7. Start, once the proxy is serving. The channel closes with that.
   const std::array mounts{
       must_open(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC), "open the mount namespace")};
   postern.send(Word::ready, "", mounts);
   postern.expect(Word::go);
+  limit_each_process(plan.limits);
   execute_command(plan);
 }
 
 }  // namespace
 
-void become_sandbox(const Plan& plan, const Channel& postern) {
-  try {
-    take_steps(plan, postern);
-  } catch (const std::exception& error) {
-    postern.send(Word::failed, error.what());
+FirstProcess start_first_process(const Plan& plan, const AddFiles& add_files) {
+  // Inherited as ignored, it would leave no status to wait for.
+  std::signal(SIGCHLD, SIG_DFL);
+  auto [outer, inner] = Channel::make_pair();
+  const pid_t process = must(syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0),
+                             "make a user namespace");
+  if (process == 0) {
+    try {
+      take_steps(plan, add_files, inner);
+    } catch (const std::exception& error) {
+      inner.send(Word::failed, error.what());
+    }
+    _exit(own_failure);
   }
-  _exit(own_failure);
+  map_account(process, plan.account);
+  outer.send(Word::mapped);
+  return {process, std::move(outer)};
 }
 
 void let_go_of(int stream) {

@@ -39,7 +39,7 @@ void check(int result) {
 
 }  // namespace
 
-void filter_system_calls(bool limits_programs, bool allows_tracing) {
+void filter_system_calls(const AllowedCalls& allowed) {
   const std::unique_ptr<void, void (*)(void*)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                       seccomp_release);
   const auto deny = [&](const char* name, int error, const std::vector<scmp_arg_cmp>& when = {}) {
@@ -50,7 +50,7 @@ void filter_system_calls(bool limits_programs, bool allows_tracing) {
   // Another architecture's calls have other numbers.
   check(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
   for (const char* name : forbidden) deny(name, EPERM);
-  if (!allows_tracing) {
+  if (!allowed.tracing) {
     for (const char* name : tracing) deny(name, EPERM);
   }
   for (const char* name : opaque) deny(name, ENOSYS);
@@ -63,7 +63,8 @@ void filter_system_calls(bool limits_programs, bool allows_tracing) {
   for (const char* name : {"socket", "socketpair"})
     deny(name, EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK}});
   // A file in memory lies on no mount and under no Landlock rule.
-  if (limits_programs) deny("memfd_create", ENOSYS);
+  if (!allowed.files_in_memory) deny("memfd_create", ENOSYS);
+  if (!allowed.unix_sockets) deny("socket", EACCES, {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_UNIX}});
   check(seccomp_load(filter.get()));
 }
 

@@ -12,6 +12,7 @@
 #include <pwd.h>
 
 #include "base/text.hpp"
+#include "config/sandbox.hpp"
 #include "sandbox/native/paths.hpp"
 
 namespace postern::confine {
@@ -43,20 +44,19 @@ std::string with_entry(const fs::path& file, const std::string& entry) {
 
 // Java and ssh take the home from here and not from $HOME, and an account that a directory service
 // holds would have no name at all.
-void add_account(const Account& account, std::string_view home, SystemFiles& files) {
+void add_account(const Account& account, std::string_view home, bool has_image,
+                 SystemFiles& files) {
   const std::string spare_name = fmt::format("user{}", account.user);
   const passwd* user = getpwuid(account.user);
   if (home.find_first_of(":\n") == std::string_view::npos) {
-    const std::string entry =
+    files["/etc/passwd"] =
         fmt::format("{}:x:{}:{}:{}:{}:{}", user != nullptr ? user->pw_name : spare_name,
                     account.user, account.group, user != nullptr ? user->pw_gecos : "", home,
-                    user != nullptr ? user->pw_shell : "/bin/sh");
-    files["/etc/passwd"] = with_entry("/etc/passwd", entry);
+                    user != nullptr && !has_image ? user->pw_shell : "/bin/sh");
   }
   const group* own = getgrgid(account.group);
-  files["/etc/group"] = with_entry(
-      "/etc/group",
-      fmt::format("{}:x:{}:", own != nullptr ? own->gr_name : spare_name, account.group));
+  files["/etc/group"] =
+      fmt::format("{}:x:{}:", own != nullptr ? own->gr_name : spare_name, account.group);
 }
 
 bool is_pinned(const Snapshot& snapshot, const std::string& name) {
@@ -122,11 +122,17 @@ SystemFiles system_files_for(const Snapshot& snapshot, const Account& account,
                              std::string_view home) {
   SystemFiles files{{"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
                     {"/etc/hosts", hosts_file(snapshot)}};
-  add_account(account, home, files);
+  add_account(account, home, sandbox_settings(snapshot.settings).has_image(), files);
+  return files;
+}
+
+void complete_system_files(SystemFiles& files) {
+  for (const char* name : {"/etc/passwd", "/etc/group"}) {
+    if (files.contains(name)) files[name] = with_entry(name, files[name]);
+  }
   // Root's own sandbox sees root as the owner, and must not be shown what only root may read.
   if (geteuid() != 0) add_ssh_includes(text_of("/etc/ssh/ssh_config"), files);
   add_chromium_flags(files);
-  return files;
 }
 
 }  // namespace postern::confine

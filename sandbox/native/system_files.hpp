@@ -11,8 +11,11 @@ namespace postern::confine {
 
 using SystemFiles = std::map<fs::path, std::string>;
 
-// `home` is the command's $HOME.
+// What only the host knows. Of /etc/passwd and /etc/group that is the account's own line. `home` is
+// the command's $HOME.
 SystemFiles system_files_for(const Snapshot& snapshot, const Account& account,
                              std::string_view home);
+// Adds what comes from this process's own /etc, which is the one that the sandbox will see.
+void complete_system_files(SystemFiles& files);
 
 }  // namespace postern::confine

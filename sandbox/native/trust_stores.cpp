@@ -12,8 +12,6 @@
 #include <openssl/pem.h>
 #include <sys/wait.h>
 
-#include "sandbox/native/installation.hpp"
-
 namespace postern::confine {
 namespace {
 
@@ -86,30 +84,6 @@ void keep_nss_database(const std::string& certificate, const fs::path& kept) {
   fs::remove_all(draft, error);
 }
 
-}  // namespace
-
-std::set<fs::path> java_trust_stores(const View& view) {
-  std::vector<fs::path> homes = matching("/usr/lib/jvm", "*");
-  std::ranges::move(matching("/opt", "*"), std::back_inserter(homes));
-  if (const char* chosen = secure_getenv("JAVA_HOME")) homes.emplace_back(chosen);
-  if (const auto java = find_program("java")) homes.push_back(*java / "../..");
-  for (const auto& [path, place] : view.places) {
-    if (place.access == GrantedPath::Access::read)
-      homes.push_back(path.filename() == "lib" ? path.parent_path() : path);
-  }
-  std::set<fs::path> stores;
-  for (const auto& home : homes) {
-    for (const char* name :
-         {"lib/security/cacerts", "jre/lib/security/cacerts", "lib/jvm/lib/security/cacerts"}) {
-      const auto found = resolve(home / name);
-      if (found && view.shows_host(found->path, GrantedPath::Access::read) &&
-          !view.shows_host(found->path, GrantedPath::Access::write))
-        stores.insert(found->path);
-    }
-  }
-  return stores;
-}
-
 // JKS, which every Java reads. OpenSSL 3.0 cannot mark the entries of a PKCS #12 file as trusted.
 std::string to_java_keystore(std::string_view pem) {
   constexpr std::uint32_t magic = 0xfeed'feed;
@@ -135,24 +109,42 @@ std::string to_java_keystore(std::string_view pem) {
   return store.append(digest.begin(), digest.end());
 }
 
+// Empty if NSS made none. `cache` keeps one for each CA, since making it takes a while.
+NamedTexts nss_database_for(std::string_view ca_pem, const fs::path& cache) {
+  const auto chain = certificates_in(ca_pem);
+  if (chain.empty()) return {};
+  const fs::path kept = cache / fmt::format("v1-{:016x}", std::hash<std::string>()(chain.front()));
+  if (std::error_code error; !fs::exists(kept, error)) keep_nss_database(chain.front(), kept);
+  NamedTexts files;
+  for (const char* name : {"cert9.db", "key4.db"}) {
+    auto text = read_whole(kept / name);
+    if (!text) return {};
+    files[name] = std::move(*text);
+  }
+  return files;
+}
+
+}  // namespace
+
 bool has_nss() {
   return std::ranges::any_of(
       std::array{"lib/*-linux-gnu/libnss3.so", "lib64/libnss3.so", "lib/libnss3.so"},
       [](const char* pattern) { return !matching("/usr", pattern).empty(); });
 }
 
-bool copy_nss_database(std::string_view ca_pem, const fs::path& cache, const fs::path& folder) {
-  const auto chain = certificates_in(ca_pem);
-  if (chain.empty()) return false;
-  const fs::path kept = cache / fmt::format("v1-{:016x}", std::hash<std::string>()(chain.front()));
-  std::error_code error;
-  if (!fs::exists(kept, error)) keep_nss_database(chain.front(), kept);
-  for (const char* name : {"cert9.db", "key4.db"}) {
-    if (!fs::copy_file(kept / name, folder / name, error)) return false;
-    // The command may be another user.
-    fs::permissions(folder / name, fs::perms{0666}, error);
-  }
-  return true;
+TrustFiles trust_files_for(const Plan& plan, std::string_view ca_pem) {
+  const std::string bundle = std::string(ca_pem) + read_whole(plan.system_roots).value_or("");
+  TrustFiles files{{{trust_file::ca, std::string(ca_pem)},
+                    {trust_file::apt, fmt::format("Acquire::https::CaInfo \"{}/{}\";\n", own_folder,
+                                                  trust_file::bundle)},
+                    {trust_file::bundle, bundle},
+                    {java_keystore, to_java_keystore(bundle)}}};
+  if (plan.nss_database.empty()) return files;
+  files.nss = nss_database_for(ca_pem, plan.nss_cache);
+  if (files.nss.empty())
+    fmt::print(stderr,
+               "postern: warning: NSS made no database, so Chromium will not trust the CA\n");
+  return files;
 }
 
 }  // namespace postern::confine

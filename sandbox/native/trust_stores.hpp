@@ -1,22 +1,21 @@
-// For the clients that read neither a variable nor the system's bundle: Java, and Chromium.
+// The CA in each form that clients read: PEM, Java's keystore, and the NSS database of Chromium.
 #pragma once
 
-#include "sandbox/native/view.hpp"
+#include "sandbox/native/plan.hpp"
 
 namespace postern::confine {
 
-// Under a home. Chromium takes the user's own roots from it.
-constexpr std::string_view nss_folder = ".pki/nssdb";
+constexpr std::string_view nss_folder = ".pki/nssdb";  // In the home.
+constexpr std::string_view java_keystore = "cacerts";
 
-// The `cacerts` files of the Java installations that the view shows, and that cannot be written.
-std::set<fs::path> java_trust_stores(const View& view);
-// These certificates as a keystore, with Java's usual password.
-std::string to_java_keystore(std::string_view pem);
+using NamedTexts = std::map<fs::path, std::string>;
 
-// Whether the host has NSS, without which it has no Chromium.
+struct TrustFiles {
+  NamedTexts own;  // For `own_folder`.
+  NamedTexts nss;  // For the plan's `nss_database`.
+};
+
 bool has_nss();
-// Fills `folder` with a database that trusts the CA. It is made once, and then kept in `cache`.
-// There must be no other thread. False if NSS could not make one.
-bool copy_nss_database(std::string_view ca_pem, const fs::path& cache, const fs::path& folder);
+TrustFiles trust_files_for(const Plan& plan, std::string_view ca_pem);
 
 }  // namespace postern::confine

@@ -57,11 +57,7 @@ class Planner {
   View plan() && {
     view_.working_folder = request_.working_folder;
     view_.places["/"] = request_.is_sealed ? GrantedPath{Kind::empty, Access::list} : GrantedPath{};
-    if (request_.has_system) {
-      for (const char* folder : system_folders) offer(folder);
-    } else {
-      for (const char* folder : baseline_folders) offer(folder);
-    }
+    if (!request_.has_image) offer_system();
     grant_named_paths();
     add_own_places();
     add_toolchains();
@@ -97,6 +93,14 @@ class Planner {
     if (!found) return;
     view_.links.insert(found->links.begin(), found->links.end());
     if (!shows_host(found->path, Access::read)) add(*found, Access::read);
+  }
+
+  void offer_system() {
+    if (request_.has_system) {
+      for (const char* folder : system_folders) offer(folder);
+    } else {
+      for (const char* folder : baseline_folders) offer(folder);
+    }
   }
 
   std::vector<Resolved> existing(const std::vector<fs::path>& paths) {
@@ -238,9 +242,9 @@ class Planner {
   }
 
   void limit_programs() {
-    if (request_.allow_exec.empty()) return;
+    if (!request_.allow_exec) return;
     auto& programs = view_.programs.emplace();
-    for (const auto& found : existing(request_.allow_exec)) {
+    for (const auto& found : existing(*request_.allow_exec)) {
       refuse_planted_links(found);
       offer(found.path);
       view_.links.insert(found.links.begin(), found.links.end());
@@ -249,6 +253,7 @@ class Planner {
       programs.push_back(found.path);
       (shows_host(found.path, Access::write) ? writable_code_ : code_).push_back(found.path);
     }
+    if (request_.has_image) return;
     std::vector<fs::path> libraries(library_folders.begin(), library_folders.end());
     std::ranges::copy_if(installation_, std::back_inserter(libraries), [](const fs::path& path) {
       return path.filename() != "bin" && fs::is_directory(path);
@@ -298,7 +303,9 @@ class Planner {
 
   const ViewRequest& request_;
   std::vector<fs::path> installation_ =
-      installation_of(request_.program, request_.user_home, request_.untrusted);
+      request_.program.empty()
+          ? std::vector<fs::path>()
+          : installation_of(request_.program, request_.user_home, request_.untrusted);
   View view_;
   std::vector<fs::path> named_;  // By the policy or a flag.
   std::vector<fs::path> writable_;
@@ -316,6 +323,10 @@ const std::pair<const fs::path, GrantedPath>& View::place_of(fs::path path) cons
 bool View::shows_host(const fs::path& path, Access least) const {
   const GrantedPath& place = place_of(path).second;
   return (place.kind == Kind::host || place.kind == Kind::device) && place.access >= least;
+}
+
+bool is_standard_device(const fs::path& path) {
+  return std::ranges::count(devices, path.native()) > 0;
 }
 
 View plan_view(const ViewRequest& request) { return Planner(request).plan(); }

@@ -30,6 +30,8 @@ struct GrantedPath {
   fs::path source;  // On the host, if that is another path.
   bool maps_code = true;
   bool is_optional = false;  // It is left out if it has gone by the time of the start.
+
+  const fs::path& source_for(const fs::path& path) const { return source.empty() ? path : source; }
 };
 
 struct View {
@@ -48,6 +50,7 @@ struct View {
 struct ViewRequest {
   bool is_sealed = false;
   bool has_system = false;  // The system's folders, for want of a filesystem_policy.
+  bool has_image = false;   // The system and its programs come from that, and not from the host.
   fs::path working_folder;
   fs::path user_home;
   fs::path kept_home;  // The host's folder for `private_home`. Empty for none.
@@ -57,11 +60,14 @@ struct ViewRequest {
   Toolchains toolchains;
   std::vector<fs::path> read;
   std::vector<fs::path> write;
-  std::vector<fs::path> allow_exec;
+  std::optional<std::vector<fs::path>> allow_exec;
   // These hold whatever is granted.
   std::vector<fs::path> secret;
   std::vector<fs::path> unchangeable;
 };
+
+// Whether every sandbox has it.
+bool is_standard_device(const fs::path& path);
 
 // Throws std::runtime_error.
 View plan_view(const ViewRequest& request);

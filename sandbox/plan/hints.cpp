@@ -33,7 +33,7 @@ class MissedPaths {
       : plan_(plan), folder_(plan.view.working_folder) {}
 
   std::vector<std::string> find() && {
-    check(plan_.program, "the command");
+    if (!plan_.program.empty()) check(plan_.program, "the command");
     for (const auto& word : plan_.words) check_text(word, "the command");
     if (plan_.view.shows_host(folder_, Access::read)) {
       for (const char* name : manifests) check_text(start_of(folder_ / name), name);

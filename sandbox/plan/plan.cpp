@@ -14,6 +14,9 @@
 #include "sandbox/native/landlock.hpp"
 #include "sandbox/native/trust_stores.hpp"
 #include "sandbox/placeholders.hpp"
+#include "sandbox/plan/capsule_grants.hpp"
+#include "sandbox/plan/image_grants.hpp"
+#include "sandbox/plan/wasi.hpp"
 #include "sandbox/project/exposed_secrets.hpp"
 
 namespace postern {
@@ -37,43 +40,70 @@ bool is_sealed(const Confinement& confinement, const RunRequest& run) {
 
 // A path in the file that `init` wrote is relative to the project, since that file's own folder is
 // hidden from every sandbox.
-std::vector<fs::path> paths_of(const std::vector<std::string>& in_policy,
-                               const std::vector<fs::path>& in_settings, const Project& project) {
+void add_configured(const std::vector<fs::path>& configured, const Project& project,
+                    std::vector<fs::path>& paths) {
   const std::string own_folder = project.config_file().parent_path() / "";
-  std::vector<fs::path> paths(in_policy.begin(), in_policy.end());
-  for (const fs::path& path : in_settings) {
+  for (const fs::path& path : configured) {
     paths.push_back(path.native().starts_with(own_folder)
                         ? project.folder / path.native().substr(own_folder.size())
                         : fs::absolute(path));
   }
-  return paths;
 }
 
-confine::ViewRequest granted_by(const Confinement& confinement, const SandboxSettings& sandbox,
-                                const RunRequest& run) {
-  confine::ViewRequest request{
-      .is_sealed = is_sealed(confinement, run),
-      .has_system = !confinement.include_workdir && confinement.read_only.empty() &&
-                    confinement.read_write.empty(),
-      .working_folder = fs::current_path(),
-      .user_home = user_home(),
-      .program = run.program,
-      .read = paths_of(confinement.read_only, sandbox.read, run.project),
-      .write = paths_of(confinement.read_write, sandbox.write, run.project),
-      .allow_exec = {confinement.allow_exec.begin(), confinement.allow_exec.end()}};
-  if (!confinement.include_workdir.value_or(request.has_system)) return request;
-  const auto is_working_folder = [&](const fs::path& path) {
+void grant_working_folder(const fs::path& folder, confine::ViewRequest& request) {
+  const auto is_that_folder = [&](const fs::path& path) {
     std::error_code absent;
-    return fs::equivalent(path, request.working_folder, absent);
+    return fs::equivalent(path, folder, absent);
   };
-  if (confine::is_within(request.user_home, request.working_folder) &&
-      std::ranges::none_of(request.write, is_working_folder)) {
+  if (confine::is_within(request.user_home, folder) &&
+      std::ranges::none_of(request.write, is_that_folder)) {
     throw std::runtime_error(
         "the working folder holds your whole home, keys and all: start from a project's folder, or "
         "grant it with --write .");
   }
-  request.write.push_back(request.working_folder);
+  request.write.push_back(folder);
+}
+
+// What is granted of an image goes into the plan, with the warnings.
+confine::ViewRequest granted_by(const Confinement& confinement, const SandboxSettings& sandbox,
+                                const RunRequest& run, confine::Plan& plan) {
+  confine::ViewRequest request{
+      .is_sealed = is_sealed(confinement, run) || sandbox.backend != BackendKind::native,
+      .has_system = !confinement.include_workdir && confinement.read_only.empty() &&
+                    confinement.read_write.empty(),
+      .has_image = sandbox.has_image(),
+      .working_folder = fs::current_path(),
+      .user_home = user_home(),
+      .program = run.program,
+      .read = {confinement.read_only.begin(), confinement.read_only.end()},
+      .write = {confinement.read_write.begin(), confinement.read_write.end()}};
+  if (!confinement.allow_exec.empty())
+    request.allow_exec.emplace(confinement.allow_exec.begin(), confinement.allow_exec.end());
+  if (sandbox.capsule)
+    add_capsule_grants(*sandbox.capsule, run.words.front(), request, plan.view.warnings);
+  if (request.has_image) {
+    plan.image = {request.has_system, take_image_paths(request.read, request),
+                  take_image_paths(request.write, request)};
+    if (request.allow_exec) plan.image.allow_exec = take_image_paths(*request.allow_exec, request);
+  }
+  add_configured(sandbox.read, run.project, request.read);
+  add_configured(sandbox.write, run.project, request.write);
+  if (confinement.include_workdir.value_or(request.has_system))
+    grant_working_folder(sandbox.capsule ? scope_of(*sandbox.capsule) : request.working_folder,
+                         request);
   return request;
+}
+
+void grant_wasi_module(const fs::path& module, confine::ViewRequest& request, confine::Plan& plan) {
+  auto& folders = plan.wasi_folders.emplace();
+  for (const auto* grants : {&request.read, &request.write, &plan.image.read, &plan.image.write}) {
+    for (const fs::path& path : *grants) {
+      if (std::error_code absent; fs::is_directory(path, absent))
+        folders.push_back(fs::canonical(path));
+    }
+  }
+  if (!confine::is_within_any(fs::canonical(module), folders))
+    request.read.push_back(fs::absolute(module));
 }
 
 std::vector<fs::path> untrusted_folders(const confine::ViewRequest& request,
@@ -149,6 +179,15 @@ Environment environment_for(const Snapshot& snapshot, const confine::ViewRequest
       chosen.emplace(name, value);
   }
   for (const auto& [name, value] : request.toolchains.variables) chosen[name] = value;
+  const auto& capsule = sandbox_settings(snapshot.settings).capsule;
+  std::erase_if(chosen, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    // These name the host's programs and locales.
+    const bool is_the_hosts =
+        name.starts_with("LC_") || list_has("PATH,SHELL,EDITOR,PAGER,LANG,LANGUAGE", name);
+    return (request.has_image && is_the_hosts) ||
+           (capsule && capsule->stripped_variables.matches(name));
+  });
   chosen["HOME"] = request.kept_home.empty() ? request.user_home : confine::private_home;
   chosen["PWD"] = request.working_folder;
   for (auto& [name, value] : workload_environment(snapshot.workloads.front(), confine::own_folder))
@@ -183,6 +222,15 @@ void refuse_folders_as_streams() {
   }
 }
 
+void go_without_landlock(const confine::Plan& plan, confine::ViewRequest& request,
+                         std::vector<std::string>& warnings) {
+  if (plan.needs_landlock) throw std::runtime_error(std::string(confine::lacks_landlock));
+  request.is_sealed = true;
+  warnings.emplace_back(
+      "this kernel has no Landlock, so it is dropped: only the sealed class's mounts guard the "
+      "files");
+}
+
 void hand_home_to(const confine::Account& account, const fs::path& home) {
   for (const auto& path : {home, home / ".gitconfig"}) {
     if (lchown(path.c_str(), account.user, account.group) != 0 && errno != ENOENT)
@@ -201,7 +249,7 @@ bool allows_tracing(const Snapshot& snapshot) {
   for (const auto& ceiling : snapshot.workloads.front().ceilings) {
     if (std::ranges::any_of(ceiling->entries(), pins_content)) return false;
   }
-  return policy.confinement().allow_exec.empty() &&
+  return policy.confinement().allow_exec.empty() && !sandbox_settings(snapshot.settings).capsule &&
          std::ranges::none_of(policy.entries(), pins_content) &&
          !(inference && std::ranges::any_of(inference->gate->entries(), pins_content));
 }
@@ -209,30 +257,26 @@ bool allows_tracing(const Snapshot& snapshot) {
 confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
   refuse_folders_as_streams();
   const Confinement& confinement = snapshot.workloads.front().policy->confinement();
+  const SandboxSettings& sandbox = sandbox_settings(snapshot.settings);
   confine::Plan plan{.program = run.program,
                      .words = run.words,
                      .account = confine::account_for(confinement),
+                     .limits = sandbox.limits,
                      .system_roots = run.system_roots,
                      .landlock_abi = confine::landlock_abi(),
-                     .allows_tracing = allows_tracing(snapshot),
+                     .needs_landlock = !confinement.landlock_best_effort.value_or(false),
                      .nss_cache = snapshot.settings.state_dir / "nss",
                      .user_home = user_home()};
-  auto request = granted_by(confinement, sandbox_settings(snapshot.settings), run);
-  std::vector<std::string> warnings;
-  if (plan.landlock_abi == 0) {
-    if (!confinement.landlock_best_effort.value_or(false)) {
-      throw std::runtime_error(
-          "this kernel has no Landlock: it takes Linux 5.13, with 'landlock' in the boot parameter "
-          "lsm=. To go without, set 'landlock: {compatibility: best_effort}' in the policy");
-    }
-    request.is_sealed = true;
-    warnings.emplace_back(
-        "this kernel has no Landlock, so it is dropped: only the sealed class's mounts guard the "
-        "files");
-  }
+  auto request = granted_by(confinement, sandbox, run, plan);
+  if (run.is_wasi) grant_wasi_module(run.words.front(), request, plan);
+  plan.calls = {.tracing = allows_tracing(snapshot),
+                .files_in_memory = !request.allow_exec,
+                .unix_sockets = !sandbox.capsule || sandbox.capsule->allows_unix_sockets};
+  std::vector<std::string> warnings = std::move(plan.view.warnings);
+  if (plan.landlock_abi == 0) go_without_landlock(plan, request, warnings);
   if (request.has_system) request.kept_home = run.project.open_home(snapshot.settings.state_dir);
   request.untrusted = untrusted_folders(request, run.project);
-  if (request.has_system)
+  if (request.has_system && !request.has_image)
     request.toolchains = confine::find_toolchains(request.user_home, request.untrusted);
   add_home_files(request, plan.account);
   if (request.has_system && plan.account.is_other_user)
@@ -245,14 +289,16 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
         "process.run_as_user");
   }
   plan.environment = environment_for(snapshot, request);
-  plan.guard = confine::plan_guard(request, sandbox_settings(snapshot.settings).hide,
-                                   run.project.folder, snapshot.settings.state_dir);
+  plan.guard =
+      confine::plan_guard(request, sandbox.hide, run.project.folder, snapshot.settings.state_dir);
   const auto home = std::ranges::find(plan.environment, "HOME", &Variable::name);
   plan.system_files = confine::system_files_for(snapshot, plan.account, home->value);
+  if (!request.has_image) confine::complete_system_files(plan.system_files);
   plan.view = confine::plan_view(request);
+  if (run.is_wasi && !request.has_image) launch_by(run.program, plan);
   add_nss_database(request, plan);
   // gdb writes to /proc/PID/mem. With root's id, a command could write to /proc/sys as well.
-  if (plan.allows_tracing && (geteuid() != 0 || plan.account.is_other_user))
+  if (plan.calls.tracing && (geteuid() != 0 || plan.account.is_other_user))
     plan.view.places["/proc"].access = confine::GrantedPath::Access::write;
   plan.secrets = request.secret;
   std::ranges::move(warnings, std::back_inserter(plan.view.warnings));

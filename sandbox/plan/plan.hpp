@@ -1,7 +1,7 @@
 // From the policy and the configuration to what a sandbox is given.
 #pragma once
 
-#include "sandbox/native/steps.hpp"
+#include "sandbox/native/plan.hpp"
 #include "sandbox/project/project.hpp"
 
 namespace postern {
@@ -9,7 +9,9 @@ namespace postern {
 // What one run adds to its snapshot.
 struct RunRequest {
   Project project;
+  // On the host: the command, or a WASI module's runtime. Empty where an image has it.
   std::filesystem::path program;
+  bool is_wasi = false;
   std::vector<std::string> words;          // The command, with its arguments.
   std::optional<Containment> containment;  // None for the policy's.
   std::filesystem::path system_roots;      // The host's bundle of root certificates.

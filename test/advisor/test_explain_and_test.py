@@ -156,7 +156,7 @@ def test_identity_off_ignores_the_binary_as_the_server_does():
 
 
 def test_the_manual_shows_what_the_commands_print():
-    page = (ROOT / "docs" / "policy-testing.md").read_text()
+    page = (ROOT / "docs" / "reference/policy-testing.md").read_text()
     Path("policy.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
     Path("cases.jsonl").write_text(re.search(r"```json\n(.*?)```", page, re.S)[1])
     examples = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", page, re.M)

@@ -8,7 +8,7 @@ from support.manual import blocks
 import lab.postern
 from lab.postern import BINARY, ROOT
 
-PAGE = "adding-a-filter.md"
+PAGE = "inside/adding-a-filter.md"
 
 
 def commands_of_the_build():

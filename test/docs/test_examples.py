@@ -41,7 +41,7 @@ def test_every_yaml_example_is_valid(tmp_path):
     faults = []
     # A recipe is neither a policy nor a configuration.
     for page in sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/reference/recipes.md"}):
-        for text in blocks(page.name, "yaml"):
+        for text in blocks(page, "yaml"):
             if example := yaml.safe_load(text.replace("5f2b...", "5f2b" * 16)):
                 is_policy, whole = as_whole_file(example)
                 (tmp_path / "it.yaml").write_text(yaml.safe_dump(whole))
@@ -83,7 +83,7 @@ def terminal(lab):
 
 def test_from_a_first_policy_to_a_refusal_and_on_to_a_rule(lab, terminal):
     origin = Origin(lab, names=("api.github.com", "example.com"))
-    page = "getting-started.md"
+    page = "guides/laptop.md"
     terminal.save("policy.yaml", blocks(page, "yaml")[0])
     said = terminal.type(commands(page, "Write a policy")[0])
     assert said.startswith("ok: 1 entry") and "deny (no_rule_matched)" in said
@@ -93,7 +93,7 @@ def test_from_a_first_policy_to_a_refusal_and_on_to_a_rule(lab, terminal):
     assert 'reason="no_rule_matched"' in said and 'reason="host_not_allowed"' in said
     assert [seen.method for seen in origin.requests] == ["GET"]
 
-    said = terminal.type(blocks("operating.md", "sh")[0])
+    said = terminal.type(blocks("reference/operating.md", "sh")[0])
     assert "2 refused or audited" in said and "\nreloaded\n" in said
     terminal.type(client)
     assert [seen.method for seen in origin.requests] == ["GET", "GET", "POST", "GET"]
@@ -101,14 +101,14 @@ def test_from_a_first_policy_to_a_refusal_and_on_to_a_rule(lab, terminal):
 
 def test_a_first_model_call(lab, terminal):
     Origin(lab, answer, names=(), port=8080, tls=False, address="127.0.0.1", where=lab.host)
-    terminal.save("postern.yaml", blocks("inference.md", "yaml")[0])
-    server, client = blocks("inference.md", "sh")[0].split("\n", 1)
+    terminal.save("postern.yaml", blocks("reference/inference.md", "yaml")[0])
+    server, client = blocks("reference/inference.md", "sh")[0].split("\n", 1)
     terminal.serve(server)
     assert TEXT in terminal.type(client)
 
 
 def test_a_first_dns_query(terminal):
     terminal.save("policy.yaml", "version: 1\n")
-    server, client = blocks("dns.md", "sh")[0].split("\n", 1)
+    server, client = blocks("reference/dns.md", "sh")[0].split("\n", 1)
     terminal.serve(server)
     assert terminal.type(client).split(".")[0] in ("28", "29")

@@ -125,7 +125,7 @@ class Site:
 
     def build_posterns_image(self):
         self.must("mkdir build; ln -s /usr/local/bin/postern build")
-        script = commands("sidecar.md", "The image")[0]
+        script = commands("reference/sidecar.md", "The image")[0]
         self.must(script.replace("docker", self.engine.split()[-1]))
 
     def check_policy(self, shell, records):

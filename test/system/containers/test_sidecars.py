@@ -38,7 +38,7 @@ def check_sidecar(site, shell, postern, gateway):
 
 def by_hand(site, box_flags=""):
     """Starts the sidecar, and returns the command that runs the agent."""
-    start, run = (one.replace("docker", site.engine) for one in commands("sidecar.md", "By hand"))
+    start, run = (one.replace("docker", site.engine) for one in commands("reference/sidecar.md", "By hand"))
     return start.replace("--name box", f"--name box {box_flags}"), run.strip()
 
 
@@ -69,7 +69,7 @@ def test_a_sidecar_made_by_hand_holds_only_with_the_manuals_flags(lab, engine):
 def test_a_sidecar_works_under_rootless_podman(lab):
     site = Site(lab, "podman")
     site.build_posterns_image()
-    site.must(commands("podman.md", "Rootless")[0])
+    site.must(commands("reference/podman.md", "Rootless")[0])
     start, run = by_hand(site)
     site.must(start)
     assert site.must(run) == "ok"
@@ -117,7 +117,7 @@ def test_the_pod_runs_under_kube_play(lab):
     site.must("postern check shipped.yaml")
     config_map["data"]["policy.yaml"] = POLICY
     manifest.write_text(yaml.safe_dump_all([config_map, pod]))
-    site.must(commands("podman.md", "A pod")[0])
+    site.must(commands("reference/podman.md", "A pod")[0])
     wait_until_ready(site, "agent-postern")
     check_sidecar(site, "sudo podman exec -i agent-agent sh", "agent-postern", "10.88.0.1")
     site.must("sudo podman pod stop --time 0 agent; sudo podman pod start agent")
@@ -162,7 +162,7 @@ def test_the_kustomize_component_shuts_in_every_container_of_a_deployment(lab):
     example = site.path("deploy/kubernetes/example")
     site.must("postern check deploy/kubernetes/example/policy.yaml")
     (example / "policy.yaml").write_text(POLICY)
-    render = commands("kubernetes.md", "With Kustomize")[0]
+    render = commands("reference/kubernetes.md", "With Kustomize")[0]
     documents = list(yaml.safe_load_all(site.must(render)))
     site.path("pod.yaml").write_text(yaml.safe_dump_all(as_podman_can_play(documents)))
     site.must("sudo podman kube play --network podman pod.yaml")

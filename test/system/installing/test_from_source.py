@@ -31,7 +31,7 @@ def test_a_clone_installs_to_a_prefix_and_serves_from_there(lab, serve, tmp_path
     shell(script.replace("~/.local", '"$PREFIX"'), tmp_path / "clone", PREFIX=str(prefix))
     shutil.rmtree(tmp_path / "clone")
 
-    for name in ("man/man1/postern.1", "postern/policy.schema.json", "doc/postern/policy.md"):
+    for name in ("man/man1/postern.1", "postern/policy.schema.json", "doc/postern/README.md"):
         assert (prefix / "share" / name).stat().st_size > 1000
     monkeypatch.setattr(postern_module, "BINARY", prefix / "bin/postern")
     monkeypatch.chdir(prefix)

@@ -1,0 +1,5 @@
+sources += files(
+  'container.cpp',
+  'engine.cpp',
+  'volumes.cpp',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'claims.cpp',
+  'multiplexer.cpp',
+  'pump.cpp',
+  'relayed_job.cpp',
+)
