@@ -72,7 +72,7 @@ int init(const Arguments& arguments) {
   // The project's own files, which an agent may have written, must not change a tool's answers.
   fs::current_path("/");
   Draft draft;
-  for (const Recipe* agent : agents) add_agent(*agent, draft);
+  for (const Recipe* agent : agents) add_agent(*agent, arguments.has("--in-image"), draft);
   for (const auto& repository : repositories) add_repository(repository, draft);
   add_registries(draft);
   survey_project(project.folder, is_untouched, draft);
@@ -80,6 +80,11 @@ int init(const Arguments& arguments) {
   report(project, draft, is_new, write_setup(project, draft));
   if (!load_and_report({{"--config", {project.config_file()}}})) return exit_usage;
   const auto next = std::ranges::find_if(agents, [](auto* agent) { return is_installed(*agent); });
+  if (arguments.has("--in-image") && !agents.empty()) {
+    fmt::print("Next: postern run --backend podman --image IMAGE -- {}\n",
+               agents.front()->commands.front());
+    return exit_yes;
+  }
   fmt::print("Next: postern run -- {}\n",
              next == agents.end() ? "COMMAND" : (*next)->commands.front());
   return exit_yes;
@@ -94,6 +99,7 @@ Command init_command() {
       "Write a policy and configuration for this folder, for `run`, or add to them",
       "postern init --agent claude --repo acme/app",
       {{"--agent", "NAME", agent_names() + "; repeatable [the one that is installed]", any},
+       {"--in-image", "", "The agents are in a container's image, and need not be installed here"},
        {"--repo", "OWNER/NAME", "A GitHub repository to fetch from and push to; repeatable", any}},
       init};
 }

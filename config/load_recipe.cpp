@@ -77,8 +77,8 @@ std::optional<Recipe> parse_recipe(std::string_view name, std::string_view text,
   const auto document = parse_yaml(text, source_named(std::string(name) + ".yaml"), diagnostics);
   if (!document) return std::nullopt;
   const Field root(*document, diagnostics);
-  root.expect_keys({"kind", "title", "commands", "package", "binaries", "keys", "variables",
-                    "grants", "policy", "config", "home"});
+  root.expect_keys({"kind", "title", "commands", "package", "binaries", "image_binaries", "keys",
+                    "variables", "grants", "policy", "config", "home"});
   for (const std::string_view key : {"kind", "commands"}) {
     if (!root[key]) root[key].error("a value is required");
   }
@@ -92,6 +92,7 @@ std::optional<Recipe> parse_recipe(std::string_view name, std::string_view text,
       .commands = read_texts(root["commands"]),
       .package = root["package"].text().value_or(""),
       .binaries = read_texts(root["binaries"]),
+      .image_binaries = read_texts(root["image_binaries"]),
       .keys = read_texts(root["keys"]),
       .grants = root["grants"].required_text().value_or(""),
       .policy = root["policy"].text().value_or(""),

@@ -46,6 +46,7 @@ struct Recipe {
   std::vector<std::string> commands;
   std::string package;
   std::vector<std::string> binaries;
+  std::vector<std::string> image_binaries;  // Where an agent lies in a container's image.
   std::vector<std::string> keys;
   std::vector<RecipeVariable> variables;
   // These, and the texts of `variables` and `home`, are templates.

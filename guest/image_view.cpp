@@ -117,11 +117,11 @@ std::vector<std::string> add_image_to_view(Plan& plan) {
                        : is_the_hosts    ? std::nullopt
                                          : find_program(word);
   plan.program = program.value_or(word);
-  if (plan.wasi_folders) launch_by(*program, plan);
 
   std::vector<std::string> warnings;
   const View image = plan_view(request_for(plan, program.value_or(""), warnings));
   plan.view = joined(image, plan.view);
+  if (plan.wasi_folders) launch_by(*program, plan);
   const auto* roots = std::ranges::find_if(
       bundles_of_roots, [](const char* path) { return resolve(path).has_value(); });
   plan.system_roots = roots == bundles_of_roots.end() ? bundles_of_roots.front() : *roots;

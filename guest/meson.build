@@ -67,18 +67,22 @@ guest_executable = custom_target('postern-guest',
     '-o', '@OUTPUT@',
   ],
 )
-guest_program = custom_target('guest_program.o',
-  input: 'guest_program.cpp',
-  output: 'guest_program.o',
-  depends: guest_executable,
+wasmer_shim = custom_target('wasmer-shim.so',
+  input: 'wasmer_shim.cpp',
+  output: 'wasmer-shim.so',
   command: [
-    cpp.cmd_array(), '-std=c++20', '-fPIC', '-DPOSTERN_GUEST="guest/postern-guest"',
-    '-c', '@INPUT@', '-o', '@OUTPUT@',
+    cpp.cmd_array(), '-O1', '-shared', '-fPIC', '-nostdlib', '-fuse-ld=lld', '-s', '@INPUT@',
+    '-o', '@OUTPUT@',
   ],
 )
+guest_embedded = custom_target('embedded.o',
+  input: 'embedded.cpp',
+  output: 'embedded.o',
+  depends: [guest_executable, wasmer_shim],
+  command: [cpp.cmd_array(), '-std=c++20', '-fPIC', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
 # Never built. It tells the linter of these files.
-static_library('guest', guest_unit, 'guest_program.cpp',
-  cpp_args: '-DPOSTERN_GUEST=""',
+static_library('guest', guest_unit, 'embedded.cpp', 'wasmer_shim.cpp',
   dependencies: root,
   build_by_default: false,
 )

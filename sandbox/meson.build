@@ -11,7 +11,7 @@ subdir('native')
 subdir('plan')
 subdir('project')
 subdir('vm')
-generated += guest_program
+generated += guest_embedded
 uses = [base, config]
 needs = [
   dependency('dl'),

@@ -4,8 +4,11 @@ commands: [claude]
 package: "@anthropic-ai/claude-code"
 binaries:
   - ~/.local/share/claude/versions/*  # Its own installer, to which `claude install` moves it.
+image_binaries:
+  - "/usr/**/node_modules/@anthropic-ai/claude-code*/**"
+  - "/{root,home/*}/.local/share/claude/versions/*"
 keys: [ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN]
-grants: "Claude Code: model calls to api.anthropic.com, with the key in $ANTHROPIC_API_KEY or your own login, by ${binaries}"
+grants: "Claude Code: model calls to api.anthropic.com, with the key in $ANTHROPIC_API_KEY or your own login, by ${callers}"
 
 policy: |
   network_policies:

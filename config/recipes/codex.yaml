@@ -4,8 +4,11 @@ commands: [codex]
 package: "@openai/codex"
 binaries:
   - ~/.codex/packages/**  # Its own installer.
+image_binaries:
+  - "/usr/**/node_modules/@openai/codex*/**"
+  - "/{root,home/*}/.codex/packages/**"
 keys: [OPENAI_API_KEY]
-grants: "Codex: model calls to api.openai.com, with the key in $OPENAI_API_KEY, or to chatgpt.com with your own login, by ${binaries}"
+grants: "Codex: model calls to api.openai.com, with the key in $OPENAI_API_KEY, or to chatgpt.com with your own login, by ${callers}"
 
 policy: |
   network_policies:

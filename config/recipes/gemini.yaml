@@ -2,8 +2,11 @@ kind: agent
 title: Gemini CLI
 commands: [gemini]
 package: "@google/gemini-cli"
+image_binaries:
+  - "/usr/bin/node"
+  - "/usr/local/bin/node"
 keys: [GEMINI_API_KEY]
-grants: "Gemini CLI: model calls to generativelanguage.googleapis.com, with the key in $GEMINI_API_KEY, by ${binaries}"
+grants: "Gemini CLI: model calls to generativelanguage.googleapis.com, with the key in $GEMINI_API_KEY, by ${callers}"
 
 config: |
   credentials:

@@ -4,10 +4,13 @@ commands: [opencode]
 package: opencode-ai
 binaries:
   - ~/.opencode/bin/opencode  # Its own installer.
+image_binaries:
+  - "/usr/**/node_modules/opencode-*/**"
+  - "/{root,home/*}/.opencode/bin/opencode"
 keys: [ANTHROPIC_API_KEY, OPENAI_API_KEY]
 grants: >-
   OpenCode: model calls to api.anthropic.com and api.openai.com, with the keys in $ANTHROPIC_API_KEY
-  and $OPENAI_API_KEY, by ${binaries}
+  and $OPENAI_API_KEY, by ${callers}
 
 policy: |
   network_policies:

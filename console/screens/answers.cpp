@@ -92,7 +92,8 @@ boost::json::object preview_answer(Context& context, const Parameters& parameter
   if (parameters.is_true("widen")) {
     Allowance wider;
     widen(question, wider);
-    question = {.scopes = approvals::scopes_for(wider.target, wider.methods, wider.binary)};
+    question = {.policy_files = question.policy_files,
+                .scopes = approvals::scopes_for(wider.target, wider.methods, wider.binary)};
   }
   boost::json::object answer;
   answer["opens"] = json_list(approvals::opened_by(question));

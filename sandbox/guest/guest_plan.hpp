@@ -68,7 +68,8 @@ inline auto fields_of(ImageGrants& image) {
 inline auto fields_of(Plan& plan) {
   return std::tie(plan.program, plan.words, plan.wasi_folders, plan.launcher, plan.environment,
                   plan.account, plan.view, plan.image, plan.limits, plan.landlock_abi,
-                  plan.needs_landlock, plan.calls, plan.system_files, plan.nss_database);
+                  plan.needs_landlock, plan.calls, plan.system_files, plan.own_files,
+                  plan.nss_database);
 }
 inline auto fields_of(MountedFile& file) { return std::tie(file.path, file.device, file.inode); }
 inline auto fields_of(GuestPlan& guest) {

@@ -53,6 +53,7 @@ void add_trust(const Plan& plan, const TrustFiles& trust) {
 
 void add_own_files(const Plan& plan, const TrustFiles& trust) {
   add_trust(plan, trust);
+  for (const auto& [name, content] : plan.own_files) write_own(name, content);
   for (std::size_t index = 0; const auto& [path, text] : plan.system_files) {
     // A link is covered itself, since it may lead into /run, or nowhere.
     if (const auto folder = resolve(path.parent_path()))

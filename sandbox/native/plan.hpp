@@ -39,7 +39,8 @@ struct Plan {
   bool needs_landlock = true;
   AllowedCalls calls;
   SystemFiles system_files;
-  fs::path nss_database;  // Inside. Empty for none.
+  std::map<fs::path, std::string> own_files;  // Beside those for trust, in `own_folder`.
+  fs::path nss_database;                      // Inside. Empty for none.
   fs::path nss_cache;
   // The command's standard streams, if they are not this process's.
   std::optional<std::array<int, 3>> streams;

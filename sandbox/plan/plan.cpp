@@ -95,6 +95,7 @@ confine::ViewRequest granted_by(const Confinement& confinement, const SandboxSet
 }
 
 void grant_wasi_module(const fs::path& module, confine::ViewRequest& request, confine::Plan& plan) {
+  plan.own_files[wasmer_shim_name] = wasmer_shim();
   auto& folders = plan.wasi_folders.emplace();
   for (const auto* grants : {&request.read, &request.write, &plan.image.read, &plan.image.write}) {
     for (const fs::path& path : *grants) {
@@ -159,7 +160,7 @@ void add_nss_database(const confine::ViewRequest& request, confine::Plan& plan) 
 
 void keep_back_own_files(const Snapshot& snapshot, confine::ViewRequest& request) {
   const Settings& settings = snapshot.settings;
-  request.secret = secret_sources(settings).files;
+  std::ranges::copy(secret_sources(settings).files, std::back_inserter(request.secret));
   request.secret.insert(request.secret.end(),
                         {settings.state_dir, settings.audit_log, user_config_dir()});
   if (settings.ca) request.secret.push_back(settings.ca->key);

@@ -44,6 +44,9 @@ void launch_by(const std::filesystem::path& runtime, confine::Plan& plan) {
   if (confine::is_within_any(working_folder, *plan.wasi_folders)) open_folder(working_folder, ".");
   if (is_wasmer) {
     words.emplace_back("--forward-host-env");
+    plan.environment.push_back(
+        {"LD_PRELOAD", fmt::format("{}/{}", confine::own_folder, wasmer_shim_name)});
+    plan.view.places.at(confine::own_folder).maps_code = true;
   } else {
     for (const Variable& variable : plan.environment) words.push_back("--env=" + variable.name);
   }

@@ -5,6 +5,10 @@
 
 namespace postern {
 
+// The library that guest/wasmer_shim.cpp describes, and its name among the sandbox's own files.
+std::string_view wasmer_shim();
+constexpr std::string_view wasmer_shim_name = "wasmer-shim.so";
+
 bool is_wasm_module(const std::filesystem::path& file);
 
 // The first on PATH. Throws std::runtime_error, with what to install.

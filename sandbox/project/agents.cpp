@@ -41,15 +41,24 @@ bool has_variable(const std::string& name) {
   return value != nullptr && *value != '\0';
 }
 
-void add_agent(const Recipe& recipe, Draft& draft) {
-  if (!is_installed(recipe)) {
+void add_agent(const Recipe& recipe, bool is_in_image, Draft& draft) {
+  if (!is_in_image && !is_installed(recipe)) {
     draft.problems.push_back(
-        fmt::format("{} is not on the PATH. Install it, then run: postern init --agent {}",
+        fmt::format("{} is not on the PATH. Install it, then run: postern init --agent {}. If only "
+                    "a container's image has it, add --in-image",
                     recipe.commands.front(), recipe.name));
     return;
   }
   const AgentInstallation installation = find_installation(recipe);
-  Variables variables{{"binaries", list_of(installation.binaries)}};
+  std::vector<std::string> binaries = installation.binaries;
+  for (const std::string& pattern : recipe.image_binaries) {
+    if (std::ranges::count(binaries, pattern) == 0) binaries.push_back(pattern);
+  }
+  Variables variables{
+      {"binaries", list_of(binaries)},
+      {"callers",
+       fmt::format("{}its copy in an image",
+                   is_installed(recipe) ? list_of(installation.binaries) + " or " : "")}};
   if (!draft.resolve(recipe, variables)) return;
   draft.add(recipe, variables);
   draft.add_to_sandbox("read", installation.read, "reading " + recipe.title + "'s installation");

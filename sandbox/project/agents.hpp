@@ -15,6 +15,7 @@ const Recipe* first_installed_agent();
 // Whether it is set in this process, and not empty.
 bool has_variable(const std::string& name);
 
-void add_agent(const Recipe& recipe, Draft& draft);
+// With `is_in_image`, it need not be installed here.
+void add_agent(const Recipe& recipe, bool is_in_image, Draft& draft);
 
 }  // namespace postern

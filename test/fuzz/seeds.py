@@ -5,7 +5,7 @@ The comment above each target's definition says how it reads its input.
 
 import re
 
-from fuzz import payloads, wire
+from fuzz import guests, payloads, wire
 
 VERSIONS = [("00-", ""), ("00-", "-more"), ("01-", "-more"), ("ff-", "")]
 SEEDS = {
@@ -27,6 +27,8 @@ SEEDS = {
         "services": payloads.SERVICES,
         "placeholders": payloads.PLACEHOLDERS,
         "traceparent": [f"{start}{'a1' * 16}-{'b2' * 8}-01{end}" for start, end in VERSIONS],
+        "guest": guests.LINKS,
+        "capsule": guests.CAPSULES,
         "proposals": payloads.PROPOSALS,
     }.items()
 }

@@ -5,6 +5,7 @@ memory. The engines are not installed, since a package would start its daemon on
 ./dev unpacks them, and they are laid over /usr here. It needs real root.
 """
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -148,14 +149,20 @@ class Machine:
         """Where a file of the machine's is seen from outside it. A relative name is in HOME."""
         return Path(f"/proc/{self._first}/root{Path(HOME, name)}")
 
-    def _words(self, script: str) -> list[str]:
+    def login(self) -> list[str]:
+        """What makes the words after it a command of the user's. Start it under `session`."""
         enter = f"nsenter --target {self._first} --mount --pid --uts --ipc --cgroup"
-        login = "setpriv --reuid dev --regid dev --init-groups --reset-env"
+        return f"{enter} setpriv --reuid dev --regid dev --init-groups".split()
+
+    def session(self) -> contextlib.AbstractContextManager[None]:
+        return self._cgroup.inside("machine/login")
+
+    def _words(self, script: str) -> list[str]:
         env = f"env -C {HOME} PATH={PATH} XDG_RUNTIME_DIR=/run/user/4242 TMPDIR=/var/tmp"
-        return [*f"{enter} {login} {env} bash -ec".split(), script]
+        return [*self.login(), "--reset-env", *f"{env} bash -ec".split(), script]
 
     def run(self, script: str, **options: Any) -> subprocess.CompletedProcess[Any]:
-        with self._cgroup.inside("machine/login"):
+        with self.session():
             return self._lab.host.run(*self._words(script), **options)
 
     def must(self, script: str, **options: Any) -> str:
@@ -169,7 +176,7 @@ class Machine:
         """Runs it until the lab closes, and waits for `ready` in its output, which is that file."""
         self._logs += 1
         log = self._lab.folder / f"machine-{self._logs}.log"
-        with open(log, "w") as output, self._cgroup.inside("machine/login"):
+        with open(log, "w") as output, self.session():
             process = self._lab.host.start(
                 *self._words(script), stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
@@ -177,6 +184,13 @@ class Machine:
         if process.poll() is not None:
             raise RuntimeError(log.read_text())
         return process, log
+
+    def mount_hierarchies(self, hierarchies: list[str]) -> None:
+        """Shows these cgroups of version 1, in place of version 2. See lab.controllers."""
+        self.must("sudo mount -t tmpfs -o mode=755 none /sys/fs/cgroup")
+        for names in hierarchies:
+            folder = f"/sys/fs/cgroup/{names}"
+            self.must(f"sudo mkdir {folder}; sudo mount -t cgroup -o {names} none {folder}")
 
     def start_docker(self) -> None:
         self.start("sudo dockerd", ready="API listen on")

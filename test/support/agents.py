@@ -200,6 +200,9 @@ class Screen:
         lines = ("".join(row[at].data for at in range(self.COLUMNS)).rstrip() for row in rows)
         return "\n".join(filter(None, lines))
 
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
     def type(self, keys):
         os.write(self.terminal, keys.encode())
 
