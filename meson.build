@@ -1,5 +1,5 @@
 project('postern', 'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'b_pie=true', 'b_ndebug=true'],
 )

@@ -1,11 +1,13 @@
-"""mixed traffic with reloads, rotations and faults, for 20 minutes or --minutes N
+"""mixed traffic with reloads, rotations, grants, taints and faults, for 20 minutes or --minutes N
 
-The first quarter is the warm-up. Memory and descriptors are compared between the second quarter and
-the last, by the median of a reading a second.
+For a tenth of that time before, new servers take over from each other. The last one is measured.
+Its first quarter is the warm-up. Memory and descriptors are compared between the second quarter
+and the last, by the median of a reading a second.
 """
 
 import argparse
 import collections
+import contextlib
 import json
 import os
 import random
@@ -14,12 +16,13 @@ import statistics
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from bench.support.measure import cpu_seconds, new_lab, resident_bytes, target
 from bench.support.soak_clients import Clients
 from bench.support.soak_site import OPAQUE, Site
+from lab.network import Lab
 from lab.postern import Postern
 
 SECONDS_BETWEEN_LOG_ROTATIONS = 30
@@ -43,8 +46,6 @@ def schedule(clients: Clients) -> list[tuple[Kind, float]]:
         (clients.origin_faults, 1.5),
         (clients.stall, 1),
         (clients.leave, 1),
-        (clients.reload, 3),
-        (clients.rotate, 3),
     ]
 
 
@@ -57,6 +58,26 @@ def keep_going(
         except Exception:
             wrong.append(traceback.format_exc())
     clients.hang_up()
+
+
+@contextlib.contextmanager
+def traffic(
+    lab: Lab, clients: Clients, more: list[tuple[Kind, float]], wrong: list[str]
+) -> Iterator[None]:
+    stop = threading.Event()
+    threads = [
+        threading.Thread(target=keep_going, args=(clients, *one, stop, wrong))
+        for one in schedule(clients) + more
+    ]
+    with lab.workload.entered():
+        for thread in threads:
+            thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
 
 
 def descriptors(postern: Postern) -> int:
@@ -105,6 +126,8 @@ def compare(site: Site, clients: Clients) -> tuple[list[str], list[str]]:
     found = collections.defaultdict(list)
     messages = tunnels = 0
     for record in read_records(site.postern):
+        if "decision" not in record:
+            continue
         if record.get("method") == "WEBSOCKET_TEXT":
             messages += 1
         elif record.get("host") == OPAQUE:
@@ -139,22 +162,16 @@ def main() -> None:
     with new_lab() as lab:
         site = Site(lab)
         postern, clients = site.postern, Clients(lab, site)
-        at_start, stop = descriptors(postern), threading.Event()
         wrong_replies: list[str] = []
-        threads = [
-            threading.Thread(target=keep_going, args=(clients, *one, stop, wrong_replies))
-            for one in schedule(clients)
-        ]
+        at_start = descriptors(postern)
+        with traffic(lab, clients, [(clients.take_over, 2)], wrong_replies):
+            time.sleep(seconds / 10)
+        clients.keeps_connections = True
         with lab.workload.entered():
             clients.fill_metrics()
-            for thread in threads:
-                thread.start()
-        try:
+        commands = [clients.reload, clients.rotate, clients.grants_and_taints]
+        with traffic(lab, clients, [(one, 3) for one in commands], wrong_replies):
             memory, opened = watch(postern, seconds)
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
         left = descriptors_left(postern, at_start)
         cpu = cpu_seconds(postern.process.pid)
         status = postern.stop()
@@ -163,6 +180,7 @@ def main() -> None:
 
     print(
         f"{len(clients.ledger):,} requests, {clients.tunnels:,} tunnels, {clients.reloads} reloads"
+        f", {clients.taints} taints and grants, {clients.take_overs} take-overs"
         f" and {clients.rotations} rotations in {seconds} s, for {cpu:.1f} s of postern's CPU"
     )
     reasons = collections.Counter(one.reason or "served" for one in clients.ledger.values())

@@ -1,9 +1,13 @@
 #include "certs/pem.hpp"
 
+#include <algorithm>
 #include <system_error>
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <unistd.h>
+
+#include "certs/root_bundles.hpp"
 
 namespace postern {
 namespace {
@@ -82,7 +86,13 @@ std::string to_pem(const EVP_PKEY& key) {
 
 fs::path system_roots_file() {
   const char* chosen = secure_getenv(X509_get_default_cert_file_env());
-  return chosen != nullptr ? chosen : X509_get_default_cert_file();
+  if (chosen != nullptr) return chosen;
+  // The archive's OpenSSL knows only where Debian has it.
+  const auto exists = [](const char* path) { return access(path, F_OK) == 0; };
+  const auto* usual = std::ranges::find_if(usual_root_bundles, exists);
+  return exists(X509_get_default_cert_file()) || usual == usual_root_bundles.end()
+             ? X509_get_default_cert_file()
+             : *usual;
 }
 
 std::string system_roots_pem() { return to_pem(read_certificates(system_roots_file())); }

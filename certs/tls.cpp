@@ -98,7 +98,10 @@ TlsClient::TlsClient(std::span<const std::filesystem::path> extra_roots)
 
 void TlsClient::load_system_roots() const {
   std::call_once(has_system_roots_, [this] {
-    require_openssl(SSL_CTX_set_default_verify_paths(context_.get()) == 1, setup_failure);
+    require_openssl(SSL_CTX_set_default_verify_dir(context_.get()) == 1, setup_failure);
+    // A machine may have no roots at all.
+    if (SSL_CTX_load_verify_file(context_.get(), system_roots_file().c_str()) != 1)
+      ERR_clear_error();
   });
 }
 

@@ -19,7 +19,11 @@ install_data('../config/policy.schema.json')
 install_subdir('../config/examples', install_dir: data / 'postern')
 install_subdir('apparmor', install_dir: data / 'postern')
 install_subdir('monitoring', install_dir: data / 'postern')
-install_subdir('../docs', install_dir: data / 'doc/postern', strip_directory: true)
+install_subdir('../docs', install_dir: data / 'doc/postern', strip_directory: true,
+  exclude_directories: 'tables',
+)
+# The packaged postern.yaml names it. A change there would make dpkg ask each user who has edited it.
+install_symlink('configuration.md', install_dir: data / 'doc/postern', pointing_to: 'reference/configuration.md')
 
 install_data('systemd/postern-rules.sh', rename: 'postern-rules', install_dir: get_option('sbindir'))
 install_data('systemd/postern-reload.sh', rename: 'postern-reload', install_dir: get_option('sbindir'))

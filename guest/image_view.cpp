@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "certs/root_bundles.hpp"
 #include "sandbox/native/installation.hpp"
 #include "sandbox/plan/wasi.hpp"
 
@@ -14,10 +15,6 @@ namespace {
 using namespace confine;
 using Kind = GrantedPath::Kind;
 using Access = GrantedPath::Access;
-
-constexpr std::array bundles_of_roots{"/etc/ssl/certs/ca-certificates.crt",
-                                      "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                                      "/etc/ssl/cert.pem"};
 
 ViewRequest request_for(const Plan& plan, const fs::path& program,
                         std::vector<std::string>& warnings) {
@@ -123,9 +120,9 @@ std::vector<std::string> add_image_to_view(Plan& plan) {
   plan.view = joined(image, plan.view);
   if (plan.wasi_folders) launch_by(*program, plan);
   const auto* roots = std::ranges::find_if(
-      bundles_of_roots, [](const char* path) { return resolve(path).has_value(); });
-  plan.system_roots = roots == bundles_of_roots.end() ? bundles_of_roots.front() : *roots;
-  warnings.insert(warnings.end(), image.warnings.begin(), image.warnings.end());
+      usual_root_bundles, [](const char* path) { return resolve(path).has_value(); });
+  plan.system_roots = roots == usual_root_bundles.end() ? usual_root_bundles.front() : *roots;
+  warnings.insert(warnings.end(), plan.view.warnings.begin(), plan.view.warnings.end());
   return warnings;
 }
 

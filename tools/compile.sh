@@ -9,6 +9,8 @@ compiler=$1
 shift
 # Meson's probes, and links.
 [[ " $* " == *' -std=c++20 '*' -MD '* ]] || exec ccache "$compiler" "$@"
+# Only dpkg tells when the system's headers have changed.
+[[ -f /var/lib/dpkg/status ]] || exec ccache "$compiler" "$@"
 
 flags=()
 for word; do

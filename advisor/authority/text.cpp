@@ -109,7 +109,7 @@ class Writer {
     for (const auto& [taints, hosts] : tainting)
       line(2, fmt::format("tainting it {}: {}", join(taints, ", "), hosts.text(most_)));
     if (!with_credentials.empty()) line(2, "with a credential: " + with_credentials.text(most_));
-    if (!plain.empty()) line(2, "without one: " + plain.text(most_));
+    if (!plain.empty()) line(2, "without a credential: " + plain.text(most_));
   }
 
   void each_way() {

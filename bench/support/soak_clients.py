@@ -50,6 +50,9 @@ class Clients:
     def __init__(self, lab: Lab, served: site.Site) -> None:
         self.ledger: dict[int, Expected] = {}
         self.refused_messages = self.tunnels = self.reloads = self.rotations = 0
+        self.taints = self.take_overs = 0
+        # A server that has been taken over from asks its clients to reconnect, which these ignore.
+        self.keeps_connections = False
         self._lab, self._site, self._postern = lab, served, served.postern
         self._numbers = itertools.count()
         self._kept = threading.local()
@@ -80,7 +83,7 @@ class Clients:
         with contextlib.ExitStack() as closing:
             closing.callback(client.socket.close)
             yield client
-            if random.random() < keep:
+            if random.random() < keep and self.keeps_connections:
                 closing.pop_all()
                 kept[key] = client
 
@@ -239,7 +242,7 @@ class Clients:
         """For one thread only. The other clients' requests run through it."""
         is_door_open = self.reloads % 2 == 0
         site.replace(self._postern.policy, site.rules(is_door_open))
-        self._lab.host.must(BINARY, "reload", "--config", self._postern.config)
+        self._command("reload")
         self.reloads += 1
         expected = Expected() if is_door_open else denied("deny_rule_matched")
         for _ in range(4):
@@ -251,3 +254,25 @@ class Clients:
         site.replace(self._site.token_file, site.token(newest))
         wait_for(lambda: self._generation_in_use() == newest, "the new credential")
         self.rotations = newest
+
+    def _command(self, *words: str) -> None:
+        self._lab.host.must(BINARY, *words, "--config", self._postern.config)
+
+    def grants_and_taints(self) -> None:
+        """For one thread only. The other clients' entries tolerate the taint."""
+        self._ask(site.UNLISTED, "item", denied("host_not_allowed"))
+        self._command("allow", f"https://{site.UNLISTED}/item/*", "--once")
+        self._ask(site.UNLISTED, "item")
+        self._ask(site.UNLISTED, "item", denied("host_not_allowed"))
+        self._ask(site.PUBLIC, "item")
+        self._ask(site.PRIVATE, "item")
+        self._ask(site.PUBLIC, "item", denied("tainted"))
+        self._command("taints", "--clear", "private")
+        self.taints += 1
+
+    def take_over(self) -> None:
+        """For one thread only, with the other commands, which each mean one server."""
+        self._postern.start_another("--take-over")
+        self.take_overs += 1
+        self.reload()
+        self.grants_and_taints()

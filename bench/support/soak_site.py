@@ -28,7 +28,9 @@ from lab.seal import is_real_root
 HTTP1, HTTP2, FLAKY, MCP, GRAPHQL, OPAQUE, MANY = (
     f"{name}.example.test" for name in ("h1", "h2", "flaky", "mcp", "graphql", "opaque", "many")
 )
-FOR_GIT = "git.example.test"
+FOR_GIT, PRIVATE, PUBLIC, UNLISTED = (
+    f"{name}.example.test" for name in ("git", "private", "public", "unlisted")
+)
 PIECE, PIECES = b"data: 0123456789\n\n", 20
 LARGE = bytes(range(256)) * 2048
 # Caches are small, so that they are full by the end of the warm-up.
@@ -62,8 +64,10 @@ def rules(is_door_open: bool) -> str:
         endpoint(OPAQUE, tls="skip"),
     ]
     entries = {
-        "ours": {"endpoints": endpoints, "binaries": [sys.executable]},
+        "ours": {"endpoints": endpoints, "binaries": [sys.executable], "tolerates": ["private"]},
         "theirs": {"endpoints": [endpoint(FOR_GIT)], "binaries": ["/usr/bin/git"]},
+        "public": {"endpoints": [endpoint(PUBLIC, **rest)], "binaries": ["/**"]},
+        "private": {"endpoints": [endpoint(PRIVATE)], "binaries": ["/**"], "taints": ["private"]},
     }
     return json.dumps({"version": 1, "network_policies": entries})
 
@@ -80,7 +84,7 @@ class Site:
     def __init__(self, lab: Lab) -> None:
         self.arrivals: collections.Counter[int] = collections.Counter()
         self._lock = threading.Lock()
-        names = (HTTP1, FLAKY, MCP, GRAPHQL, HOST, OPAQUE, f"*.{MANY}")
+        names = (HTTP1, FLAKY, MCP, GRAPHQL, HOST, OPAQUE, PRIVATE, PUBLIC, UNLISTED, f"*.{MANY}")
         for origin in (Origin(lab, self._serve, names), backends.Backend(lab, self._serve)):
             origin.requests = collections.deque(maxlen=0)
         self.resolver = Resolver(lab, {})
@@ -98,7 +102,7 @@ class Site:
             "upstream": {"resolvers": [self.resolver.address]},
             "credentials": {"TOKEN": credential},
             "inference": {
-                "routes": [backends.route(model="big", api_key=token(0))],
+                "routes": [backends.route(model="big", api_key=token(0), tolerates=["private"])],
                 "budget": {"tokens": 10**12, "per": "24h"},
             },
         }

@@ -1,5 +1,7 @@
 #include "cli/run/summary.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -36,6 +38,11 @@ std::string advice(const Settings& settings) {
       settings.policy.empty() ? "This folder has no policy yet: postern init writes one.\n" : "");
 }
 
+// No rule and no answer lifts these.
+bool is_about_spending(const std::pair<const Activity::Refused, std::size_t>& refusal) {
+  return list_has("budget_exceeded,rate_limited,store_unavailable", refusal.first.reason);
+}
+
 std::string refusals_in(const Activity& activity, const Settings& settings) {
   if (activity.refused == 0) return {};
   auto ranked = activity.ranked_refusals();
@@ -43,6 +50,7 @@ std::string refusals_in(const Activity& activity, const Settings& settings) {
                                  ranked.size() > max_lines ? ", most often" : "");
   ranked.resize(std::min(ranked.size(), max_lines));
   for (const auto& [kind, count] : ranked) text += fmt::format("{:>5}  {}\n", count, kind.text());
+  if (std::ranges::all_of(activity.refusals, is_about_spending)) return text;
   text += advice(settings);
   if (approval_settings(settings).is_on)
     text += "To answer them one by one: postern approvals, then postern allow ID\n";

@@ -1,4 +1,4 @@
-# postern on the gateway of a network, for any number of agents. See docs/guides/containers.md.
+# postern on the gateway of a network, for any number of agents. See docs/reference/docker.md.
 services:
   postern:
     image: postern

@@ -47,6 +47,10 @@ void launch_by(const std::filesystem::path& runtime, confine::Plan& plan) {
     plan.environment.push_back(
         {"LD_PRELOAD", fmt::format("{}/{}", confine::own_folder, wasmer_shim_name)});
     plan.view.places.at(confine::own_folder).maps_code = true;
+    if (plan.view.shows_host(working_folder, confine::GrantedPath::Access::write))
+      plan.view.warnings.emplace_back(
+          "wasmer keeps what a module writes by a relative path in memory, and then drops it. Give "
+          "the module full paths, or install wasmtime");
   } else {
     for (const Variable& variable : plan.environment) words.push_back("--env=" + variable.name);
   }

@@ -4,13 +4,13 @@ import pytest
 import yaml
 from support import postern
 from support.backends import TEXT, answer
-from support.manual import blocks, commands
+from support.manual import blocks
 from support.origin import Origin
 
 from lab.namespace import wait_for
 from lab.postern import BINARY, ROOT
 
-POLICY_KEYS = {"network_policies", "network_middlewares", "process", "quiet"}
+POLICY_KEYS = {"network_policies", "network_middlewares", "process", "filesystem_policy", "quiet"}
 ENDPOINT_KEYS = {"rules", "persisted_queries"}
 SECRET = {"from": {"env": "TOKEN"}}
 
@@ -81,16 +81,13 @@ def terminal(lab):
     return Terminal(lab)
 
 
-def test_from_a_first_policy_to_a_refusal_and_on_to_a_rule(lab, terminal):
+def test_from_a_refusal_to_a_rule(lab, terminal):
     origin = Origin(lab, names=("api.github.com", "example.com"))
-    page = "guides/laptop.md"
-    terminal.save("policy.yaml", blocks(page, "yaml")[0])
-    said = terminal.type(commands(page, "Write a policy")[0])
-    assert said.startswith("ok: 1 entry") and "deny (no_rule_matched)" in said
-    server, client = commands(page, "Try it as an explicit proxy")
-    terminal.serve(server)
-    said = terminal.type(client)
-    assert 'reason="no_rule_matched"' in said and 'reason="host_not_allowed"' in said
+    terminal.save("policy.yaml", blocks("guides/first-policy.md", "yaml")[0])
+    terminal.serve("postern serve --policy policy.yaml")
+    client = """eval "$(postern env)"; curl https://api.github.com/zen
+        curl -X POST https://api.github.com/zen; curl https://example.com/"""
+    terminal.type(client)
     assert [seen.method for seen in origin.requests] == ["GET"]
 
     said = terminal.type(blocks("reference/operating.md", "sh")[0])

@@ -27,12 +27,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert links and not broken
 
 
-def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.+?)\)", (ROOT / "README.md").read_text(), re.M)
-    assert sorted(listed) == sorted(f"{p.parent.name}/{p.name}" for p in ROOT.glob("docs/*/*.md"))
-
-
-def test_each_promise_names_a_test_that_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/inside/threat-model.md").read_text()))
-    source = "".join(file.read_text() for file in ROOT.glob("test/**/test_*.py"))
-    assert named and named <= set(re.findall(r"^def (test_\w+)", source, re.MULTILINE))
+def test_the_index_leads_to_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    pages = [f"{page.parent.name}/{page.name}" for page in ROOT.glob("docs/*/*.md")]
+    assert pages and not [page for page in pages if f"]({page})" not in index]

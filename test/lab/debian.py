@@ -16,6 +16,7 @@ from lab.network import Lab
 from lab.postern import ROOT
 
 BARE_ROOT = ROOT / "build" / "bare-root"
+BARE_ROOT_13 = ROOT / "build" / "bare-root-13"
 
 START = r"""
 cd "$1"; shift
@@ -39,7 +40,7 @@ exec setpriv --bounding-set=-sys_module,-sys_time,-sys_rawio,-syslog env contain
 class Debian:
     """Its files are under `root`, and last from one start to the next."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, bare_root: Path = BARE_ROOT) -> None:
         self._lab = lab
         self._cgroup = Cgroup(lab)
         self._starts = 0
@@ -51,7 +52,7 @@ class Debian:
         lab.on_close(lambda: subprocess.run(["umount", "--lazy", scratch], check=True))
         for name in ("root", "changes", "work"):
             (scratch / name).mkdir()
-        layers = f"lowerdir={BARE_ROOT.resolve()},upperdir={scratch}/changes,workdir={scratch}/work"
+        layers = f"lowerdir={bare_root.resolve()},upperdir={scratch}/changes,workdir={scratch}/work"
         lab.host.must("mount", "-t", "overlay", "overlay", "-o", layers, self.root)
         (self.root / "etc/hosts").write_text(Path("/etc/hosts").read_text())
         (self.root / "etc/resolv.conf").write_text(Path("/etc/resolv.conf").read_text())
@@ -87,6 +88,10 @@ class Debian:
         if self._keeper and self._keeper.poll() is None:
             os.kill(self._first, signal.SIGKILL)
             self._keeper.wait()
+
+    def allow_sandboxes(self) -> None:
+        """A user namespace can mount /proc only where some mount shows all of it."""
+        self.must("mkdir -m 700 /run/whole; mkdir /run/whole/proc; mount -t proc proc /run/whole/proc")
 
     def in_workload(self, *command: Word) -> str:
         """Runs a program of this machine's among the root's processes, as a container would be."""

@@ -172,14 +172,16 @@ class Machine:
             raise RuntimeError(f"{script}\nfailed:\n{result.stdout}{result.stderr}")
         return str(result.stdout)
 
+    def spawn(self, script: str, **options: Any) -> subprocess.Popen[Any]:
+        with self.session():
+            return self._lab.host.start(*self._words(script), **options)
+
     def start(self, script: str, ready: str) -> tuple[subprocess.Popen[Any], Path]:
         """Runs it until the lab closes, and waits for `ready` in its output, which is that file."""
         self._logs += 1
         log = self._lab.folder / f"machine-{self._logs}.log"
-        with open(log, "w") as output, self.session():
-            process = self._lab.host.start(
-                *self._words(script), stdin=subprocess.DEVNULL, stdout=output, stderr=output
-            )
+        with open(log, "w") as output:
+            process = self.spawn(script, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         wait_for(lambda: ready in log.read_text() or process.poll() is not None, script, 120)
         if process.poll() is not None:
             raise RuntimeError(log.read_text())

@@ -29,6 +29,7 @@ NEEDS = {
     "kubernetes": r"\Atest/system/kubernetes/",
     "binary": r"\A(?!test/(unit|fuzz)/)",
     "bare_root": r"\blab\.debian\b",
+    "first_release": r"\bFIRST_RELEASE\b",
     "unit_tests": r"\Atest/unit/",
     "fuzzer": r"\Atest/fuzz/",
 }

@@ -152,7 +152,7 @@ def test_a_list_of_models(lab, backend, most):
     assert listed(most + 1).exit != 0
 
 
-@limit("the rest that a backend's Retry-After")
+@limit("the cooldown that a backend's Retry-After")
 def test_a_backends_rest(lab, backend, most):
     for asked, granted in (most - 600, most - 600), (100 * most, most):
         backend.script = fail(429, {"Retry-After": asked})

@@ -10,7 +10,8 @@ from support.policies import policy
 
 from lab import stall
 from lab.namespace import wait_for
-from lab.postern import ROOT, is_sanitized
+from lab.postern import is_sanitized
+from tools.manual import tables
 
 SHARE = 4 << 20
 
@@ -48,6 +49,6 @@ def test_stalled_transfers_are_charged_to_their_source_and_stop_nobody(lab, serv
 
 
 def test_the_manual_states_the_fixed_figures():
-    page = (ROOT / "docs/reference/flow-control.md").read_text()
-    stated = [int(figure) << 10 for figure in re.findall(r"^\| (\d+) KiB \|", page, re.MULTILINE)]
+    rows = tables("buffers")["beside_the_share"]["rows"]
+    stated = [int(row["figure"].removesuffix(" KiB")) << 10 for row in rows]
     assert stated == [stall.CONNECTION_BYTES, stall.DOWNLOAD_BYTES, stall.UPLOAD_BYTES]

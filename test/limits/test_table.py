@@ -21,7 +21,8 @@ def test_the_manual_has_every_key_of_limits_with_its_default():
         number, *shift = map(int, re.findall(r"\d+", value.replace("'", "")))
         unit = "".join(re.findall(r"chrono::(\w)", value))
         defaults[key] = number * UNITS[unit] << sum(shift)
-    assert {name: row.figure for name, row in rows().items() if row.table == 0} == defaults
+    stated = {name: row.figure for name, row in rows().items() if row.table == "settable"}
+    assert stated == defaults
 
 
 def test_a_key_takes_the_range_that_the_manual_gives(tmp_path):
@@ -34,7 +35,7 @@ def test_a_key_takes_the_range_that_the_manual_gives(tmp_path):
         edges = {
             name: figure(found[1])
             for name, row in rows().items()
-            if row.table == 0 and (found := re.search(pattern, row.bounds))
+            if row.table == "settable" and (found := re.search(pattern, row.bounds))
         }
         assert len(edges) >= 5 and refused(edges) == set()
         assert refused({key: edge + step for key, edge in edges.items()}) == set(edges)

@@ -58,6 +58,7 @@ class EngineBox(Box):
             skip("the engines are not unpacked: run this through ./dev test --system")
         super().__init__(lab)
         self.backend = backend
+        lab.name("lab", address="127.0.0.1")  # sudo looks up the machine's name.
         (TOP / "hosts").touch()
         subprocess.run(["mount", "--bind", "/etc/hosts", TOP / "hosts"], check=True)
         self.machine = Machine(lab, nameserver=ORIGIN)

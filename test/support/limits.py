@@ -9,7 +9,8 @@ from collections import namedtuple
 
 import pytest
 
-from lab.postern import BINARY, ROOT, is_sanitized
+from lab.postern import BINARY, is_sanitized
+from tools.manual import tables
 
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "s": 1, "m": 60, "h": 3600}
 
@@ -29,13 +30,11 @@ def figure(text):
 @functools.cache
 def rows():
     """By their key. A fixed limit has none, and stands under its text."""
-    section = (ROOT / "docs/reference/configuration.md").read_text().split("\n## Limits and timeouts\n")[1]
-    section = re.sub(r"\[(.*?)\]\(.*?\)|`", lambda link: link[1] or "", section.split("\n## ")[0])
     found = {}
-    for number, table in enumerate(re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE)):
-        for line in table.splitlines()[2:]:
-            *key, amount, bounds = line.strip("| ").split(" | ")
-            found[key[0] if key else bounds] = Row(number, figure(amount), bounds)
+    for name, table in tables("limits").items():
+        for row in table["rows"]:
+            bounds = re.sub(r"\[(.*?)\]\(.*?\)|`", lambda link: link[1] or "", row["bounds"])
+            found[row.get("names", [bounds])[0]] = Row(name, figure(row["figure"]), bounds)
     return found
 
 

@@ -44,13 +44,13 @@ def test_a_module_gets_only_the_granted_folders(box, containment):
     key = box.write(box.home / ".ssh/key", "decoy")
     box.write(box.project / "input", "text")
     (box.project / "link").symlink_to(key)
-    allowed = ["-rinput", "-woutput", f"-w{box.project}/second", f"-r{notes}"]
+    allowed = ["-rinput", f"-w{box.project}/output", f"-r{notes}"]
     refused = [f"-w{notes}", f"-r{key}", "-rlink", "-r../.ssh/key", "-r/etc/passwd"]
     flags = ("--containment", containment, "--read", notes.parent, "--env", "GIVEN=yes")
     result = box.run(*box.words(*flags), tool, *allowed, *refused)
     assert result.stdout.split() == [*allowed, "yes", "none"], result.stderr
     assert result.returncode == 3 and notes.read_text() == "notes"
-    assert (box.project / "output").read_text() == "new"
+    assert (box.project / "output").read_text() == "new" and "relative path" in result.stderr
     control = box.run(*box.words("--read", key.parent), tool, f"-r{key}")
     assert control.stdout.startswith(f"-r{key}")
 

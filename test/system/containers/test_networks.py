@@ -47,7 +47,7 @@ def admin(site, path):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_manuals_lines_work_and_a_recreated_network_is_followed(lab, engine):
     site = Site(lab, ENGINES[engine])
-    create, serve, run = commands(f"{engine}.md", "A network")[0].splitlines()
+    create, serve, run = commands(f"reference/{engine}.md", "A network")[0].splitlines()
     unknown = site.run(serve)
     assert unknown.returncode == 2 and "there is no network 'agents'" in unknown.stderr
     site.must(create)
@@ -67,7 +67,7 @@ def test_the_manuals_lines_work_and_a_recreated_network_is_followed(lab, engine)
     assert site.must(run) == "ok"
 
     kill(postern)
-    site.must(commands(f"{engine}.md", "Opening the network again")[0])
+    site.must(commands(f"reference/{engine}.md", "Opening the network again")[0])
     assert "postern" not in lab.host.must("nft", "list", "tables")
 
 

@@ -87,7 +87,7 @@ def test_both_compose_files_run(lab):
     ]:
         compose = f"cd deploy/compose; docker-compose -f {name}.yaml"
         policy.write_text(shipped)
-        site.must(commands(f"{page}.md", "Compose")[0])
+        site.must(commands(f"reference/{page}.md", "Compose")[0])
         site.must("docker wait compose_agent_1")
         assert site.must("docker logs compose_agent_1") == "ok"
 
@@ -162,7 +162,7 @@ def test_the_kustomize_component_shuts_in_every_container_of_a_deployment(lab):
     example = site.path("deploy/kubernetes/example")
     site.must("postern check deploy/kubernetes/example/policy.yaml")
     (example / "policy.yaml").write_text(POLICY)
-    render = commands("reference/kubernetes.md", "With Kustomize")[0]
+    render = commands("guides/kubernetes.md", "With Kustomize")[0]
     documents = list(yaml.safe_load_all(site.must(render)))
     site.path("pod.yaml").write_text(yaml.safe_dump_all(as_podman_can_play(documents)))
     site.must("sudo podman kube play --network podman pod.yaml")

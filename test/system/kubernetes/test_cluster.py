@@ -1,4 +1,4 @@
-"""The chart and docs/reference/kubernetes.md on a real cluster. The tests share one, and run in order."""
+"""The chart and its guide on a real cluster. The tests share one, and run in order."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from lab.network import ORIGIN, ORIGIN6, OTHER_ORIGIN, PRIVATE_ORIGIN, Lab
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
-PAGE = "reference/kubernetes.md"
+PAGE = "guides/kubernetes.md"
 WEB, API = "web.tools.svc.cluster.local", "kubernetes.default.svc.cluster.local"
 REASON = "curl -sS -o /dev/null -w '%{http_code}%header{x-postern-reason}\\n'"
 DENIED = f"{REASON} https://denied.leak.test/"
