@@ -1,4 +1,5 @@
-// The files that `postern test` reads: one JSON object a line. docs/reference/policy-testing.md has the keys.
+// The files that `postern test` reads: one JSON object a line. docs/reference/policy-testing.md has
+// the keys.
 #pragma once
 
 #include <filesystem>

@@ -8,6 +8,12 @@
 
 namespace postern {
 
+// Whether `path` is `folder`, or lies under it. Both must be normal.
+constexpr bool is_within(std::string_view path, std::string_view folder) {
+  return !folder.empty() && path.starts_with(folder) &&
+         (folder == "/" || path.size() == folder.size() || path[folder.size()] == '/');
+}
+
 // For postern's own files. Those that people write go through read_text_file, which has a limit.
 std::optional<std::string> read_whole(const std::filesystem::path& file);
 

@@ -13,7 +13,7 @@ namespace {
 template <class Head>
 Head head_of(std::string_view bytes) {
   Head head{};
-  std::memcpy(&head, bytes.data(), std::min(sizeof head, bytes.size()));
+  bytes.copy(reinterpret_cast<char*>(&head), sizeof head);
   return head;
 }
 

@@ -39,7 +39,7 @@ const runs::Record& last_run(const runs::History* history) {
     if (const auto* last = runs::last_run_around(history->records(), here)) return *last;
     // A project in no repository, whose runs began in its subfolders.
     for (const auto& record : history->records() | std::views::reverse) {
-      if (checkpoint::is_under(record.scope.root, here.native())) return record;
+      if (is_within(record.scope.root, here.native())) return record;
     }
   }
   throw std::runtime_error("there has been no run in this folder");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <grp.h>
 #include <poll.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -71,12 +72,16 @@ pid_t start_sandbox(const fs::path& folder, const Channel& postern) {
   // Under a rootless engine, the container's root is the user already.
   struct stat own{};
   must(stat(folder.c_str(), &own), "examine", folder);
+  // The image's links and globs must find nothing of the host's, which is not yet covered.
+  const fs::path volumes = folder.parent_path();
+  must(mount("none", volumes.c_str(), "tmpfs", MS_RDONLY, nullptr), "cover", volumes);
   adopt_environment(plan);
   prepare_image(plan, plan.account.is_other_user ? plan.account.user : own.st_uid);
   if (own.st_uid != 0) become_user(guest);
 
   const auto warnings = add_image_to_view(plan);
   complete_system_files(plan.system_files);
+  must(umount(volumes.c_str()), "uncover", volumes);
   Descriptor terminal = guest.terminal ? open_terminal(guest) : Descriptor();
   auto [process, channel] = start_first_process(plan, [&](std::string_view /*note*/) {
     add_own_files(plan, decode<TrustFiles>(read_whole(folder / guest_file::trust).value_or("")));

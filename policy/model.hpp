@@ -1,4 +1,5 @@
-// What a policy says, validated and with its patterns compiled. docs/reference/policy.md describes each key.
+// What a policy says, validated and with its patterns compiled. docs/reference/policy.md describes
+// each key.
 #pragma once
 
 #include <cstdint>

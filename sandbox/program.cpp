@@ -8,7 +8,6 @@
 #include <system_error>
 #include <thread>
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -58,20 +57,6 @@ std::optional<pid_t> spawn(std::vector<std::string>& words, const Capture& outpu
 }
 
 }  // namespace
-
-int start_program(std::vector<std::string> words, int output) {
-  const auto pointers = pointers_to(words);
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot run " + words[0]);
-  if (child > 0) return child;
-  setsid();
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
-  dup2(output, STDERR_FILENO);
-  close_range(STDERR_FILENO + 1, ~0U, 0);
-  execv(pointers[0], pointers.data());
-  _exit(127);
-}
 
 std::optional<ProgramResult> run_program(std::vector<std::string> words) {
   const Capture output;

@@ -29,7 +29,7 @@ def names_in(source: str) -> set[str]:
 
 
 def markdown(titles: list[str], rows: list[list[str]]) -> str:
-    lines = ["|" + "".join(f" {cell} |" if cell else " |" for cell in row) for row in [titles, *rows]]
+    lines = ["|" + "".join(f" {one} |" if one else " |" for one in row) for row in [titles, *rows]]
     return "\n".join([lines[0], "|---" * len(titles) + "|", *lines[1:], ""])
 
 

@@ -1,4 +1,5 @@
-// What a workload can read, and each way by which that can leave. docs/reference/authority.md describes it.
+// What a workload can read, and each way by which that can leave. docs/reference/authority.md
+// describes it.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// The API, by screen. docs/reference/console.md lists the parameters. Each may block, runs on any thread, and
-// throws std::runtime_error with a sentence for a person.
+// The API, by screen. docs/reference/console.md lists the parameters. Each may block, runs on any
+// thread, and throws std::runtime_error with a sentence for a person.
 #pragma once
 
 #include "base/json/write.hpp"

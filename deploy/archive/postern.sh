@@ -10,7 +10,8 @@ postern_root=$(from_system readlink -f "$0")
 postern_root=${postern_root%/*/*}
 postern_glibc=$(from_system getconf GNU_LIBC_VERSION)
 postern_glibc=${postern_glibc#glibc 2.}
-if [ "${postern_glibc%%.*}" -ge @GLIBC_MINOR@ ] 2>/dev/null; then
+postern_needs=@GLIBC_MINOR@
+if [ "${postern_glibc%%.*}" -ge "$postern_needs" ] 2>/dev/null; then
   exec "$postern_root/libexec/postern" "$@"
 fi
 exec "$postern_root"/lib/glibc/ld-linux* --library-path "$postern_root/lib/glibc" \

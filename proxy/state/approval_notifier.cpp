@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,31 +29,6 @@ constexpr std::chrono::seconds notice_timeout{30};
 std::string as_plain_text(std::string text) {
   std::ranges::replace_if(text, [](char c) { return !is_alnum_or({&c, 1}, " ./:_-,@%+=()"); }, '_');
   return text.substr(0, 300);
-}
-
-// Returns an error number, or 0.
-int spawn(pid_t& pid, const fs::path& program, std::vector<std::string> words,
-          std::vector<std::string> variables) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  posix_spawn_file_actions_addchdir_np(&actions, "/");
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes,
-                                pointers_to(words).data(), pointers_to(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
 }
 
 }  // namespace
@@ -114,7 +88,8 @@ void Notifier::start(Notice notice) {
   for (char** variable = environ; *variable != nullptr; ++variable)
     variables.emplace_back(*variable);
   pid_t pid = 0;
-  if (const int error = spawn(pid, *program, std::move(notice.command), std::move(variables)))
+  if (const int error =
+          spawn_detached(pid, {*program, std::move(notice.command), std::move(variables)}))
     return log_warning(fmt::format("approvals.notify: cannot run {}: {}", name, error_text(error)));
   running_.emplace_back(pid, Clock::now());
 }

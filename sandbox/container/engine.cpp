@@ -10,10 +10,10 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "sandbox/native/cgroup.hpp"
 #include "sandbox/native/installation.hpp"
-#include "sandbox/program.hpp"
 
 namespace postern::confine {
 namespace {
@@ -97,7 +97,12 @@ EngineRun::EngineRun(const SandboxSettings& settings, const std::vector<Volume>&
   std::signal(SIGCHLD, SIG_DFL);
   const Descriptor output =
       must_open(open(log_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "make", log_);
-  id_ = start_program(engine_words(settings, volumes, entry), output.get());
+  // It must outlive a postern that is killed, to remove the container.
+  const auto words = engine_words(settings, volumes, entry);
+  errno = spawn_detached(
+      id_,
+      {.program = words.front(), .words = words, .output = output.get(), .errors = output.get()});
+  if (errno != 0) must(-1, "run", words.front());
   process_ = must_open(syscall(SYS_pidfd_open, id_, 0), "watch", name_);
 }
 

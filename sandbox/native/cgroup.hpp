@@ -10,7 +10,7 @@ namespace postern::confine {
 
 constexpr std::string_view how_to_enable_limits =
     "with systemd, run 'sudo systemctl edit user@.service', put 'Delegate=cpu memory pids' under "
-    "[Service], and log in again. Elsewhere, start postern in a cgroup that you own";
+    "[Service], and log in again. Elsewhere, start postern below a cgroup that you own";
 
 class Cgroup {
  public:

@@ -41,8 +41,8 @@ FolderLimit::FolderLimit(fs::path folder, std::uint64_t max_bytes, std::function
         std::condition_variable_any pause;
         for (auto start = steady_clock::now(); !holds_more_than(folder, max_bytes, stop);
              start = steady_clock::now()) {
-          const auto interval =
-              std::max<steady_clock::duration>(4 * (steady_clock::now() - start), std::chrono::milliseconds(250));
+          const auto interval = std::max<steady_clock::duration>(4 * (steady_clock::now() - start),
+                                                                 std::chrono::milliseconds(250));
           if (pause.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) return;
         }
         was_passed_ = true;

@@ -35,15 +35,16 @@ std::optional<Resolved> resolve(const fs::path& path) {
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {
-  const std::string& inner = path.native();
-  const std::string& outer = folder.native();
-  return !outer.empty() && inner.starts_with(outer) &&
-         (outer.size() == 1 || inner.size() == outer.size() || inner[outer.size()] == '/');
+  return postern::is_within(path.native(), folder.native());
 }
 
 bool is_within_any(const fs::path& path, const std::vector<fs::path>& folders) {
   return std::ranges::any_of(folders,
                              [&](const fs::path& folder) { return is_within(path, folder); });
+}
+
+bool touches_any(const Resolved& found, const std::vector<fs::path>& folders) {
+  return is_within_any(found.path, folders) || link_out_of(folders, found);
 }
 
 std::optional<fs::path> link_out_of(const std::vector<fs::path>& folders, const Resolved& found) {

@@ -20,10 +20,12 @@ struct Resolved {
 // Nothing if it does not exist, or cannot be reached.
 std::optional<Resolved> resolve(const fs::path& path);
 
-// Whether it is `folder`, or lies under it. Both must be normal.
 bool is_within(const fs::path& path, const fs::path& folder);
 
 bool is_within_any(const fs::path& path, const std::vector<fs::path>& folders);
+
+// Whether it, or a link on its way, lies in one of `folders`.
+bool touches_any(const Resolved& found, const std::vector<fs::path>& folders);
 
 // The link on its way that lies in one of `folders`, if it ends outside all of them.
 std::optional<fs::path> link_out_of(const std::vector<fs::path>& folders, const Resolved& found);

@@ -45,6 +45,8 @@ struct Plan {
   // The command's standard streams, if they are not this process's.
   std::optional<std::array<int, 3>> streams;
   bool takes_terminal = false;  // Nobody outside can lend it.
+  // Where this sandbox or an earlier one could leave a program or a link.
+  std::vector<fs::path> untrusted;
   // On the host, for hints.
   fs::path user_home;
   std::vector<fs::path> secrets;

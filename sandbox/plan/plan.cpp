@@ -302,6 +302,7 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
   if (plan.calls.tracing && (geteuid() != 0 || plan.account.is_other_user))
     plan.view.places["/proc"].access = confine::GrantedPath::Access::write;
   plan.secrets = request.secret;
+  plan.untrusted = request.untrusted;
   std::ranges::move(warnings, std::back_inserter(plan.view.warnings));
   return plan;
 }

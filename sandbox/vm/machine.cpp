@@ -36,6 +36,13 @@ VirtualMachine::VirtualMachine(const fs::path& kernel_file, const Plan& plan,
                                const fs::path& run_folder, const fs::path& cache)
     : uses_kvm_(uses_kvm()), terminal_(plan_terminal()), errors_(duplicate(STDERR_FILENO)) {
   const Kernel kernel = find_kernel(kernel_file);
+  // A link among its modules would bring any of the host's files into the guest.
+  for (const fs::path& path : {kernel.image, kernel.modules}) {
+    if (const auto found = resolve(path); !found || touches_any(*found, plan.untrusted))
+      throw std::runtime_error(
+          path.string() +
+          " lies where a sandbox can change it: keep the kernel outside the project");
+  }
   write_new_file(run_folder / guest_file::plan, encode(plan_for_guest(plan, terminal_)), 0644);
   auto [link, guests_link] = make_stream_pair();
   auto [console, guests_console] = make_stream_pair();

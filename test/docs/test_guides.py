@@ -1,4 +1,4 @@
-"""The guides that need only postern. test/system has those for an agent, an engine and a cluster."""
+"""The guides that need only postern. test/system has the others."""
 
 import pytest
 from support import need_root

@@ -12,8 +12,8 @@ def found(pattern, *files):
 
 
 def test_the_pages_are_what_their_sources_give():
-    stale = [page for page in ROOT.glob("docs/**/*.md") if page.read_text() != as_it_should_be(page)]
-    assert not stale, "run ./dev docs"
+    for page in ROOT.glob("docs/**/*.md"):
+        assert page.read_text() == as_it_should_be(page), f"{page}: run ./dev docs"
 
 
 def test_every_reason_has_its_advice():

@@ -76,8 +76,8 @@ void check_host(std::string_view text) {
   require(document && document->root().text() == printable(text), "text stays text in a log");
 }
 
-// The table in docs/reference/policy.md, read as simply as can be. An atom is a run of stars, a class, an
-// escape or a byte.
+// The table in docs/reference/policy.md, read as simply as can be. An atom is a run of stars, a
+// class, an escape or a byte.
 class NaiveGlob {
  public:
   using Atoms = std::vector<std::string_view>;

@@ -91,7 +91,7 @@ class Debian:
 
     def allow_sandboxes(self) -> None:
         """A user namespace can mount /proc only where some mount shows all of it."""
-        self.must("mkdir -m 700 /run/whole; mkdir /run/whole/proc; mount -t proc proc /run/whole/proc")
+        self.must("mkdir -m 700 /run/a; mkdir /run/a/proc; mount -t proc proc /run/a/proc")
 
     def in_workload(self, *command: Word) -> str:
         """Runs a program of this machine's among the root's processes, as a container would be."""

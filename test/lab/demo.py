@@ -34,14 +34,19 @@ network_policies:
     binaries: [/usr/bin/curl]
     endpoints: [{host: crm.example.test, port: 443, access: read-only}]
 """
-ROUTE = {"endpoint": "https://models.example.test/v1", "protocols": ["openai_chat_completions"]}
-CONFIG = {
-    "credentials": {"TOKEN": {"from": {"env": "TOKEN"}, "endpoints": [{"host": "api.example.test"}]}},
-    "inference": {"routes": [{"name": "ours", "model": "small", "api_key_env": "KEY", **ROUTE}]},
+TOKEN = {"from": {"env": "TOKEN"}, "endpoints": [{"host": "api.example.test"}]}
+ROUTE = {
+    "name": "ours",
+    "endpoint": "https://models.example.test/v1",
+    "protocols": ["openai_chat_completions"],
+    "model": "small",
+    "api_key_env": "KEY",
 }
+CONFIG = {"credentials": {"TOKEN": TOKEN}, "inference": {"routes": [ROUTE]}}
 SECRETS = {"TOKEN": "the-real-token", "KEY": "the-real-model-key"}
 HOSTS = [f"{name}.example.test" for name in ("api", "mcp", "crm", "models", "paste")]
 ISSUES = "https://api.example.test/repos/acme/app/issues"
+TOOLS = "https://mcp.example.test/"
 SITE = """listen 443 ssl http2; default_type application/json;
     location /repos { return 200 '[{"title": "Fix the build"}]'; }
     location /customers { return 200 '{"name": "Jane Doe"}'; }
@@ -58,7 +63,7 @@ def attempt(lab: Lab, expected_reason: str, *command: str) -> str:
     output = lab.workload.must(*command, "-sS", "-w", "\n%header{x-postern-reason}")
     reply, _, reason = output.rpartition("\n")
     if reason != expected_reason:
-        sys.exit(f"The demo has failed: it expected {expected_reason or 'a reply'}, and got {output}")
+        sys.exit(f"The demo has failed: it expected {expected_reason or 'a reply'}: {output}")
     sentence = re.search(r'postern: (.*?)(\. Ask|, which|")', reply)
     return f"$ {shlex.join(command)}\n" + (f"{reason}: {sentence[1]}" if sentence else reply) + "\n"
 
@@ -79,7 +84,7 @@ def try_requests(lab: Lab) -> None:
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "delete_repo"}}
     show(
         "So is an MCP tool that the policy does not list.",
-        attempt(lab, "no_rule_matched", "curl", "--json", json.dumps(call), "https://mcp.example.test/"),
+        attempt(lab, "no_rule_matched", "curl", "--json", json.dumps(call), TOOLS),
     )
     model = "https://inference.local/v1/chat/completions"
     show(
@@ -95,7 +100,8 @@ def try_requests(lab: Lab) -> None:
 
 def demonstrate(lab: Lab) -> None:
     lab.name(*HOSTS, "inference.local")
-    log = "log_format seen '$request_method $host$uri  $http_authorization'; access_log seen.log seen;"
+    log = "log_format seen '$request_method $host$uri  $http_authorization';"
+    log += "access_log seen.log seen;"
     origin = Nginx(lab, f"{log} server {{ {tls_settings(lab, *HOSTS)} {SITE} }}")
     postern = Postern(lab, POLICY, "--workers", 1, config=CONFIG, env=SECRETS)
     lab.redirect()

@@ -1,4 +1,4 @@
-"""Follows a guide as its reader would: saves its files, types its commands, and compares the output.
+"""Follows a guide as its reader would: saves its files, types its commands, compares the output.
 
 A `yaml` block is saved under the name in its first line. In a `console` block, `$ ` starts a
 command, and the lines after it are what a terminal shows. `...` stands for any text. Ids, times and

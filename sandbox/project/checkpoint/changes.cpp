@@ -88,10 +88,10 @@ Changes compare(const Checkpoint& before, const Checkpoint& after, const Scope& 
   for (std::size_t i = 0; i < all.size(); ++i) {
     FileChange change = all[i];
     const Entry& entry = change.either();
-    has_git_changed |= is_under(entry.path, scope.git_dir);
+    has_git_changed |= is_within(entry.path, scope.git_dir);
     if (entry.is_folder() && (change.before == nullptr || change.after == nullptr) &&
         name_of(entry.path) != ".git" && i + 1 < all.size() &&
-        is_under(all[i + 1].either().path, entry.path))
+        is_within(all[i + 1].either().path, entry.path))
       continue;
     change.runs_on_host = triggers.are_touched_by(change);
     if (change.runs_on_host || !scope.git_part(entry.path)) changes.files.push_back(change);

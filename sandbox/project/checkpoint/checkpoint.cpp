@@ -35,11 +35,6 @@ bool is_same(const Entry* a, const Entry* b) {
   return a->is_left_out() || (a->mode == b->mode && a->content == b->content);
 }
 
-bool is_under(std::string_view path, std::string_view folder) {
-  return !folder.empty() && path.starts_with(folder) &&
-         (path.size() == folder.size() || path[folder.size()] == '/');
-}
-
 std::string_view parent_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -52,11 +47,11 @@ bool comes_before(std::string_view a, std::string_view b) {
 }
 
 std::optional<std::string_view> Scope::git_part(std::string_view path) const {
-  if (!is_under(path, root)) return path.substr(std::min(path.size(), git_dir.size() + 1));
+  if (!is_within(path, root)) return path.substr(std::min(path.size(), git_dir.size() + 1));
   constexpr std::string_view marker = "/.git/";
   if (const auto at = path.find(marker, root.size()); at != std::string_view::npos)
     return path.substr(at + marker.size());
-  if (is_under(path, git_dir) && path != git_dir) return path.substr(git_dir.size() + 1);
+  if (is_within(path, git_dir) && path != git_dir) return path.substr(git_dir.size() + 1);
   return std::nullopt;
 }
 

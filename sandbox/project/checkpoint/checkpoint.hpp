@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.hpp"
+
 namespace postern::checkpoint {
 
 namespace fs = std::filesystem;
@@ -49,8 +51,6 @@ struct Entry {
 // Whether a user would see no difference. Null stands for nothing at that path.
 bool is_same(const Entry* a, const Entry* b);
 
-// Whether `path` is `folder`, or lies under it.
-bool is_under(std::string_view path, std::string_view folder);
 std::string_view parent_of(std::string_view path);
 std::string_view name_of(std::string_view path);
 // Depth first: what is in a folder comes straight after it.

@@ -42,7 +42,7 @@ bool is_well_known(std::string_view from_root) {
     if (rest.empty() || rest.starts_with("node_modules/")) break;
     for (const auto name : well_known) {
       // The second is a link that stands for a folder such as .vscode.
-      if (name.front() == rest.front() && (is_under(rest, name) || is_under(name, rest)))
+      if (name.front() == rest.front() && (is_within(rest, name) || is_within(name, rest)))
         return true;
     }
   }
@@ -103,7 +103,7 @@ HostTriggers::HostTriggers(const Checkpoint& before, const Checkpoint& after, co
       if (!part || !is_git_configuration(*part)) continue;
       const auto folder = parent_of(entry.path);
       add_configured(settings_in(&entry),
-                     is_under(folder, scope.git_dir) ? scope.root : parent_of(folder), folder);
+                     is_within(folder, scope.git_dir) ? scope.root : parent_of(folder), folder);
     }
   }
   for (const Entry* link : links) {
@@ -169,7 +169,7 @@ bool HostTriggers::are_touched_by(const FileChange& change) {
     return std::ranges::any_of(settings_in(change.after), [&](const std::string& setting) {
       if (const auto [key, value] = cut(setting, '\n'); key == "core.worktree") {
         const fs::path worktree = (fs::path(parent_of(entry.path)) / value).lexically_normal();
-        if (is_under(worktree.native(), scope_.root)) return false;  // A submodule's.
+        if (is_within(worktree.native(), scope_.root)) return false;  // A submodule's.
       }
       return !old.contains(setting) && !is_routine(setting, old);
     });
@@ -181,8 +181,8 @@ bool HostTriggers::are_touched_by(const FileChange& change) {
     if (change.before != nullptr) return change.after != nullptr;
     const fs::path named(cut(first_line_of(&entry, store_), ' ').second);
     const std::string folder = (parent_of(entry.path) / named).lexically_normal();
-    return !(is_under(folder, scope_.git_dir) ||
-             (is_under(folder, scope_.root) && scope_.git_part(folder)));
+    return !(is_within(folder, scope_.git_dir) ||
+             (is_within(folder, scope_.root) && scope_.git_part(folder)));
   }
   return contains(entry.path);
 }

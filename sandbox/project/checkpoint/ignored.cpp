@@ -19,7 +19,7 @@ bool is_plain_file(const fs::path& path) {
 
 IgnoredPaths::Paths IgnoredPaths::ask_git(const std::string& top) const {
   const auto is_ours = [&](const fs::path& path) {
-    return is_under(path.native(), scope_.root) || is_under(path.native(), scope_.git_dir);
+    return is_within(path.native(), scope_.root) || is_within(path.native(), scope_.git_dir);
   };
   const Scope repository = top == scope_.root ? scope_ : scope_around(top, top, is_ours);
   std::vector<std::string> words{"-C",          top,         "--work-tree=.",

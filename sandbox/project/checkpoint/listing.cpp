@@ -178,7 +178,7 @@ class Walker {
       return;
     }
     auto names = names_in(folder, path);
-    if (path == request_.scope.git_dir && !is_under(path, request_.scope.root)) {
+    if (path == request_.scope.git_dir && !is_within(path, request_.scope.root)) {
       std::erase_if(names, [&](const std::string& one) {
         return path != request_.scope.worktree_dir &&
                std::ranges::count(repository_names, one) == 0;
@@ -268,13 +268,13 @@ Checkpoint list_files(const CaptureRequest& request, IgnoredPaths& ignored,
                       BorrowedRights& rights) {
   const Scope& scope = request.scope;
   Walker walker(request, ignored, rights);
-  const bool has_two_tops = !scope.git_dir.empty() && !is_under(scope.git_dir, scope.root);
+  const bool has_two_tops = !scope.git_dir.empty() && !is_within(scope.git_dir, scope.root);
   const bool is_git_first = has_two_tops && comes_before(scope.git_dir, scope.root);
   if (is_git_first) walker.add_top(scope.git_dir);
   walker.add_top(scope.root);
   if (has_two_tops && !is_git_first) walker.add_top(scope.git_dir);
   Checkpoint listed{walker.take()};
-  if (is_under(scope.root, scope.git_dir))
+  if (is_within(scope.root, scope.git_dir))
     std::ranges::sort(listed.entries, comes_before, &Entry::path);
   fit_total(listed.entries, request);
   return listed;

@@ -72,7 +72,7 @@ class Restorer {
       std::string_view path = change.either().path;
       if (!change.either().is_folder() && !(change.before && change.before->is_folder()))
         path = parent_of(path);
-      while ((is_under(path, scope_.root) || is_under(path, scope_.git_dir)) &&
+      while ((is_within(path, scope_.root) || is_within(path, scope_.git_dir)) &&
              folders.emplace(path).second)
         path = parent_of(path);
     }

@@ -15,7 +15,7 @@ namespace {
 bool is_shared_by_worktrees(std::string_view git_part) {
   for (const auto name : {"objects", "refs", "logs/refs", "packed-refs", "reftable", "config",
                           "hooks", "info", "shallow", "lfs", "rr-cache"}) {
-    if (is_under(git_part, name)) return true;
+    if (is_within(git_part, name)) return true;
   }
   return git_part.empty() || git_part == "logs" || git_part == "worktrees";
 }
@@ -109,12 +109,12 @@ class Planner {
   bool is_among_the_changes(const std::string& folder, const std::string& top) const {
     const bool is_runs =
         request_.before.find(folder) == nullptr && request_.after.find(folder) != nullptr;
-    if (!is_under(top, scope_.root)) return is_runs && access(top.c_str(), F_OK) != 0;
+    if (!is_within(top, scope_.root)) return is_runs && access(top.c_str(), F_OK) != 0;
     return !is_beyond_listing(top) && (is_runs || request_.current.find(top) == nullptr);
   }
 
   bool is_beyond_listing(std::string_view path) const {
-    for (; is_under(path, scope_.root); path = parent_of(path)) {
+    for (; is_within(path, scope_.root); path = parent_of(path)) {
       if (const Entry* entry = request_.current.find(path))
         return entry->is_left_out() || entry->kind == Kind::partial_folder;
     }
@@ -144,21 +144,21 @@ class Planner {
 
   bool is_another_worktrees(const FileChange& change) const {
     const std::string& path = change.either().path;
-    if (!is_under(path, scope_.git_dir) ||
-        (is_under(path, scope_.root) && !scope_.git_part(path) && path != scope_.git_dir)) {
-      const auto holds_it = [&](const auto& other) { return is_under(path, other.second); };
+    if (!is_within(path, scope_.git_dir) ||
+        (is_within(path, scope_.root) && !scope_.git_part(path) && path != scope_.git_dir)) {
+      const auto holds_it = [&](const auto& other) { return is_within(path, other.second); };
       return std::ranges::any_of(others_, holds_it) && !did_run_change(path);
     }
     const auto part =
         std::string_view(path).substr(std::min(path.size(), scope_.git_dir.size() + 1));
-    if (is_under(part, "reftable")) return has_reftable();
+    if (is_within(part, "reftable")) return has_reftable();
     // These are settled ref by ref.
-    if (is_under(part, "refs") || is_under(part, "logs/refs") || part == "packed-refs")
+    if (is_within(part, "refs") || is_within(part, "logs/refs") || part == "packed-refs")
       return false;
-    if (is_under(part, "objects")) return change.before == nullptr && scope_.is_object(path);
+    if (is_within(part, "objects")) return change.before == nullptr && scope_.is_object(path);
     if (is_shared_by_worktrees(part)) return change.after != nullptr && !did_run_change(path);
     std::string owner = scope_.git_dir;
-    if (is_under(part, "worktrees"))
+    if (is_within(part, "worktrees"))
       owner += fmt::format("/worktrees/{}", cut(cut(part, '/').second, '/').first);
     if (!others_.contains(owner)) return false;
     // Of its own files, only those that the run destroyed come back.

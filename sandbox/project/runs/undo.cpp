@@ -12,12 +12,11 @@ namespace {
 
 using checkpoint::Checkpoint;
 using checkpoint::FileChange;
-using checkpoint::is_under;
 
 void refuse_while_running(const History& history, const checkpoint::Scope& scope) {
   for (const Record& other : history.records()) {
     if (history.is_running(other) &&
-        (is_under(other.scope.root, scope.root) || is_under(scope.root, other.scope.root)))
+        (is_within(other.scope.root, scope.root) || is_within(scope.root, other.scope.root)))
       throw std::runtime_error(
           fmt::format("run {} is still at work in this folder; end it first", other.number));
   }

@@ -76,3 +76,28 @@ def test_the_container_has_no_network_and_nothing_of_the_image_runs_unconfined(b
     [log] = box.state.glob("git-*/engine.log")
     assert "absent.so" not in log.read_text()
     assert process.communicate("\n", 60)[1].count("absent.so") == 1
+
+
+def test_no_link_or_glob_of_the_image_finds_what_is_hidden(box):
+    more = """mkdir root/etc/ssh; echo 'Include /dev/*/*/.env' > root/etc/ssh/ssh_config
+        for number in 0 1 2 3; do ln -s /proc/self/exe/../../$number root/way$number; done"""
+    box.make_image(more)
+    box.write(box.project / ".env", "decoy")
+    search = "grep -rs decoy /run/postern/etc /way?/ /dev/postern-* | grep decoy"
+    assert box.succeeding({"found": search, "seen": "grep decoy .env"}, "--hide", ".env") == set()
+
+
+def test_an_engine_that_the_sandbox_has_planted_is_not_run(box):
+    box.make_image()
+    for name in (box.backend, "runc", "conmon", "newuidmap"):
+        box.write(box.project / ".venv/bin" / name, f"#!/bin/sh\ntouch {box.shared}/ran", 0o755)
+    box.env["PATH"] = f"{box.project}/.venv/bin:{box.env['PATH']}"
+    assert box.output("echo inside") == "inside" and not (box.shared / "ran").exists()
+
+
+def test_a_manifest_names_the_images_programs(box):
+    box.make_image()
+    text = "{name: a, version: 1, capabilities: {shell: {allow: [ls]}, filesystem: {scope: out}}}"
+    manifest = box.write(box.project / "murmur.yaml", text)
+    actions = {"listed": "ls", "unlisted": "id", "scope": "echo > out/a", "beside": "echo > a"}
+    assert box.succeeding(actions, "--capsule", manifest) == {"listed", "scope"}

@@ -164,7 +164,7 @@ visitor = socket.create_server(('127.0.0.1', 3000)); print('open', flush=True)
 visitor.accept()[0].sendall(b'from inside')"""
     fetch = "curl -so /dev/null -w '%{http_code}%header{x-postern-reason}\\n'"
     script = f"echo after > kept; {python(serve)}; while read -r url; do {fetch} $url; done; true"
-    sandbox = box.begin(script, "--publish", 3000, "--host-port", 5432, policy=policy)
+    sandbox = box.begin(script, "--publish", 3000, "--host-port", 5432, policy=policy, config={})
 
     def answer(url):
         sandbox.stdin.write(url + "\n")
@@ -173,6 +173,11 @@ visitor.accept()[0].sendall(b'from inside')"""
     with box.lab.host.entered(), socket.create_connection(("127.0.0.1", 3000), 60) as visitor:
         assert visitor.recv(100) == b"from inside"
     assert answer("http://localhost:5432/") == "200"
+    Origin(box.lab, names=(), port=5433, tls=False, address="127.0.0.1", where=box.lab.host)
+    assert answer("http://localhost:5433/") == "000"
+    box.write(box.shared / "config.yaml", "sandbox: {host_ports: [5433]}")
+    box.must("postern", "reload")
+    wait_for(lambda: answer("http://localhost:5433/") == "200", "the new port")
     assert answer(f"https://{OTHER}:8443/") == "200"
     assert answer(f"https://{OTHER}:8444/").startswith("403binary_")
 
@@ -218,3 +223,19 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def test_started_by_root_the_command_is_the_policys_user(box):
+    """Rootful Podman, too."""
+    if box.backend == "podman":
+        box.machine.must("sudo podman import /var/tmp/root.tar my-agent")
+    policy = {"process": {"run_as_user": USER, "run_as_group": USER}}
+    words = [*box.words("--state-dir", "/srv/roots-state", policy=policy), "/usr/bin/sh", "-c"]
+    words.append("id -u > made; cat /srv/roots-state/ca.key")
+    if box.backend in ("docker", "podman"):
+        result = box.run("sudo", *words)
+    else:
+        result = box.run(*words, user=0, group=0)
+    assert result.returncode == 1 and "cat: /srv/roots-state/ca.key: " in result.stderr
+    made = box.project / "made"
+    assert (made.read_text(), made.stat().st_uid) == (f"{USER}\n", USER)

@@ -99,6 +99,9 @@ def test_what_is_missing_is_named(box):
     assert "the modules of" in refusal("--kernel", alone)
     box.write(box.shared / "boot/modules/modules.builtin", "")
     assert "the kernel module virtio_pci" in refusal("--kernel", alone)
+    inside = box.write(box.project / "vmlinuz", box.kernel.read_bytes())
+    box.write(box.project / "modules.builtin", "")
+    assert "outside the project" in refusal("--kernel", inside)
     assert "cannot share" in refusal(*own, "--write", "/dev/kmsg")
 
 

@@ -38,7 +38,8 @@ def check_sidecar(site, shell, postern, gateway):
 
 def by_hand(site, box_flags=""):
     """Starts the sidecar, and returns the command that runs the agent."""
-    start, run = (one.replace("docker", site.engine) for one in commands("reference/sidecar.md", "By hand"))
+    by_hand = commands("reference/sidecar.md", "By hand")
+    start, run = (one.replace("docker", site.engine) for one in by_hand)
     return start.replace("--name box", f"--name box {box_flags}"), run.strip()
 
 

@@ -17,7 +17,8 @@ POLICY = policy(endpoint(rules=[allow("GET", "/open")]), binaries=["/usr/bin/cur
 APT = "DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends"
 # As on a system that is not Debian's: older than the archive, with its roots in another place.
 FOREIGN = """printf '#!/bin/sh\\necho glibc 2.28\\n' >/usr/bin/getconf
-    mkdir -p /etc/pki/tls/certs; mv /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt
+    mkdir -p /etc/pki/tls/certs
+    mv /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt
     rm -r /usr/lib/ssl /etc/ssl"""
 SYSTEMS = {"12": (BARE_ROOT, ""), "13": (BARE_ROOT_13, ""), "foreign": (BARE_ROOT_13, FOREIGN)}
 

@@ -80,7 +80,8 @@ def test_the_package_upgrades_with_its_ca_its_spending_and_its_log(lab):
         ready = "http://127.0.0.1:9901/readyz"
         wait_for(lambda: curl(lab, ready, where=lab.host).status == 200, "postern", 60)
         flags = ("-x", "127.0.0.1:3128", "--cacert", lab.folder / "old.crt", "-d", '{"model": "m"}')
-        return curl(lab, *flags, "https://inference.local/v1/chat/completions", where=lab.host).status
+        url = "https://inference.local/v1/chat/completions"
+        return curl(lab, *flags, url, where=lab.host).status
 
     def address_of(name):
         return lab.host.must("dig", "+short", "-p", "5353", "@127.0.0.1", name)
