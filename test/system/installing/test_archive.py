@@ -54,7 +54,7 @@ def test_an_ordinary_user_unpacks_it_and_confines_a_command(lab, system):
 
     said = user(f"""postern serve --policy /tmp/policy.yaml --identity proc >audit 2>said &
         until grep -q ready: said; do kill -0 $!; sleep 0.05; done
-        grep -c 'any folder.*/libc.so' /proc/$!/maps || true
+        LD_DEBUG=libs postern --version 2>&1 | grep -c 'init: .*any folder.*/libc.so' || true
         eval "$(postern env)"; curl -sS https://{HOST}/open; echo
         kill $!; wait $!; cat audit""")
     own_libc, reply, record = said.splitlines()
