@@ -16,7 +16,7 @@ add_project_arguments(
   '-fstack-protector-strong', '-fstack-clash-protection', '-D_GLIBCXX_ASSERTIONS',
   cpp.get_supported_arguments('-fcf-protection=full', '-mbranch-protection=standard'),
   get_option('optimization') == '0' ? [] : ['-D_FORTIFY_SOURCE=2'],
-  '-ffunction-sections', '-fdata-sections',
+  '-ffunction-sections', '-fdata-sections', '-fno-plt',
   language: 'cpp',
 )
 add_project_link_arguments(

@@ -140,13 +140,17 @@ Task<std::optional<DetectedProtocol>> Connection::sniff_protocol(const Connectio
     co_await tunnel(target);
     co_return std::nullopt;
   }
+  // Most clients speak at once, and then it does not matter whether a tunnel would be allowed.
+  const Duration timeout = target.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
+  const Deadline start = Clock::now();
+  const DetectedProtocol protocol =
+      co_await await_protocol(start + std::min<Duration>(sniff_timeout, timeout));
+  if (protocol != DetectedProtocol::undecided) co_return protocol;
   const bool takes_any_bytes = !target.refusal && admission->admission &&
                                admission->admission->takes_any_bytes() &&
                                authorize_tunnel(admission).decision() != Decision::deny;
-  const Duration timeout = target.secure ? limits_.client_idle_timeout : limits_.handshake_timeout;
-  const DetectedProtocol protocol =
-      co_await await_protocol(Clock::now() + (takes_any_bytes ? sniff_timeout : timeout));
-  if (!takes_any_bytes || !stream_.input().empty()) co_return protocol;
+  if (!takes_any_bytes) co_return co_await await_protocol(start + timeout);
+  if (!stream_.input().empty()) co_return protocol;
   if (stream_.fill() == Stream::Read::none_yet) {
     const auto ahead = std::make_unique<Tunnel>(client_, target, stream_);
     const Deadline deadline = Clock::now() + limits_.client_idle_timeout;
