@@ -66,6 +66,8 @@ class MissedPaths {
   void check(const fs::path& named, std::string_view by) {
     const auto found = hints_.size() < max_hints ? confine::resolve(folder_ / named) : std::nullopt;
     if (!found || plan_.view.shows_host(found->path, Access::read)) return;
+    // Under an image, the system's paths are the image's.
+    if (plan_.program.empty() && !confine::is_within(found->path, plan_.user_home)) return;
     const auto& [path, place] = plan_.view.place_of(found->path);
     if (place.kind == Kind::hidden || (place.kind == Kind::scratch && path == found->path) ||
         !is_worth_granting(found->path) || !named_.insert(found->path).second)
