@@ -47,7 +47,6 @@ def open_idle(lab: Lab, count: int) -> list[ssl.SSLSocket]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.set_ecdh_curve(load.TLS_GROUP)
     request = f"GET /data/small HTTP/1.1\r\nHost: {load.HOST}\r\n{AUTHORIZATION}\r\n\r\n".encode()
     connections = []
     with lab.workload.entered():
