@@ -11,12 +11,14 @@ import contextlib
 import json
 import os
 import random
+import re
 import signal
 import statistics
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from bench.support.measure import cpu_seconds, new_lab, resident_bytes, target
@@ -28,6 +30,7 @@ from lab.postern import Postern
 SECONDS_BETWEEN_LOG_ROTATIONS = 30
 
 Kind = Callable[[], None]
+Descriptors = collections.Counter[str]
 
 
 def schedule(clients: Clients) -> list[tuple[Kind, float]]:
@@ -80,8 +83,13 @@ def traffic(
             thread.join()
 
 
-def descriptors(postern: Postern) -> int:
-    return len(os.listdir(f"/proc/{postern.process.pid}/fd"))
+def descriptors(postern: Postern) -> Descriptors:
+    """By file, or by kind for those that have no name."""
+    found: Descriptors = collections.Counter()
+    for link in Path(f"/proc/{postern.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found[re.sub(r":\[\d+\]", "", os.readlink(link))] += 1
+    return found
 
 
 def watch(postern: Postern, seconds: int) -> tuple[list[float], list[float]]:
@@ -93,7 +101,7 @@ def watch(postern: Postern, seconds: int) -> tuple[list[float], list[float]]:
         if postern.process.poll() is not None:
             raise RuntimeError(f"postern has ended:\n{postern.stderr()[-4000:]}")
         memory.append(resident_bytes(postern.process.pid) / (1 << 20))
-        opened.append(descriptors(postern))
+        opened.append(descriptors(postern).total())
         if second % SECONDS_BETWEEN_LOG_ROTATIONS == 0:
             postern.audit_log.rename(postern.folder / f"audit-{second}.jsonl")
             postern.process.send_signal(signal.SIGHUP)
@@ -108,11 +116,12 @@ def by_quarter(what: str, readings: list[float]) -> float:
     return medians[3] - medians[1]
 
 
-def descriptors_left(postern: Postern, at_start: int) -> int:
+def descriptors_left(postern: Postern, at_start: Descriptors) -> list[str]:
+    """What is open beyond those, once origins' idle connections have had time to close."""
     deadline = time.monotonic() + 60
-    while descriptors(postern) > at_start and time.monotonic() < deadline:
+    while (left := descriptors(postern) - at_start) and time.monotonic() < deadline:
         time.sleep(0.2)
-    return descriptors(postern) - at_start
+    return list(left.elements())
 
 
 def read_records(postern: Postern) -> Iterable[dict[str, Any]]:
@@ -164,6 +173,8 @@ def main() -> None:
         postern, clients = site.postern, Clients(lab, site)
         wrong_replies: list[str] = []
         at_start = descriptors(postern)
+        # One of each is opened at the first take-over or model call, and kept.
+        at_start.update(["/memfd:dns-answers (deleted)", f"{postern.folder}/state/budgets.lock"])
         with traffic(lab, clients, [(clients.take_over, 2)], wrong_replies):
             time.sleep(seconds / 10)
         clients.keeps_connections = True
@@ -192,4 +203,4 @@ def main() -> None:
     report("errors that postern logged", complaints + [f"exit status {status}"] * bool(status))
     target("MiB added after the warm-up", memory_growth, 1)
     target("descriptors added after the warm-up", descriptor_growth, 10)
-    target("descriptors left once the clients have gone", left, 0)
+    report("descriptors left once the clients have gone", left)
