@@ -88,7 +88,8 @@ std::vector<std::string> qemu_words(const fs::path& qemu, bool with_kvm,
   add("-accel", with_kvm ? "kvm" : "tcg");
   add("-cpu", with_kvm ? "host" : "max,la57=off");
   add("-m", std::to_string(guest_memory(limits) / mebibyte));
-  add("-smp", std::to_string(guest_cpus(limits)));
+  // Emulated processors spin for each other, which on a busy host can stall the boot.
+  add("-smp", std::to_string(with_kvm ? guest_cpus(limits) : 1));
   add("-display", "none");
   add("-nic", "none");
   add("-kernel", folder / kernel_name);

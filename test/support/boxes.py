@@ -49,6 +49,12 @@ class VmBox(NativeBox):
         self.flags = ("--backend", "vm", "--kernel", self.kernel)
         self.env["POSTERN_VM_EMULATE"] = "1"
 
+    def words(self, *flags, policy=None, config=None):
+        if config is not None:
+            # Emulated on a busy machine, git takes over 10 s to read its roots before its hello.
+            config = {"limits": {"handshake_timeout": "120s"}, **config}
+        return super().words(*flags, policy=policy, config=config)
+
 
 class EngineBox(Box):
     """The user may use Docker, or has rootless Podman. Commands run on a machine of their own."""

@@ -143,7 +143,8 @@ def test_the_terminal_has_its_size_its_keys_and_job_control(box):
     screen.type("\x1a")
     screen.wait_for("Stopped")
     screen.type("fg; echo ended$?\r")
-    screen.wait_for("got-it", keys="it\r")
+    # A return would stay one if the shell has not yet left raw mode.
+    screen.wait_for("got-it", keys="it\n")
     screen.wait_for("ended0")
 
 
