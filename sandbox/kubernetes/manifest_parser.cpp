@@ -69,8 +69,8 @@ class Builder : public YAML::EventHandler {
     Node& node = open(kind_of_scalar(tag, mark), mark, anchor);
     node.text = text;
     node.weight += text.size() / 32;
-    node.end = contains("\"'", text_.substr(node.begin, 1)) ? end_of_quoted(node.begin)
-                                                            : end_of_unquoted(node);
+    const bool is_quoted = peek(node.begin) == '"' || peek(node.begin) == '\'';
+    node.end = is_quoted ? end_of_quoted(node.begin) : end_of_unquoted(node);
     close();
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
