@@ -183,10 +183,14 @@ std::string quoted(std::string_view text) {
 
 // The JSON object that a server makes of a URL's parameters.
 std::string object_of(std::string_view query) {
+  const auto keys = split("query variables extensions operationName id documentId queryId", ' ');
   std::vector<std::string> members;
   for (const auto pair : split(query, '&')) {
     const auto name = percent_decode_leniently(replaced(cut(pair, '=').first, "+", " "));
     const auto value = percent_decode_leniently(replaced(cut(pair, '=').second, "+", " "));
+    // A server ignores other parameters, which may hold bytes that JSON cannot.
+    const auto is_named = [&](std::string_view key) { return iequals(key, name); };
+    if ((!is_utf8(name) || !is_utf8(value)) && std::ranges::none_of(keys, is_named)) continue;
     const bool is_json = (name == "variables" || name == "extensions") && !value.empty();
     members.push_back(fuzz::quoted(name) + ":" + (is_json ? value : fuzz::quoted(value)));
   }

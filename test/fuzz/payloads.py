@@ -64,6 +64,7 @@ POLICIES = [
 
 OPEN = "mutation A($r:ID=\"acme\"){open(repo:$r){id}} query B{me}"
 GRAPHQL = [
+    "GET /graphql?documentId=saved&%FF&a=%FF",
     "{me{key} key:you ...F ...on Q@skip(if:true){a} ...{b}} fragment F on Q{c ...F}",
     'query Q($n:[Int!]!=[1,-2.5e+3])@a(b:{c:null}){me(s:"\\u{1F600}\\ud83d\\ude00\\"")#key\n}',
     '\ufeff{me(s:"""\n  \\""" } key """) a:key}',
@@ -167,6 +168,7 @@ SERVICES = [
     '{"result":{"allow":false,"ask":true,"reason":"no\\u001b[2J"}}',
 ]
 MANIFESTS = [
+    "!",
     "kind: Pod\nspec:\n  volumes:  # none\n  containers:\n  - &a\n    name: a\n  - <<: *a\n",
     "kind: Job\r\nspec: {template: {spec: {containers: [{name: a, args: ['b', ~]}]}}}\r\n---\r\n",
     "kind: List\nitems:\n- kind: Pod\n  spec:\n    containers:\n    - name: |+\n        a\n\n",
