@@ -29,7 +29,13 @@ class Attempt {
   // No other destination is left to try.
   bool is_last() const { return is_last_; }
   const Request& head() const { return edited_ ? *edited_ : authorized_; }
-  Request& edit_head() { return edited_ ? *edited_ : edited_.emplace(authorized_); }
+  Request& edit_head() {
+    if (edited_) return *edited_;
+    // With room for a credential and a field or two, so that those cause no second copy.
+    const Headers& fields = authorized_.headers;
+    edited_.emplace().headers.reserve(fields.size() + 4, fields.bytes().size() + 256);
+    return *edited_ = authorized_;
+  }
   // After an upgrade, this carries what the client sends.
   BodyPipe& body() { return body_; }
   Masks& masks() { return masks_; }

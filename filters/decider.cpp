@@ -128,7 +128,10 @@ bool is_opaque(const ConnectionAdmission& admission) {
   if (admission.admission->mode == Admission::Mode::opaque &&
       !Decider(FlowKind::connection, &admission, unused).admit())
     return true;
-  if (!admission.denial || !admission.admission->takes_any_bytes()) return false;
+  const auto holds_grants = [&](const FilterFactory* one) { return one->holds_grants(admission); };
+  if (!admission.denial || !admission.admission->takes_any_bytes() ||
+      std::ranges::none_of(admission.filters, holds_grants))
+    return false;
   const StreamInfo tunnel = authorize_tunnel({std::shared_ptr<void>(), &admission});
   return tunnel.grant() && tunnel.decision() == Decision::allow;
 }

@@ -131,6 +131,8 @@ class FilterFactory {
   // For a denial that is neither granted nor waived: whether to defer it, for this factory's
   // review. `flow.call` is null for the denial of a host.
   virtual Prospect defers(const RefusedFlow& /*flow*/) const { return Prospect::none; }
+  // False if that review has nothing yet with which to let this caller reach this host.
+  virtual bool holds_grants(const ConnectionAdmission& /*admission*/) const { return false; }
   virtual std::unique_ptr<Review> make_review() const { return nullptr; }
   // A server has refused a request or a tunnel. This one hook may have effects.
   virtual void on_denied(const ConnectionAdmission& /*admission*/, const Request& /*request*/,

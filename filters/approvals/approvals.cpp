@@ -226,20 +226,28 @@ class PersonsReview final : public Review {
   bool is_reading_ = false;
 };
 
+const Approvals* store_of(const ConnectionAdmission& admission) {
+  return admission.state == nullptr ? nullptr : admission.state->parts.approvals;
+}
+
 class Factory final : public FilterFactory {
   bool has_part(const Context& /*context*/) const override { return false; }
 
   Prospect defers(const RefusedFlow& flow) const override {
     const ConnectionAdmission& admission = flow.admission;
     const ApprovalSettings& settings = approval_settings(admission.snapshot->settings);
-    const Approvals* store =
-        admission.state == nullptr ? nullptr : admission.state->parts.approvals;
+    const Approvals* store = store_of(admission);
     if (store == nullptr || !settings.is_on || has_closed_address(admission)) return Prospect::none;
     // Where nothing is read, a grant either is for the tunnel or is of no account.
-    if (admission.admission->mode != Admission::Mode::opaque &&
-        store->has_grants_at(admission.destination.authority, admission.caller.binary))
+    if (admission.admission->mode != Admission::Mode::opaque && holds_grants(admission))
       return Prospect::grant;
     return settings.hold > Duration() && store->is_watched() ? Prospect::hold : Prospect::question;
+  }
+
+  bool holds_grants(const ConnectionAdmission& admission) const override {
+    const Approvals* store = store_of(admission);
+    return store != nullptr &&
+           store->has_grants_at(admission.destination.authority, admission.caller.binary);
   }
 
   std::unique_ptr<Review> make_review() const override { return std::make_unique<PersonsReview>(); }

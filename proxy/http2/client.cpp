@@ -1,6 +1,7 @@
 #include "proxy/http2/client.hpp"
 
 #include "base/text.hpp"
+#include "proxy/net/loop.hpp"
 
 namespace postern {
 namespace {
@@ -60,6 +61,14 @@ Task<PeerPreface> Http2Client::exchange_prefaces() {
   co_return session_.peer_preface();
 }
 
+// A write costs far more than a look at the sockets. So on a connection that is shared, a few
+// frames wait for the requests that have arrived meanwhile.
+bool Http2Client::has_room_in_batch() const {
+  constexpr std::size_t full_batch = 6;
+  const std::size_t frames = session_.queued_frames();
+  return session_.open_streams() > 1 && frames > 0 && frames < full_batch;
+}
+
 Task<> Http2Client::run() {
   while (session_.exchange_frames()) {
     const Duration timeout = is_retired_ ? Duration() : limits_.pool_idle_timeout;
@@ -67,6 +76,7 @@ Task<> Http2Client::run() {
         session_.open_streams() == 0 ? session_.last_active() + timeout : never;
     if (Clock::now() < deadline) {
       co_await session_.wait(deadline, &retired_);
+      if (has_room_in_batch()) co_await Loop::current().next_poll();
     } else if (!session_.send_goaway()) {
       break;
     }

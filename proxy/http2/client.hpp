@@ -21,6 +21,8 @@ class Http2Client : public std::enable_shared_from_this<Http2Client> {
   void retire();
 
  private:
+  bool has_room_in_batch() const;
+
   std::unique_ptr<Stream> stream_;
   const Limits& limits_;
   Http2Session session_;

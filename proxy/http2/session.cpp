@@ -126,10 +126,14 @@ bool Http2Session::exchange_frames() {
   has_more_input_ = read == Stream::Read::more;
   stop_overdue_uploads();
   is_sound = is_sound && nghttp2_session_send(session_) == 0;
-  if (nghttp2_session_get_outbound_queue_size(session_) >= max_queued_frames)
+  if (queued_frames() >= max_queued_frames)
     note_protocol_error("it provokes frames, and does not read them");
   return is_sound && !fault_ && !stream_.cannot_write() &&
          (nghttp2_session_want_read(session_) != 0 || nghttp2_session_want_write(session_) != 0);
+}
+
+std::size_t Http2Session::queued_frames() const {
+  return nghttp2_session_get_outbound_queue_size(session_);
 }
 
 Wake<4> Http2Session::wait(Deadline deadline, Signal* also) {

@@ -68,6 +68,7 @@ class Http2Session {
 
   // Sends what can be sent and reads what has arrived. False once the connection is over.
   bool exchange_frames();
+  std::size_t queued_frames() const;
   // Awaits a reason to call that again.
   Wake<4> wait(Deadline deadline, Signal* also);
   // Closes every stream.

@@ -25,6 +25,8 @@ struct Loop::State {
   asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
   asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor> ticker{io};
   bool is_ticking = false;
+  bool is_poll_awaited = false;
+  Signal polled;
 
   // A thread with no deadline to keep sleeps until a descriptor or a post wakes it.
   void tick_if_needed() {
@@ -51,12 +53,23 @@ void Loop::run(Task<> main) {
   main.start(finished);
   for (bool is_idle = resume_ready(); !main.done(); is_idle = resume_ready()) {
     state_->tick_if_needed();
+    if (state_->is_poll_awaited) {
+      if (state_->io.poll() > 0) resume_ready();
+      state_->is_poll_awaited = false;
+      state_->polled.notify();
+      continue;
+    }
     // Handlers only notify. All are run before any coroutine, so that what those write leaves
-    // together.
+    // together. An event that nobody waits for is not worth a second look at the sockets.
     if (is_idle) state_->io.run_one();
-    state_->io.poll();
+    if (!is_idle || has_ready()) state_->io.poll();
   }
   main.result();
+}
+
+Signal& Loop::next_poll() {
+  state_->is_poll_awaited = true;
+  return state_->polled;
 }
 
 void Loop::post(std::function<void()> action) { asio::post(state_->io, std::move(action)); }

@@ -21,6 +21,8 @@ class Loop {
   void run(Task<> main);
   // From any thread. The action runs on the loop's, unless the loop ends first.
   void post(std::function<void()> action);
+  // Its waiters run after the coroutines of the descriptors that are ready now. It never blocks.
+  Signal& next_poll();
 
  private:
   friend class SignalSet;

@@ -84,6 +84,8 @@ void expire_deadlines(Deadline now) {
   schedule.may_hold_any = !std::ranges::all_of(schedule.wheel, &Waiters::empty);
 }
 
+bool has_ready() { return schedule.busy_lanes != 0; }
+
 bool resume_ready() {
   schedule.time = never;
   Deadline slice_end = never;

@@ -52,6 +52,8 @@ constexpr std::chrono::milliseconds tick{50};
 void expire_deadlines(Deadline now);
 // False only if no waiter has one.
 bool has_deadlines();
+// False only if none is ready.
+bool has_ready();
 // False if there are more to resume, but the sockets should have a turn first.
 bool resume_ready();
 

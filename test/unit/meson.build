@@ -11,6 +11,7 @@ sources = files(
   '../policy/destinations_test.cpp',
   '../policy/patterns_test.cpp',
   '../proxy/dns/dns_map_test.cpp',
+  '../proxy/net/loop_test.cpp',
   '../proxy/net/primitives_test.cpp',
   '../proxy/parsing_test.cpp',
   '../proxy/upstream/dispatcher_test.cpp',
