@@ -1,43 +1,14 @@
 #include "proxy/state/approval_store.hpp"
 
 #include <algorithm>
-#include <array>
 #include <random>
-#include <stdexcept>
 
 #include <fmt/core.h>
-#include <pwd.h>
-
-#include "base/log.hpp"
-#include "base/text.hpp"
 
 namespace postern::approvals {
 namespace {
 
-using namespace std::chrono_literals;
-using Kind = Answer::Kind;
-
-constexpr auto question_life = 1h;  // Since it was last asked.
-constexpr auto usual_life = 1h;
-constexpr auto denial_life = 10min;
-constexpr auto fetch_life = 10min;
-constexpr auto max_life = std::chrono::days(3650);
 constexpr std::size_t max_refusals = 1000;
-constexpr std::size_t max_reason_bytes = 300;
-
-std::string random_id() {
-  std::random_device device;
-  // The letter keeps it from being read as a number, in YAML or by a script.
-  return fmt::format("{:x}{:07x}", 10 + device() % 6, device() & 0xfffffffU);
-}
-
-std::string user_name(std::uint32_t uid) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(uid);
-}
 
 std::set<std::string> places_of(const Answer& grant) {
   std::set<std::string> places;
@@ -52,70 +23,16 @@ const std::string& denial_key(const Question& question) {
   return question.fingerprint.empty() ? question.key : question.fingerprint;
 }
 
-std::pair<std::string, std::string_view> id_and_type(std::string_view name) {
-  const std::size_t dot = std::min(name.find('.'), name.size());
-  return {std::string(name.substr(0, dot)), name.substr(dot)};
-}
-
-// A caller is known by its file, and an agent proposes /usr/bin/python3. Elsewhere the agent might
-// be able to change a link.
-void follow_system_link(Scope& scope) {
-  const std::filesystem::path folder = std::filesystem::path(scope.binary).parent_path();
-  if (folder != "/usr/bin" && folder != "/bin" && folder != "/usr/local/bin") return;
-  std::error_code missing;
-  if (const auto file = std::filesystem::canonical(scope.binary, missing); !missing)
-    scope.binary = file;
-}
-
-Answer grant_for(Question question, const Order& order) {
-  Answer grant{.id = question.id, .kind = order.kind, .topics = question.topics};
-  // Another answer may put the host in the policy, and then it is a rule that this request lacks.
-  if (std::ranges::count(question.topics, topic_of(Denial::Kind::entry)) > 0)
-    grant.topics.push_back(topic_of(Denial::Kind::rule));
-  const Duration asked_for(order.milliseconds);
-  grant.expires = now() + (order.kind == Kind::timed ? asked_for : usual_life);
-  if (order.kind == Kind::once && question.protocol == "git" && question.push.empty() &&
-      !question.scopes.empty()) {
-    // A fetch takes a number of requests that only the two gits know.
-    grant.kind = Kind::timed;
-    grant.expires = now() + fetch_life;
-  }
-  if (grant.kind == Kind::once && question.is_proposal)
-    throw std::runtime_error("a proposal is for a rule, so allow it with --for or --always");
-  if (grant.kind == Kind::once && !question.can_be_once()) {
-    throw std::runtime_error(
-        "that request's body was too large or too slow to be read, so it would not be known again; "
-        "allow it with --for");
-  }
-  if (grant.kind != Kind::once && question.is_once_only())
-    throw std::runtime_error("that request can be allowed only with --once");
-  if (grant.kind != Kind::once) grant.scopes = question.scopes;
-  if (question.is_proposal) std::ranges::for_each(grant.scopes, follow_system_link);
-  grant.about = std::move(question);
-  return grant;
-}
-
-Answer grant_for(const Order& order, const Listing& owner) {
-  if (order.scopes.empty()) throw std::runtime_error("there is nothing to allow");
-  const Scope& first = order.scopes.front();
-  return {
-      .kind = order.kind,
-      .about = {.workload = owner.workload,
-                .project = owner.project,
-                .binary = first.binary,
-                .host = first.host,
-                .port = first.port,
-                .method = first.method,
-                .path = first.path},
-      .topics = {topic_of(Denial::Kind::entry), topic_of(Denial::Kind::rule)},
-      .scopes = order.scopes,
-      .expires = now() + (order.kind == Kind::timed ? Duration(order.milliseconds) : usual_life)};
-}
-
 }  // namespace
 
 Store::Store(Folder folder, Hooks hooks) : folder_(std::move(folder)), hooks_(std::move(hooks)) {
   sync();
+}
+
+std::string Store::random_id() {
+  std::random_device device;
+  // The letter keeps it from being read as a number, in YAML or by a script.
+  return fmt::format("{:x}{:07x}", 10 + device() % 6, device() & 0xfffffffU);
 }
 
 std::string Store::new_id() const {
@@ -129,7 +46,7 @@ void Store::insert(SharedAnswer answer) {
   if (answer->is_grant()) {
     for (const std::string& place : places_of(*answer)) grants_.emplace(place, answer->id);
   }
-  if (answer->kind == Kind::denied) denials_[denial_key(answer->about)] = answer->id;
+  if (answer->kind == Answer::Kind::denied) denials_[denial_key(answer->about)] = answer->id;
   next_expiry_ = std::min(next_expiry_, answer->expires);
   const std::string id = answer->id;
   answers_[id] = std::move(answer);
@@ -268,121 +185,6 @@ std::vector<std::string> Store::denials_of(const IpAddress& source) const {
   return lines;
 }
 
-void Store::take_in(const std::set<std::string>& names) {
-  for (const std::string& name : names) {
-    const auto [id, type] = id_and_type(name);
-    const bool is_answer = type == Folder::answer || type == Folder::spent;
-    const bool is_wanted = is_answer                  ? !answer(id)
-                           : type == Folder::question ? !question(id)
-                                                      : type == Folder::event && hooks_.on_event;
-    const auto text = is_wanted && !ignored_.contains(name) ? folder_.read(id, type) : std::nullopt;
-    if (!text) continue;
-    if (auto given = is_answer ? from_json<Answer>(*text) : std::nullopt;
-        given && given->id == id) {
-      given->compile();
-      given->is_spent = type == Folder::spent;
-      const std::lock_guard lock(mutex_);
-      questions_.erase(id);
-      insert(std::make_shared<const Answer>(std::move(*given)));
-      wake_all();
-    } else if (auto asked = type == Folder::question ? from_json<Question>(*text) : std::nullopt;
-               asked && asked->id == id) {
-      if (folder_.has(id, Folder::answer) || folder_.has(id, Folder::spent)) {
-        folder_.remove(id, type);
-        continue;
-      }
-      const std::lock_guard lock(mutex_);
-      questions_[id] = {*asked, asked->count};
-    } else if (const auto event = type == Folder::event ? from_json<Event>(*text) : std::nullopt) {
-      if (folder_.remove(id, type)) hooks_.on_event(*event);
-    } else {
-      ignored_.insert(name);
-      log_warning(
-          fmt::format("{} is damaged, and grants nothing", (folder_.path() / name).string()));
-    }
-  }
-}
-
-// True if a grant is gone.
-bool Store::forget_missing(const std::set<std::string>& names) {
-  const auto has = [&](const std::string& id, std::string_view type) {
-    return names.contains(id + std::string(type));
-  };
-  std::vector<std::string> unlisted;
-  {
-    const std::lock_guard lock(mutex_);
-    const auto is_gone = [&](const auto& one) {
-      return one.second.saved_count > 0 && !has(one.first, Folder::question);
-    };
-    if (std::erase_if(questions_, is_gone) > 0) wake_all();
-    for (const auto& [id, given] : answers_) {
-      if (!has(id, given->is_spent ? Folder::spent : Folder::answer)) unlisted.push_back(id);
-    }
-  }
-  bool has_narrowed = false;
-  for (const std::string& id : unlisted) {
-    const bool is_spent = folder_.has(id, Folder::spent);
-    const std::lock_guard lock(mutex_);
-    auto gone = std::make_shared<Answer>(*answers_.at(id));
-    erase(id);
-    has_narrowed |= gone->is_grant();
-    gone->is_spent = true;
-    if (is_spent) insert(std::move(gone));
-  }
-  return has_narrowed;
-}
-
-void Store::expire() {
-  const Time time = now();
-  std::vector<SharedAnswer> expired;
-  std::vector<std::string> stale;
-  {
-    const std::lock_guard lock(mutex_);
-    if (next_expiry_ <= time) {
-      next_expiry_ = Time::max();
-      for (const auto& [id, given] : answers_) {
-        if (given->expires <= time) expired.push_back(given);
-        if (given->expires > time) next_expiry_ = std::min(next_expiry_, given->expires);
-      }
-    }
-    for (const SharedAnswer& given : expired) erase(given->id);
-    for (const auto& [id, open] : questions_) {
-      if (open.question.last + question_life <= time) stale.push_back(id);
-    }
-    for (const std::string& id : stale) questions_.erase(id);
-    if (!stale.empty()) wake_all();
-  }
-  if (std::ranges::any_of(expired, &Answer::is_grant) && hooks_.on_narrowed) hooks_.on_narrowed();
-  for (const SharedAnswer& given : expired) {
-    folder_.remove(given->id, Folder::answer);
-    folder_.remove(given->id, Folder::spent);
-  }
-  for (const std::string& id : stale) folder_.remove(id, Folder::question);
-}
-
-void Store::save_questions(bool with_counts) {
-  std::vector<Open> changed;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [id, open] : questions_) {
-      if (open.saved_count == 0 || (with_counts && open.saved_count != open.question.count))
-        changed.push_back(open);
-    }
-  }
-  for (const auto& [asked, saved_count] : changed) {
-    if (saved_count > 0 && !folder_.has(asked.id, Folder::question)) continue;
-    try {
-      folder_.write(asked.id, Folder::question, to_json(asked));
-    } catch (const std::runtime_error& error) {
-      if (!std::exchange(has_warned_, true))
-        log_warning(fmt::format("questions will not outlast this process: {}", error.what()));
-      return;
-    }
-    const std::lock_guard lock(mutex_);
-    questions_.at(asked.id).saved_count = asked.count;
-  }
-}
-
 bool Store::is_moot(const Question& question) const {
   if (question.is_proposal) return false;
   if (denials_.contains(denial_key(question))) return true;
@@ -391,52 +193,9 @@ bool Store::is_moot(const Question& question) const {
     return std::ranges::any_of(grants, [&](const SharedAnswer& grant) {
       const bool is_for_it = !grant->is_spent && !question.fingerprint.empty() &&
                              grant->about.fingerprint == question.fingerprint;
-      return (grant->kind == Kind::timed || is_for_it) && grant->lifts(question, topic);
+      return (grant->kind == Answer::Kind::timed || is_for_it) && grant->lifts(question, topic);
     });
   });
-}
-
-void Store::close_moot_questions() {
-  std::vector<std::string> moot;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [id, open] : questions_) {
-      if (is_moot(open.question)) moot.push_back(id);
-    }
-    for (const std::string& id : moot) questions_.erase(id);
-  }
-  for (const std::string& id : moot) folder_.remove(id, Folder::question);
-}
-
-void Store::sync() {
-  const std::lock_guard files(files_mutex_);
-  const std::uint64_t before = version_;
-  if (const auto names = folder_.names_if_changed()) {
-    if (forget_missing(*names) && hooks_.on_narrowed) hooks_.on_narrowed();
-    take_in(*names);
-  }
-  expire();
-  if (version_ != before) close_moot_questions();
-  save_questions(false);
-  end_waits();
-}
-
-void Store::end_waits() {
-  std::unique_lock lock(mutex_);
-  const bool holds = std::ranges::any_of(waiters_, &Waiter::is_held);
-  lock.unlock();
-  const bool is_deserted = holds && !is_watched();
-  lock.lock();
-  std::erase_if(waiters_, [&](const Waiter& waiter) {
-    const bool is_over = waiter.until <= now() || (waiter.is_held && is_deserted);
-    if (is_over) waiter.future->set({});
-    return is_over;
-  });
-}
-
-void Store::save_counts() {
-  const std::lock_guard files(files_mutex_);
-  save_questions(true);
 }
 
 void Store::fill(Listing& listing, bool with_grants) const {
@@ -455,97 +214,6 @@ void Store::fill(Listing& listing, bool with_grants) const {
     }
   }
   for (const SharedAnswer& grant : grants) listing.grants.push_back(*grant);
-}
-
-Question Store::open_question(const std::string& id) const {
-  auto asked = question(id);
-  if (!asked) throw std::runtime_error(fmt::format("there is no open question {:.40}", id));
-  return std::move(*asked);
-}
-
-void Store::record(Answer answer) {
-  folder_.write(answer.id, Folder::answer, to_json(answer));
-  folder_.remove(answer.id, Folder::question);
-  answer.compile();
-  {
-    const std::lock_guard lock(mutex_);
-    questions_.erase(answer.id);
-    insert(std::make_shared<const Answer>(std::move(answer)));
-    wake_all();
-  }
-  close_moot_questions();
-}
-
-Event Store::report(std::string word, Answer answer, std::uint32_t uid) const {
-  answer.user = user_name(uid);
-  Event event{std::move(word), std::move(answer), uid, now()};
-  if (hooks_.on_event) {
-    hooks_.on_event(event);
-  } else {
-    const auto name = fmt::format("{}-{}", event.given.time_since_epoch().count(), random_id());
-    folder_.write(name, Folder::event, to_json(event));
-  }
-  return event;
-}
-
-Answer Store::allow(const Order& order, const Listing& owner, std::uint32_t uid) {
-  if (order.kind == Kind::denied ||
-      (order.kind == Kind::timed &&
-       (order.milliseconds == 0 ||
-        std::cmp_greater(order.milliseconds, Duration(max_life).count()))))
-    throw std::runtime_error("a grant lasts for ten years at most, and longer than no time");
-  if (!order.id.empty()) sync();
-  const std::lock_guard files(files_mutex_);
-  Answer grant =
-      order.id.empty() ? grant_for(order, owner) : grant_for(open_question(order.id), order);
-  if (grant.id.empty()) {
-    const std::lock_guard lock(mutex_);
-    grant.id = new_id();
-  }
-  grant.user = user_name(uid);
-  record(grant);
-  if (grant.kind == Kind::always) {
-    // The policy now allows what these were about.
-    Answer as_grant = grant;
-    as_grant.kind = Kind::timed;
-    as_grant.compile();
-    const std::lock_guard lock(mutex_);
-    for (auto& [id, open] : questions_) {
-      const auto is_lifted = [&](const auto& topic) {
-        return as_grant.lifts(open.question, topic);
-      };
-      if (!open.question.is_proposal && std::ranges::all_of(open.question.topics, is_lifted))
-        open.question.last = {};
-    }
-  }
-  expire();
-  return report("allow", std::move(grant), uid).what;
-}
-
-Event Store::deny(const Order& order, std::uint32_t uid) {
-  sync();
-  const std::lock_guard files(files_mutex_);
-  const std::string reason = printable(order.reason.substr(0, max_reason_bytes));
-  if (const SharedAnswer grant = answer(order.id); grant && grant->is_grant()) {
-    if (!folder_.remove(grant->id, Folder::answer) && !folder_.remove(grant->id, Folder::spent))
-      throw std::runtime_error(fmt::format("cannot revoke {}: {}", grant->id, error_text()));
-    {
-      const std::lock_guard lock(mutex_);
-      erase(grant->id);
-    }
-    if (hooks_.on_narrowed) hooks_.on_narrowed();
-    Answer revoked = *grant;
-    revoked.reason = reason;
-    return report("revoke", std::move(revoked), uid);
-  }
-  Answer denial{.id = order.id,
-                .kind = Kind::denied,
-                .about = open_question(order.id),
-                .user = user_name(uid),
-                .reason = reason};
-  denial.expires = now() + (denial.about.is_proposal ? Duration(usual_life) : denial_life);
-  record(denial);
-  return report("deny", std::move(denial), uid);
 }
 
 }  // namespace postern::approvals

@@ -65,6 +65,8 @@ class Store final : public Approvals {
     Future<Done> future;
   };
 
+  static std::string random_id();
+
   // These need `mutex_`.
   std::string new_id() const;
   void insert(SharedAnswer answer);
