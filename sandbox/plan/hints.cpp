@@ -33,7 +33,7 @@ class MissedPaths {
       : plan_(plan), folder_(plan.view.working_folder) {}
 
   std::vector<std::string> find() && {
-    if (!plan_.program.empty()) check(plan_.program, "the command");
+    if (!plan_.has_image) check(plan_.program, "the command");
     for (const auto& word : plan_.words) check_text(word, "the command");
     if (plan_.view.shows_host(folder_, Access::read)) {
       for (const char* name : manifests) check_text(start_of(folder_ / name), name);
@@ -67,7 +67,7 @@ class MissedPaths {
     const auto found = hints_.size() < max_hints ? confine::resolve(folder_ / named) : std::nullopt;
     if (!found || plan_.view.shows_host(found->path, Access::read)) return;
     // Under an image, the system's paths are the image's.
-    if (plan_.program.empty() && !confine::is_within(found->path, plan_.user_home)) return;
+    if (plan_.has_image && !confine::is_within(found->path, plan_.user_home)) return;
     const auto& [path, place] = plan_.view.place_of(found->path);
     if (place.kind == Kind::hidden || (place.kind == Kind::scratch && path == found->path) ||
         !is_worth_granting(found->path) || !named_.insert(found->path).second)

@@ -267,7 +267,8 @@ confine::Plan plan_sandbox(const Snapshot& snapshot, const RunRequest& run) {
                      .landlock_abi = confine::landlock_abi(),
                      .needs_landlock = !confinement.landlock_best_effort.value_or(false),
                      .nss_cache = snapshot.settings.state_dir / "nss",
-                     .user_home = user_home()};
+                     .user_home = user_home(),
+                     .has_image = sandbox.has_image()};
   auto request = granted_by(confinement, sandbox, run, plan);
   if (run.is_wasi) grant_wasi_module(run.words.front(), request, plan);
   plan.calls = {.tracing = allows_tracing(snapshot),

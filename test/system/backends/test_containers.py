@@ -64,6 +64,14 @@ def test_the_policys_paths_are_the_images_or_the_hosts(box):
     assert met == {*always, "image_data", "image_write", "host_file"}
 
 
+def test_a_missed_path_of_the_home_gets_a_hint_and_one_of_the_images_system_does_not(box):
+    box.make_image()
+    data = box.write(box.home / "data/set", "")
+    said = box.sh(f"cat {data} /usr/bin/clang-19").stderr
+    [hint] = [line for line in said.splitlines() if "hint: " in line]
+    assert f"refers to {data}," in hint
+
+
 def test_the_container_has_no_network_and_nothing_of_the_image_runs_unconfined(box):
     # A loader that reads this file complains of it.
     box.make_image("echo /absent.so > root/etc/ld.so.preload")
