@@ -84,7 +84,7 @@ bool is_allowed(const std::string& name, const std::vector<std::string>& values,
   if (is_listed(inert_keys, key)) return true;
   if (is_listed(founding_keys, key)) return !before.contains("core.repositoryformatversion");
   if (is_listed(" branch.*.remote ", key)) return all(is_remote_name);
-  if (is_listed(" remote.*.url submodule.*.url ", key))
+  if (names_url_of_repository(name))
     return (values.empty() || !before.contains(name)) &&
            all([&](const auto& url) { return is_inert_url(url, file, scope); });
   if (is_listed(" push.default submodule.*.update ", key))
@@ -126,6 +126,16 @@ GitConfig take_refused_changes(GitConfig& changes, const GitConfig& before, cons
   }
   std::erase_if(changes, [&](const auto& change) { return refused.contains(change.first); });
   return refused;
+}
+
+bool starts_no_program(std::string_view key) {
+  const GitKey parts(key);
+  return is_listed(inert_keys, parts) || is_listed(founding_keys, parts) ||
+         is_listed(" branch.*.remote push.default ", parts);
+}
+
+bool names_url_of_repository(std::string_view key) {
+  return is_listed(" remote.*.url submodule.*.url ", GitKey(key));
 }
 
 bool is_shared_setting(std::string_view name, std::string_view value) {

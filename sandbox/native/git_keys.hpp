@@ -11,6 +11,11 @@ namespace postern::confine {
 GitConfig take_refused_changes(GitConfig& changes, const GitConfig& before, const fs::path& file,
                                const GuardScope& scope);
 
+// Whatever its value is.
+bool starts_no_program(std::string_view key);
+// That of a remote or a submodule.
+bool names_url_of_repository(std::string_view key);
+
 // Whether one of the user's own settings is of use in a sandbox, and holds no credential.
 bool is_shared_setting(std::string_view key, std::string_view value);
 

@@ -49,6 +49,7 @@ struct Plan {
   std::vector<fs::path> untrusted;
   // On the host, for hints.
   fs::path user_home;
+  bool has_image = false;
   std::vector<fs::path> secrets;
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "sandbox/native/git_keys.hpp"
 #include "sandbox/project/checkpoint/refs.hpp"
 #include "sandbox/project/project.hpp"
 
@@ -69,17 +70,8 @@ bool is_obeyed_by_git(std::string_view git_part) {
 
 // A setting that starts no program, and sends no push elsewhere.
 bool is_routine(std::string_view setting, const std::set<std::string>& old) {
-  constexpr auto routine = std::to_array<std::string_view>(
-      {"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
-       "core.ignorecase", "core.symlinks", "core.autocrlf", "user.name", "user.email",
-       "branch.remote", "branch.merge", "branch.rebase", "branch.description", "remote.fetch",
-       "pull.rebase", "pull.ff", "push.default", "submodule.active",
-       "lfs.repositoryformatversion"});
   const auto [key, value] = cut(setting, '\n');
-  // Without the name of the branch or remote.
-  const auto plain = std::string(cut(key, '.').first) + "." + std::string(split(key, '.').back());
-  if (plain != "remote.url" && plain != "submodule.url")
-    return std::ranges::count(routine, plain) > 0;
+  if (!confine::names_url_of_repository(key)) return confine::starts_no_program(key);
   const auto has_key = [name = key](std::string_view one) { return cut(one, '\n').first == name; };
   return !contains(value, "::") && std::ranges::none_of(old, has_key);
 }

@@ -88,7 +88,8 @@ def test_changes_to_what_the_host_runs_are_pointed_out(box):
     # Whatever the sandbox lets the command change, the report is of the files.
     host(box, """echo false | tee lint > checks/pre-push; git init -q plain
         touch nested/.git/hooks/post-merge; git -C nested config core.fsmonitor ./x
-        git remote add origin https://example.test/a; git config branch.main.remote origin""")
+        git remote add origin https://example.test/a; git config branch.main.remote origin
+        git config rerere.enabled true; git config push.autoSetupRemote true""")
     errors = running.communicate("go\n", timeout=120)[1]
     expected = [".envrc", "checks/pre-push", "lint", "nested/.git/config"]
     expected += ["nested/.git/hooks/post-merge", "src/.vscode/tasks.json"]
