@@ -57,8 +57,17 @@ std::optional<std::string> nearest_binary(const Policy& policy, const Authority&
   return nearest.text();
 }
 
-void offer_http_rule(const Rule& rule, const HttpRule& http, const HttpFacts& facts,
+// For a rule that fits the request's method, path and query.
+std::string why_it_does_not_count(const Endpoint& endpoint, const HttpFacts& facts) {
+  if (!endpoint.is_inspected())
+    return "another endpoint of this host is inspected, so its own needs 'protocol: rest'";
+  return endpoint.path.selects(facts.path) ? "it does not allow a WebSocket upgrade"
+                                           : "its endpoint's path does not select the request";
+}
+
+void offer_http_rule(const Endpoint& endpoint, const Rule& rule, const HttpFacts& facts,
                      Nearest& nearest) {
+  const HttpRule& http = *rule.http;
   // A wrong path is further off than a wrong method, and that is further off than a wrong query.
   std::size_t distance = 0;
   std::vector<std::string> differences;
@@ -71,7 +80,7 @@ void offer_http_rule(const Rule& rule, const HttpRule& http, const HttpFacts& fa
     differences.emplace_back("path");
   }
   if (!fits(HttpRule{.query = http.query}, facts, Side::allow)) differences.emplace_back("query");
-  const auto why = differences.empty() ? "it does not allow a WebSocket upgrade"
+  const auto why = differences.empty() ? why_it_does_not_count(endpoint, facts)
                                        : fmt::format("the {} differ{}", join(differences, " and "),
                                                      differences.size() == 1 ? "s" : "");
   nearest.offer(rule, distance, why);
@@ -158,7 +167,7 @@ std::optional<std::string> nearest_rule(const Probe& probe, const Explanation& o
     }
     for (const Rule& rule : endpoint->allow) {
       if (is_about_path && rule.http) {
-        offer_http_rule(rule, *rule.http, facts, nearest);
+        offer_http_rule(*endpoint, rule, facts, nearest);
       } else if (call && rule.rpc) {
         offer_rpc_rule(rule, *rule.rpc, *call, nearest);
       } else if (!operation.empty() && rule.graphql) {

@@ -71,6 +71,26 @@ def test_explain_names_what_decided_or_came_nearest(words, decision, line):
 
 
 @pytest.mark.parametrize(
+    "keys, why",
+    [
+        ("access: full", "so its own needs 'protocol: rest'"),
+        ("access: read-only, path: '/{a,b}'", "its endpoint's path does not select the request"),
+    ],
+)
+def test_explain_says_why_a_rule_that_fits_does_not_count(keys, why):
+    Path("p.yaml").write_text(f"""\
+network_policies:
+  both:
+    binaries: [/usr/bin/curl]
+    endpoints:
+      - {{host: api.example.test, port: 443, {keys}}}
+      - {{host: api.example.test, port: 443, access: full, protocol: graphql, path: /graphql}}
+""")
+    said = explain(f"{API}/a").stdout
+    assert said.startswith("deny (no_rule_matched)") and why in " ".join(said.split())
+
+
+@pytest.mark.parametrize(
     "words, part",
     [
         ("api.example.test", "is not an http:// or https:// URL"),
