@@ -101,7 +101,7 @@ def watch(postern: Postern, seconds: int) -> tuple[list[float], list[float]]:
         if postern.process.poll() is not None:
             raise RuntimeError(f"postern has ended:\n{postern.stderr()[-4000:]}")
         memory.append(resident_bytes(postern.process.pid) / (1 << 20))
-        opened.append(descriptors(postern).total())
+        opened.append(len(os.listdir(f"/proc/{postern.process.pid}/fd")))
         if second % SECONDS_BETWEEN_LOG_ROTATIONS == 0:
             postern.audit_log.rename(postern.folder / f"audit-{second}.jsonl")
             postern.process.send_signal(signal.SIGHUP)

@@ -93,8 +93,6 @@ std::string_view Value::source() const {
   return *this ? position_.tree->source(node_at(position_)) : std::string_view{};
 }
 
-std::size_t Value::offset() const { return *this ? node_at(position_).start : 0; }
-
 Range<Value> Value::items() const {
   if (!is_array()) return {};
   const auto [tree, index] = position_;

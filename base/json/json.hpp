@@ -49,9 +49,8 @@ class Value {
   // Without white space, and with numbers respelled: 1e2 is 100.0, and 1.50 is 1.5. If anything
   // in it is not exact, nothing is respelled.
   std::string json() const;
-  // As it is written, and where that starts in the text that was parsed.
+  // As it is written.
   std::string_view source() const;
-  std::size_t offset() const;
 
   Range<Value> items() const;
   Range<Member> members() const;  // In order, repeats included.
