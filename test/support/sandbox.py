@@ -4,9 +4,16 @@ import json
 import shlex
 import subprocess
 
+import pytest
 from support.policies import HOST
 
 from lab.desk import Desk
+from lab.postern import is_sanitized
+
+guards_files = pytest.mark.skipif(
+    is_sanitized("tsan"),
+    reason="TSan gives the guard a second thread, and then it cannot join a user namespace",
+)
 
 
 def allowing(*binaries, host=HOST):

@@ -1,6 +1,7 @@
 """Ordinary work with git in a sandbox."""
 
 from support.repository import IDENTITY, ask, converse, end, host, until
+from support.sandbox import guards_files
 
 DAY = """set -e
 git remote add origin "$REMOTE"; git push -q -u origin main
@@ -92,6 +93,7 @@ def test_a_merge_changes_a_tracked_hook_and_that_is_reported(repo):
     assert ".git/hooks/pre-push has changed" in result.stderr
 
 
+@guards_files
 def test_the_users_settings_come_along_without_credentials(repo):
     box = repo
     box.write(box.home / ".config/git/ignore", "*.log\n")

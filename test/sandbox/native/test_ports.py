@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support.sandbox import python
+from support.sandbox import guards_files, python
 
 from lab.namespace import wait_for
 
@@ -97,6 +97,7 @@ def test_a_port_in_use_is_refused_before_the_command_starts(box):
         assert f"localhost:{port}" in result.stderr and why in result.stderr
 
 
+@guards_files
 def test_ports_follow_a_reload_whole_or_not_at_all(box):
     for port in (5432, 4000):
         echo_on_host(box, port)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support.origin import Origin
 from support.policies import HOST
-from support.sandbox import allowing, python
+from support.sandbox import allowing, guards_files, python
 
 from lab.desk import USER
 from lab.namespace import wait_for
@@ -182,6 +182,7 @@ def test_refusals_are_summed_up_at_the_end_and_the_advice_works(box):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@guards_files
 def test_a_named_sandbox_reloads_only_when_asked_and_only_its_network(box):
     Origin(box.lab)
     notes = box.write(box.home / "notes", "decoy")
