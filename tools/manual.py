@@ -1,7 +1,8 @@
 """Writes the parts of the manual that have another source: ./dev docs.
 
 A table that follows `<!-- from docs/tables/FILE.yaml: NAME -->` comes from that file, which tests
-read too. The page of commands comes from the binary's --help.
+read too. So does the YAML example before it, if the table has one. The page of commands comes from
+the binary's --help.
 """
 
 import functools
@@ -14,7 +15,10 @@ import yaml
 from lab.postern import BINARY, ROOT
 from tools.from_help import Command, read_commands
 
-MARK = re.compile(r"^(<!-- from docs/tables/(\w+)\.yaml: (\w+) -->\n\n)(?:\|.*\n)*", re.MULTILINE)
+MARK = re.compile(
+    r"^(<!-- from docs/tables/(\w+)\.yaml: (\w+) -->\n\n)(?:```yaml\n[^`]*```\n\n)?(?:\|.*\n)*",
+    re.MULTILINE,
+)
 COMMANDS_MARK = "<!-- the rest is from postern --help -->\n"
 
 
@@ -39,7 +43,8 @@ def table_for(mark: re.Match[str]) -> str:
 
     table = tables(mark[2])[mark[3]]
     rows = [[cell(row.get(key, "")) for key in table["columns"]] for row in table["rows"]]
-    return mark[1] + markdown(list(table["columns"].values()), rows)
+    example = f"```yaml\n{table['example']}```\n\n" if "example" in table else ""
+    return mark[1] + example + markdown(list(table["columns"].values()), rows)
 
 
 def section_for(command: Command) -> str:

@@ -1,5 +1,7 @@
 """The manual's examples work as they are written."""
 
+import json
+
 import pytest
 import yaml
 from support import postern
@@ -9,6 +11,7 @@ from support.origin import Origin
 
 from lab.namespace import wait_for
 from lab.postern import BINARY, ROOT
+from tools.manual import tables
 
 POLICY_KEYS = {"network_policies", "network_middlewares", "process", "filesystem_policy", "quiet"}
 ENDPOINT_KEYS = {"rules", "persisted_queries"}
@@ -25,7 +28,7 @@ def as_whole_file(example):
         return True, {"network_policies": {"a": example}}
     if isinstance(example, dict) and ENDPOINT_KEYS & example.keys():
         rest = {"protocol": "graphql", "access": "full"} if "rules" not in example else {}
-        example = [{"host": "example.test", "port": 443, **rest, **example}]
+        example = [{"host": "api.example.test", "port": 443, **rest, **example}]
     if isinstance(example, list):
         return True, {"network_policies": {"a": {"binaries": ["/**"], "endpoints": example}}}
     return bool(POLICY_KEYS & example.keys()), example
@@ -50,6 +53,39 @@ def test_every_yaml_example_is_valid(tmp_path):
                 if result.returncode != 0:
                     faults.append(f"{page.name}: {result.stderr}")
     assert not faults, "\n".join(faults)
+
+
+def words_for(request, table):
+    """The arguments of postern explain for a request of docs/tables/examples.yaml."""
+    first, _, rest = request.partition(" ")
+    if first.isupper() and rest.startswith("/"):
+        return ["-X", first, "https://api.example.test" + rest]
+    url = table.get("url", "https://api.example.test/")
+    if table["sent_as"] == "header":
+        return ["-H", request, url]
+    body = {
+        "graphql": json.dumps({"query": request}),
+        "call": f'{{"jsonrpc": "2.0", "id": 1, "method": "{first}", "params": {rest}}}',
+        "tool": f'{{"model": "any", "input": "Hello", "tools": [{request}]}}',
+    }[table["sent_as"]]
+    return ["-H", "Content-Type: application/json", "-d", body, url]
+
+
+@pytest.mark.parametrize("name", tables("examples"))
+def test_each_example_request_gets_the_result_that_the_manual_shows(tmp_path, name):
+    table = tables("examples")[name]
+    is_policy, whole = as_whole_file(yaml.safe_load(table["example"]))
+    _, anything = as_whole_file([{"host": "api.example.test", "port": 443, "protocol": "rest"}])
+    anything["network_policies"]["a"]["access"] = "full"
+    (tmp_path / "policy.yaml").write_text(yaml.safe_dump(whole if is_policy else anything))
+    config = {"policy": "policy.yaml", **({} if is_policy else whole)}
+    (tmp_path / "postern.yaml").write_text(yaml.safe_dump(config))
+    explain = ["explain", "--config", tmp_path / "postern.yaml", "--binary", "/usr/bin/curl"]
+    for row in table["rows"]:
+        expected = "allow" if row["result"] == "allowed" else f"deny ({row['result'][0]})"
+        for request in row["request"]:
+            result = postern(*explain, *words_for(request, table))
+            assert result.stdout.partition("\n")[0] == expected, (request, result)
 
 
 class Terminal:
