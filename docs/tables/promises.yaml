@@ -85,3 +85,38 @@ taints:
     names: [test_only_clearing_ends_a_taint]
   - promise: if the taint cannot be saved
     names: [test_a_response_whose_taint_cannot_be_saved_is_withheld]
+architecture:
+  columns:
+    promise: The design says
+    names: Test
+  rows:
+  - promise: One driver decides for the server and for offline commands
+    names: [test_the_server_and_explain_agree]
+  - promise: "`authorize` has no effect, and nothing is sent before `commit`"
+    names: [IsNeitherCommittedByAuthorizingNorSentBeforeThat]
+  - promise: "`commit` runs once"
+    names: [CommitsOnceAcrossARewriteARetryAndAReload]
+  - promise: Nothing passes undecided
+    names: [AWaitHoldsEverythingBackUntilItsResultComes, ThatCannotBeAuthorizedAgainAtOnceIsRevoked]
+  - promise: A wait ends at its deadline, with its client, and with its flow
+    names: [AtItsDeadlineAWaitIsARefusal, AClientThatLeavesCancelsTheWait, AReloadThatRevokesTheFlowCancelsTheWait]
+  - promise: Every refusal passes one point
+    names: [HasADenialOfItsHostOrOfItsRequestWaivedAtOnePoint]
+  - promise: Masking sees a response first
+    names: [ShowsAResponseToMaskingFirst]
+  - promise: A body is pulled only when its receiver has room
+    names: [test_a_reader_that_stops_holds_the_writer_back_and_loses_nothing]
+  - promise: No two sources share a connection to an origin
+    names: [test_an_origin_that_closes_one_addresses_connection_cuts_nothing_of_anothers]
+  - promise: A reload that fails changes nothing
+    names: [test_a_file_that_does_not_validate_changes_nothing, test_a_reload_that_is_refused_leaves_the_networks_as_they_were]
+  - promise: A state that narrows has its flows authorized again
+    names: [IsAuthorizedAgainWhenItsWorkloadsStateNarrows]
+  - promise: A take-over that fails loses nothing
+    names: [test_a_successor_that_fails_leaves_the_old_server_as_it_was]
+  - promise: A costly body is judged off the worker, and a reload reaches it there
+    names: [test_a_flood_of_bodies_that_inflate_holds_up_no_other_source, test_a_reload_reaches_the_calls_that_are_off_the_worker]
+  - promise: Sources take turns, on a worker and in a pool
+    names: [ABusyLaneKeepsAnotherWaitingForOneTurn, SourcesTakeTurns]
+  - promise: A waiter runs from the loop, and destroying its task cancels it
+    names: [ResumesFromTheLoopAndNeverInsideNotify, IsCancelledByItsDestructionEvenWhenReadyToRun]

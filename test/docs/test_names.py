@@ -35,4 +35,5 @@ def test_every_metric_is_described_and_the_rules_use_no_other():
 
 def test_each_promise_names_a_test_that_exists():
     named = names_in("promises")
-    assert named and named <= found(r"^def (test_\w+)", "test/**/test_*.py")
+    unit_tests = found(r"^TEST\w*\(\w+, (\w+)\)", "test/**/*_test.cpp")
+    assert named and named <= found(r"^def (test_\w+)", "test/**/test_*.py") | unit_tests
