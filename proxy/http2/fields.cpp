@@ -37,7 +37,8 @@ void join_cookies(Request& request) {
   if (request.headers.count("cookie") < 2) return;
   std::string joined;
   for (const auto [name, value] : request.headers) {
-    if (name == "cookie") joined.append(joined.empty() ? "" : "; ").append(value);
+    // An empty crumb at the end would leave a space there, which HTTP/2 forbids.
+    if (name == "cookie" && !value.empty()) joined.append(joined.empty() ? "" : "; ").append(value);
   }
   request.headers.set("cookie", joined);
 }

@@ -83,7 +83,7 @@ HTTP1 = [
     POST + "Trailer: X-Sum\r\n" + CHUNKED + GET + "\r\n",
     POST + "Content-Length: 3\r\n" + CHUNKED,
     GET + lines("Connection: Upgrade, X-Hop", "Upgrade: websocket", "X-Hop: 1", "", ""),
-    GET + lines("Cookie:", "Cookie: a=1", "", ""),
+    GET + lines("Cookie:", "Cookie: a=1", "Cookie:", "", ""),
     GET + lines("X-Folded: a", "\tb", "", ""),
     lines("", "HEAD http://example.test/ HTTP/1.0", "Connection: keep-alive", "", ""),
     "\r\n" * 20 + "\n" + GET + "\r\n",
@@ -115,6 +115,7 @@ ASK = "&:method POST&:scheme https&:authority example.test&:path /a"
 LAST = END | END_HEADERS
 HTTP2 = [
     script(head(1, ASK + "&cookie a=1&te trailers&cookie b=2&host example.test", LAST)),
+    script(head(1, ASK + "&cookie a=1&cookie ", LAST)),
     script(head(1, ASK + "&content-length 3"), (DATA, END | PADDED, 1, "\1one\0")),
     script(head(1, ASK + "&expect 100-continue"), (DATA, 0, 1, "one"), head(1, "&x-sum 1", LAST)),
     script(head(1, ASK + "&content-length 1&trailer x"), (DATA, 0, 1, "1"), head(1, "&x 1", LAST)),
