@@ -83,10 +83,10 @@ network_policies:
   both:
     binaries: [/usr/bin/curl]
     endpoints:
-      - {{host: api.example.test, port: 443, {keys}}}
-      - {{host: api.example.test, port: 443, access: full, protocol: graphql, path: /graphql}}
+      - {{host: api.example.test, port: 80, {keys}}}
+      - {{host: api.example.test, port: 80, access: full, protocol: graphql, path: /graphql}}
 """)
-    said = explain(f"{API}/a").stdout
+    said = explain("http://api.example.test/a").stdout
     assert said.startswith("deny (no_rule_matched)") and why in " ".join(said.split())
 
 
