@@ -24,21 +24,22 @@ SecretPatterns::SecretPatterns(std::vector<Secret> patterns) : patterns_(std::mo
     for (std::size_t offset = 0; offset < stride_; ++offset) {
       std::array<char, word_bytes> gram{};
       needle.reveal().copy(gram.data(), gram_bytes, offset);
-      const std::size_t bit = hash(gram.data());
-      grams_[bit / 64] |= std::uint64_t{1} << bit % 64;
+      const Slot slot = slot_of(gram.data());
+      grams_[slot.word] |= slot.bits;
     }
   }
 }
 
-std::size_t SecretPatterns::hash(const char* place) const {
+SecretPatterns::Slot SecretPatterns::slot_of(const char* place) const {
   std::uint64_t word = 0;
   std::memcpy(&word, place, word_bytes);
-  return (word & gram_mask_) * 0x9e3779b97f4a7c15 >> (64 - hash_bits);
+  const std::uint64_t hash = (word & gram_mask_) * 0x9e3779b97f4a7c15 >> (64 - word_bits - 12);
+  return {hash >> 12, std::uint64_t{1} << hash % 64 | std::uint64_t{1} << (hash >> 6) % 64};
 }
 
 bool SecretPatterns::has_gram_at(const char* place) const {
-  const std::size_t bit = hash(place);
-  return (grams_[bit / 64] >> bit % 64 & 1) != 0;
+  const Slot slot = slot_of(place);
+  return (grams_[slot.word] & slot.bits) == slot.bits;
 }
 
 std::optional<SecretPatterns::Match> SecretPatterns::find_between(std::string_view text,

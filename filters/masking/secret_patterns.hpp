@@ -27,10 +27,15 @@ class SecretPatterns {
   std::size_t unfinished(std::string_view text) const;
 
  private:
-  static constexpr unsigned hash_bits = 15;
+  // `grams_` is a blocked Bloom filter: each gram sets two bits of one word.
+  static constexpr unsigned word_bits = 9;
+  struct Slot {
+    std::size_t word;
+    std::uint64_t bits;
+  };
 
   // Of the gram at this place, which must have a whole word of bytes.
-  std::size_t hash(const char* place) const;
+  Slot slot_of(const char* place) const;
   bool has_gram_at(const char* place) const;
   std::optional<Match> find_between(std::string_view text, std::size_t first,
                                     std::size_t last) const;
@@ -41,7 +46,7 @@ class SecretPatterns {
   // sampled there, and compared only around a gram that some needle has.
   std::size_t stride_;
   std::uint64_t gram_mask_ = 0;
-  std::array<std::uint64_t, (1 << hash_bits) / 64> grams_{};
+  std::array<std::uint64_t, 1 << word_bits> grams_{};
 };
 
 }  // namespace postern

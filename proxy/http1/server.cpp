@@ -22,9 +22,11 @@ class Http1Downstream final : public Downstream {
     if (has_answered_ && !wire_.is_finished()) stream_.abort();
   }
 
-  Task<std::optional<Refusal>> read_head();
+  Task<> read_head();
+  // Answers a valid CONNECT, and gives its target.
+  std::optional<Authority> accept_connect();
   // Runs the handler, and cancels it if the client leaves.
-  Task<> supervise(Task<> handler);
+  Task<> supervise(const RequestHandler& handler);
   bool may_be_reused() const { return keeps_alive_ && wire_.is_finished(); }
 
   Result<Piece> take() override;
@@ -49,6 +51,7 @@ class Http1Downstream final : public Downstream {
   Drain& drain_;
   Http1Wire wire_;
   Http1Parser parser_;
+  std::optional<Refusal> refusal_;  // Of the head.
   bool has_head_ = false;
   bool is_taken_ = false;  // The handler has had the whole request.
   Signal changed_;
@@ -58,21 +61,35 @@ class Http1Downstream final : public Downstream {
   std::size_t sent_early_ = 0;
 };
 
-Task<std::optional<Refusal>> Http1Downstream::read_head() {
+Task<> Http1Downstream::read_head() {
   Deadline deadline = never;
   while (true) {
     const auto complete = wire_.read_head(parser_);
-    if (!complete) co_return complete.error();
+    if (!complete) {
+      refusal_ = complete.error();
+      co_return;
+    }
     if (*complete) break;
     if (deadline == never) deadline = Clock::now() + limits_.request_head_timeout;
     if (!co_await wait_until(deadline, &stream_.readable())) {
-      co_return Refusal{Reason::client_timeout,
-                        "the request's head took too long (limits.request_head_timeout)"};
+      refusal_ = {Reason::client_timeout,
+                  "the request's head took too long (limits.request_head_timeout)"};
+      co_return;
     }
   }
   has_head_ = true;
   is_taken_ = !request.has_body;
-  co_return std::nullopt;
+}
+
+std::optional<Authority> Http1Downstream::accept_connect() {
+  if (refusal_ || request.method != "CONNECT") return std::nullopt;
+  auto target = Authority::parse(request.target, 0);
+  if (!target || target->port == 0 || request.has_body) {
+    refusal_ = malformed("CONNECT needs a valid HOST:PORT, and no body");
+    return std::nullopt;
+  }
+  stream_.write("HTTP/1.1 200 Connection established\r\n\r\n");
+  return target;
 }
 
 Result<Piece> Http1Downstream::take() {
@@ -127,8 +144,8 @@ bool Http1Downstream::has_left() {
   return false;
 }
 
-Task<> Http1Downstream::supervise(Task<> handler) {
-  Task<> running = std::move(handler);
+Task<> Http1Downstream::supervise(const RequestHandler& handler) {
+  Task<> running = handler(*this, request, std::move(refusal_));
   running.start(changed_);
   while (!running.done()) {
     if (wire_.is_upgraded()) {
@@ -173,16 +190,9 @@ Task<std::optional<Authority>> serve_http1(Stream& stream, const Limits& limits,
   while (co_await await_request(stream, limits, drain)) {
     // On the heap, so that an idle connection does not hold it.
     const auto client = std::make_unique<Http1Downstream>(stream, limits, drain);
-    auto refusal = co_await client->read_head();
-    if (!refusal && takes_connect && client->request.method == "CONNECT") {
-      auto target = Authority::parse(client->request.target, 0);
-      if (target && target->port != 0 && !client->request.has_body) {
-        stream.write("HTTP/1.1 200 Connection established\r\n\r\n");
-        co_return target;
-      }
-      refusal = malformed("CONNECT needs a valid HOST:PORT, and no body");
-    }
-    co_await client->supervise(handler(*client, client->request, std::move(refusal)));
+    co_await client->read_head();
+    if (auto target = takes_connect ? client->accept_connect() : std::nullopt) co_return target;
+    co_await client->supervise(handler);
     if (!client->may_be_reused()) break;
   }
   co_return std::nullopt;

@@ -67,11 +67,15 @@ class Connection {
   Task<> run(ListenerKind listener_kind, SocketAddress peer);
 
  private:
-  Task<> serve(ConnectionTarget target);
+  // These two end before the first request, so an idle connection does not hold their frames.
+  Task<std::optional<ConnectionTarget>> find_target(ListenerKind listener_kind,
+                                                    const SocketAddress& peer);
+  Task<std::optional<DetectedProtocol>> negotiate(ConnectionTarget& target);
   Task<std::optional<DetectedProtocol>> sniff_protocol(const ConnectionTarget& target);
   Task<bool> end_tls(ConnectionTarget& target);
   Task<DetectedProtocol> await_protocol(Deadline deadline);
   Task<bool> turns_out_a_tunnel(Tunnel& ahead);
+  Task<> serve_streams(const ConnectionTarget& target);
   Task<> tunnel(const ConnectionTarget& target);
   Task<Result<ClientHello>> await_hello(Deadline deadline);
   ConnectionTarget target_of(const SocketAddress& original, const SocketAddress& local);
@@ -86,6 +90,24 @@ class Connection {
 };
 
 Task<> Connection::run(ListenerKind listener_kind, SocketAddress peer) {
+  auto target = co_await find_target(listener_kind, peer);
+  std::optional<DetectedProtocol> protocol;
+  if (target) protocol = co_await negotiate(*target);
+  if (protocol == DetectedProtocol::http1) {
+    co_await serve_http1(stream_, limits_, worker_.drain, handler_for(*target));
+  } else if (protocol == DetectedProtocol::http2) {
+    co_await serve_streams(*target);
+  } else if (protocol && !stream_.input().empty()) {
+    co_await tunnel(*target);
+  } else if (protocol) {
+    record_unused(*target);
+  }
+  co_await lingering_close(stream_, limits_);
+}
+
+// Nothing if the client of the explicit listener has sent its requests with no CONNECT.
+Task<std::optional<ConnectionTarget>> Connection::find_target(ListenerKind listener_kind,
+                                                              const SocketAddress& peer) {
   const SocketAddress local = local_address(stream_.descriptor());
   const bool is_transparent = listener_kind == ListenerKind::transparent;
   const SocketAddress original =
@@ -94,37 +116,28 @@ Task<> Connection::run(ListenerKind listener_kind, SocketAddress peer) {
   while (worker_.server.audit_log.pace_of(peer.ip) == RefusalPace::slow_connections &&
          !worker_.drain.has_begun)
     co_await wait_until(Clock::now() + tick);
-  if (is_transparent) {
-    co_await serve(target_of(original, local));
-  } else {
-    const ConnectionTarget from_each_url;
-    auto target =
-        co_await serve_http1(stream_, limits_, worker_.drain, handler_for(from_each_url), true);
-    // Clients hide a refused CONNECT and retry it, so a refusal waits for the request inside.
-    if (target) co_await serve(ConnectionTarget::to(std::move(*target)));
-  }
-  co_await lingering_close(stream_, limits_);
+  if (is_transparent) co_return target_of(original, local);
+  const ConnectionTarget from_each_url;
+  auto authority =
+      co_await serve_http1(stream_, limits_, worker_.drain, handler_for(from_each_url), true);
+  if (!authority) co_return std::nullopt;
+  // Clients hide a refused CONNECT and retry it, so a refusal waits for the request inside.
+  co_return ConnectionTarget::to(std::move(*authority));
 }
 
-Task<> Connection::serve(ConnectionTarget target) {
-  auto protocol = co_await sniff_protocol(target);
-  if (protocol == DetectedProtocol::tls) {
-    if (!co_await end_tls(target)) co_return;
-    // RFC 9113, section 3.4: after ALPN has chosen h2, any other preface is a connection error.
-    protocol = negotiated_http2(*stream_.tls()) ? DetectedProtocol::http2
-                                                : co_await sniff_protocol(target);
-  }
-  if (!protocol) co_return;
-  if (protocol == DetectedProtocol::http1) {
-    co_await serve_http1(stream_, limits_, worker_.drain, handler_for(target));
-  } else if (protocol == DetectedProtocol::http2) {
-    record_unused(target, co_await serve_http2(stream_, limits_, worker_.drain, handler_for(target),
-                                               client_.relay_account()));
-  } else if (!stream_.input().empty()) {
-    co_await tunnel(target);
-  } else {
-    record_unused(target);
-  }
+// What the client speaks, inside TLS if it has begun that. Nothing if the connection is over.
+Task<std::optional<DetectedProtocol>> Connection::negotiate(ConnectionTarget& target) {
+  const auto protocol = co_await sniff_protocol(target);
+  if (protocol != DetectedProtocol::tls) co_return protocol;
+  if (!co_await end_tls(target)) co_return std::nullopt;
+  // RFC 9113, section 3.4: after ALPN has chosen h2, any other preface is a connection error.
+  if (negotiated_http2(*stream_.tls())) co_return DetectedProtocol::http2;
+  co_return co_await sniff_protocol(target);
+}
+
+Task<> Connection::serve_streams(const ConnectionTarget& target) {
+  record_unused(target, co_await serve_http2(stream_, limits_, worker_.drain, handler_for(target),
+                                             client_.relay_account()));
 }
 
 // The client's protocol. Nothing if that did not matter, and its bytes have been relayed unread.

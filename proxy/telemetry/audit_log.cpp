@@ -118,7 +118,7 @@ struct AuditLog::State {
 
   void remember(std::string_view lines) {
     if (recent.empty() || recent.back().size() + lines.size() > recent_block_bytes)
-      recent.emplace_back();
+      recent.emplace_back().reserve(recent_block_bytes);
     recent.back() += lines;
     written_bytes += lines.size();
     for (recent_bytes += lines.size(); recent_bytes > max_recent_bytes; recent.pop_front())

@@ -34,7 +34,7 @@ Task<> poll_beside_a_pipe(std::string& order) {
 
 TEST(Loop, RunsWhatIsReadyBeforeTheWaitersOfAPollAndNeverBlocksForIt) {
   std::string order;
-  std::jthread([&] { Loop().run(poll_beside_a_pipe(order)); });
+  std::jthread([&] { Loop().run(poll_beside_a_pipe(order)); }).join();
   EXPECT_EQ(order, "quiet read polled");
 }
 
