@@ -142,6 +142,7 @@ class Clients:
     def burst(self) -> None:
         """Streams that run at once on one connection."""
         client = self._connect(self._either_origin(), wire.H2)
+        client.read_on_after_goaway()  # A take-over may send one between two of them.
         with client.socket:
             paths = {}
             for path in [f"/item/{self._number(Expected())}" for _ in range(10)]:

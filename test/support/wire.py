@@ -14,6 +14,7 @@ import h2.config
 import h2.connection
 import h2.errors
 import h2.events
+import hyperframe.frame
 from support.policies import HOST
 
 from lab.network import ORIGIN
@@ -277,6 +278,10 @@ class Http2(End):
     def cut(self, code=h2.errors.ErrorCodes.CANCEL):
         self.h2.reset_stream(self.stream, code)
         self.flush()
+
+    def read_on_after_goaway(self):
+        """RFC 9113 lets running streams finish, but h2 takes any GOAWAY for the end."""
+        self.h2._frame_dispatch_table[hyperframe.frame.GoAwayFrame] = lambda frame: ([], [])
 
     def _fill(self):
         if not (piece := self.socket.recv(1 << 16)):
