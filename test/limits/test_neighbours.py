@@ -33,6 +33,7 @@ from support.wire import Http1, Listener, connect, start_tls
 
 from lab.namespace import wait_for
 from lab.network import WORKLOAD
+from lab.postern import is_sanitized
 
 MODELS = "inference.local"
 THIRD = "10.77.0.4"
@@ -154,7 +155,8 @@ def test_a_reload_judges_a_costly_call_again(lab, serve):
 def test_a_reload_reaches_the_calls_that_are_off_the_worker(lab, serve):
     origin = Origin(lab, port=80, tls=False)
     postern = serve(RPC, config={"watch": False})
-    bomb = zstd(zeros_in(json.dumps(call("a", [])), 4 * MIB))
+    # Under a sanitizer, an eighth of the size still takes longer to parse.
+    bomb = zstd(zeros_in(json.dumps(call("a", [])), MIB // 2 if is_sanitized() else 4 * MIB))
     clients = [client_at(lab) for _ in range(4)]
     for client in clients:
         client.request("POST", "/", ZSTD, bomb)

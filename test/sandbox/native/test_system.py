@@ -10,6 +10,7 @@ from pathlib import Path
 
 import paramiko
 import pytest
+from support.faults import takes_every_descriptor
 from support.origin import Origin
 from support.policies import HOST
 from support.sandbox import allowing, python
@@ -178,6 +179,7 @@ def test_it_runs_without_inotify(box):
     assert (result.returncode, result.stdout) == (0, "ok"), result.stderr
 
 
+@takes_every_descriptor
 def test_a_proxy_that_fails_ends_the_run_with_a_message(box):
     box.output("true")  # After the first run, only the serving thread makes a pipe.
     result = with_fault(box, "?pipe,pipe2:error=ENFILE", "sleep 30")
