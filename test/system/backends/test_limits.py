@@ -39,7 +39,9 @@ def test_the_limits_hold_and_without_them_the_same_work_passes(lab, backend):
         box.make_image()
     else:
         box = box_for(lab, backend)
-    assert box.succeeding({"spin": python(SPIN), **ACTIONS}, *LIMITS) == {"small"}
+    assert box.succeeding({"spin": python(SPIN), "rest": "true"}, *LIMITS) == {"rest"}
+    # On a quarter of an emulated processor, filling the memory would take most of a minute.
+    assert box.succeeding(ACTIONS, *LIMITS[:4], "--cpus", "1") == {"small"}
     assert box.succeeding(ACTIONS) == set(ACTIONS)
     if backend == "native":
         killed = box.begin("echo started; exec cat", *LIMITS)
