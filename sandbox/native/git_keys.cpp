@@ -128,10 +128,12 @@ GitConfig take_refused_changes(GitConfig& changes, const GitConfig& before, cons
   return refused;
 }
 
-bool starts_no_program(std::string_view key) {
+bool is_routine_setting(std::string_view key, bool is_new_repository) {
   const GitKey parts(key);
-  return is_listed(inert_keys, parts) || is_listed(founding_keys, parts) ||
-         is_listed(" branch.*.remote push.default ", parts);
+  // These change what a push replaces, or where objects come from.
+  const bool changes_transfers = is_listed(" remote.*.mirror extensions ", parts);
+  return is_listed(inert_keys, parts) || is_listed(" branch.*.remote push.default ", parts) ||
+         (is_listed(founding_keys, parts) && (is_new_repository || !changes_transfers));
 }
 
 bool names_url_of_repository(std::string_view key) {

@@ -11,8 +11,8 @@ namespace postern::confine {
 GitConfig take_refused_changes(GitConfig& changes, const GitConfig& before, const fs::path& file,
                                const GuardScope& scope);
 
-// Whatever its value is.
-bool starts_no_program(std::string_view key);
+// Whether it starts no program and sends no push astray, whatever its value is.
+bool is_routine_setting(std::string_view key, bool is_new_repository);
 // That of a remote or a submodule.
 bool names_url_of_repository(std::string_view key);
 

@@ -71,7 +71,7 @@ bool is_obeyed_by_git(std::string_view git_part) {
 // A setting that starts no program, and sends no push elsewhere.
 bool is_routine(std::string_view setting, const std::set<std::string>& old) {
   const auto [key, value] = cut(setting, '\n');
-  if (!confine::names_url_of_repository(key)) return confine::starts_no_program(key);
+  if (!confine::names_url_of_repository(key)) return confine::is_routine_setting(key, old.empty());
   const auto has_key = [name = key](std::string_view one) { return cut(one, '\n').first == name; };
   return !contains(value, "::") && std::ranges::none_of(old, has_key);
 }

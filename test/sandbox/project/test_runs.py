@@ -83,16 +83,19 @@ def test_diff_shows_changes_as_text(box):
 def test_changes_to_what_the_host_runs_are_pointed_out(box):
     host(box, REPOSITORY + """
         mkdir checks; echo true > checks/pre-push; echo true > lint
-        git config core.hooksPath checks; ln -s ../lint checks/pre-commit; git init -q nested""")
+        git config core.hooksPath checks; ln -s ../lint checks/pre-commit; git init -q nested
+        git init -q mirrored; git init -q partial""")
     running = box.begin("echo; read go; mkdir src/.vscode; touch .envrc src/.vscode/tasks.json c")
     # Whatever the sandbox lets the command change, the report is of the files.
     host(box, """echo false | tee lint > checks/pre-push; git init -q plain
         touch nested/.git/hooks/post-merge; git -C nested config core.fsmonitor ./x
         git remote add origin https://example.test/a; git config branch.main.remote origin
+        git -C mirrored config remote.origin.mirror true; git init -q --object-format=sha256 new
+        git -C partial config extensions.partialClone origin; git config core.fileMode false
         git config rerere.enabled true; git config push.autoSetupRemote true""")
     errors = running.communicate("go\n", timeout=120)[1]
-    expected = [".envrc", "checks/pre-push", "lint", "nested/.git/config"]
-    expected += ["nested/.git/hooks/post-merge", "src/.vscode/tasks.json"]
+    expected = [".envrc", "checks/pre-push", "lint", "mirrored/.git/config", "nested/.git/config"]
+    expected += ["nested/.git/hooks/post-merge", "partial/.git/config", "src/.vscode/tasks.json"]
     assert f"changed what the host may run by itself: {', '.join(expected)}\n" in errors
     assert listed(box, "runs")[0]["runs_on_host"] == expected
     assert ".envrc  (the host may run this by itself)" in box.must("postern", "diff")
