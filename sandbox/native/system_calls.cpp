@@ -16,8 +16,8 @@ namespace {
 
 constexpr std::array forbidden{
     // Namespaces and mounts.
-    "unshare", "setns", "mount", "umount2", "pivot_root", "chroot", "open_tree", "move_mount",
-    "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr", "open_by_handle_at",
+    "unshare", "setns", "mount", "umount", "umount2", "pivot_root", "chroot", "open_tree",
+    "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr", "open_by_handle_at",
     // Other processes.
     "pidfd_getfd", "perf_event_open",
     // Keyrings, which no namespace separates.
@@ -49,6 +49,10 @@ void filter_system_calls(const AllowedCalls& allowed) {
   };
   // Another architecture's calls have other numbers.
   check(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+  // 32-bit programs get the same rules. No filter can read the family that their `socketcall` asks
+  // for, so libseccomp has the rules on sockets refuse every socket that is made that way.
+  if (seccomp_arch_native() == SCMP_ARCH_X86_64)
+    check(seccomp_arch_add(filter.get(), SCMP_ARCH_X86));
   for (const char* name : forbidden) deny(name, EPERM);
   if (!allowed.tracing) {
     for (const char* name : tracing) deny(name, EPERM);

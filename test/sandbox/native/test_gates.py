@@ -1,10 +1,14 @@
 """An agent meets each gate. Whatever it reaches for is a decoy that the test has made."""
 
+import errno
 import json
 import os
 import socket
+import subprocess
+import termios
 from pathlib import Path
 
+from support import skip
 from support.origin import Origin
 from support.policies import HOST
 from support.sandbox import allowing, python
@@ -234,6 +238,41 @@ for name, first in (('bpf', -1), ('io_uring_setup', 0), ('io_uring_enter', -1),
     filtered = ["EPERM", "ENOSYS", "ENOSYS", "ENOSYS", "EAFNOSUPPORT", "EAFNOSUPPORT"]
     assert box.output(python(probe)).split() == [*filtered, "EINVAL"]
     assert box.must("python3", "-c", probe).split()[4:] == ["EINVAL"] * 3
+
+
+def test_a_32_bit_program_runs_and_meets_the_same_filter(box):
+    # Each call's number on i386, its first two arguments, and the filter's answer.
+    calls = {
+        "unshare": (310, -1, 0, errno.EPERM),
+        "clone": (120, -1, 0, errno.EPERM),
+        "umount": (22, 0, 0, errno.EPERM),
+        "keyctl": (288, -1, 0, errno.EPERM),
+        "ioctl": (54, -1, termios.TIOCSTI, errno.EPERM),
+        "io_uring_enter": (426, -1, 0, errno.ENOSYS),
+        "socket": (359, socket.AF_VSOCK, -1, errno.EAFNOSUPPORT),
+        "socketcall(socket)": (102, 1, 0, errno.EAFNOSUPPORT),
+        "socketcall(socketpair)": (102, 8, 0, errno.EAFNOSUPPORT),
+    }
+    errors = ", ".join(f"-call({one[0]}, {one[1]:d}, {one[2]}, 0)" for one in calls.values())
+    source = f"""static int call(int number, int b, int c, int d) {{
+      __asm__ volatile("int $0x80" : "+a"(number) : "b"(b), "c"(c), "d"(d) : "memory");
+      return number;
+    }}
+    void _start(void) {{
+      char errors[] = {{{errors}}};
+      call(4, 1, (int)errors, sizeof errors);
+      call(1, 0, 0, 0);
+    }}"""
+    program = box.project / "probe"
+    compiler = ["clang-19", "--target=i386-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-static"]
+    subprocess.run([*compiler, "-xc", "-", "-o", program], input=source, text=True, check=True)
+    try:
+        unconfined = box.run(program).stdout
+    except OSError:
+        skip("this kernel runs no 32-bit x86 programs")
+    confined = box.sh("./probe").stdout
+    assert dict(zip(calls, map(ord, confined))) == {name: one[3] for name, one in calls.items()}
+    assert len(unconfined) == len(calls) and all(map(str.__ne__, unconfined, confined))
 
 
 def test_posterns_own_files_stay_its_own_even_inside_a_grant(each_box):
