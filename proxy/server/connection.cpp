@@ -67,7 +67,7 @@ class Connection {
   Task<> run(ListenerKind listener_kind, SocketAddress peer);
 
  private:
-  // These two end before the first request, so an idle connection does not hold their frames.
+  // Apart from `run`, so that a connection does not hold their frames once it has a target.
   Task<std::optional<ConnectionTarget>> find_target(ListenerKind listener_kind,
                                                     const SocketAddress& peer);
   Task<std::optional<DetectedProtocol>> negotiate(ConnectionTarget& target);

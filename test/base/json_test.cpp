@@ -25,13 +25,14 @@ std::string any_value(std::size_t depth) {
   return kind == 3 ? "{" + inside + "}" : "[" + inside + "]";
 }
 
-void check_against_scanner(Value value, std::string_view whole) {
-  RC_ASSERT(whole.find(value.source()) != std::string_view::npos);
+void check_against_scanner(Value value) {
   const auto children = children_of(value.source(), value.is_array() ? '[' : '{');
   std::size_t index = 0;
   const auto check = [&](Value child) {
-    RC_ASSERT(children.at(index++).value == child.source());
-    check_against_scanner(child, whole);
+    // The same bytes at the same place, and not only equal ones.
+    const std::string_view scanned = children.at(index++).value;
+    RC_ASSERT(scanned.begin() == child.source().begin() && scanned.end() == child.source().end());
+    check_against_scanner(child);
   };
   for (const Value item : value.items()) check(item);
   for (const Member member : value.members()) {
@@ -43,8 +44,10 @@ void check_against_scanner(Value value, std::string_view whole) {
 
 TEST(Json, TheTreeAndTheScannerFindTheSameValues) {
   for_all([] {
-    const std::string text = " " + any_value(3) + "\n";
-    check_against_scanner(must(Document::parse(text)).root(), text);
+    const std::string text = any_value(3);
+    const Document document = must(Document::parse(" " + text + "\n"));
+    RC_ASSERT(document.root().source() == text);
+    check_against_scanner(document.root());
   });
 }
 
