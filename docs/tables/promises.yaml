@@ -45,7 +45,7 @@ promises:
       can use it
     names: [test_no_sandbox_reaches_the_console_whichever_started_first, test_every_data_request_needs_the_token_and_this_origin]
   - promise: A sandbox reaches no file, program, host or model that it was not granted, on any [backend](../reference/backends.md)
-    names: [test_all_four_gates_hold_and_each_opens_for_its_control, test_posterns_own_files_stay_its_own_even_inside_a_grant]
+    names: [test_all_four_gates_hold_and_each_opens_for_its_control, test_files_that_were_not_granted_cannot_be_read_or_changed, test_posterns_own_files_stay_its_own_even_inside_a_grant]
   - promise: What a sandbox leaves in `.git` cannot make git on the host run a program
     names: [test_gits_hooks_and_configuration_are_read_only_unless_granted, test_git_commits_and_pushes_with_a_token_that_it_never_holds]
   - promise: Nothing of a container's image runs before it is confined
@@ -115,7 +115,7 @@ architecture:
   - promise: A take-over that fails loses nothing
     names: [test_a_successor_that_fails_leaves_the_old_server_as_it_was]
   - promise: A costly body is judged off the worker, and a reload reaches it there
-    names: [test_a_flood_of_bodies_that_inflate_holds_up_no_other_source, test_a_reload_reaches_the_calls_that_are_off_the_worker]
+    names: [test_a_flood_of_bodies_that_inflate_holds_up_no_other_source, TakesNoAnswerFromOffTheWorkerThatAReloadHasOutdated, IsNotSentWhileItsCostlyBodyIsJudgedAgain]
   - promise: Sources take turns, on a worker and in a pool
     names: [ABusyLaneKeepsAnotherWaitingForOneTurn, SourcesTakeTurns]
   - promise: A waiter runs from the loop, and destroying its task cancels it

@@ -30,6 +30,7 @@ struct Script {
   bool rewrites = false;
   bool is_denied = false;     // By the workload's state.
   bool is_forbidden = false;  // By a deny rule.
+  bool denies_bodies = false;
   bool is_granted = false;
   std::vector<Future<Done>> futures;
   std::map<Phase, int> passed;
@@ -52,7 +53,8 @@ class Waiting final : public Filter {
 
   AuthorizeStep authorize(const Call& call) override {
     if (script.is_forbidden) return enforce(call, {Verdict::Kind::denied, nullptr, &deny_rule});
-    if (script.is_denied) return enforce(call, {});
+    if (script.is_denied || (script.denies_bodies && !call.body.bytes.empty()))
+      return enforce(call, {});
     return step<AuthorizeStep>(Phase::authorize);
   }
   CommitStep commit(const Call& /*call*/) override { return step<CommitStep>(Phase::commit); }
@@ -110,10 +112,19 @@ const std::array<const FilterFactory*, 2> factories{&waiting, &rewriting};
 struct ManualExchange final : NoExchange {
   std::chrono::steady_clock::time_point time;
   int wakes = 0;
+  std::function<void()> finish_computing;
 
   std::chrono::steady_clock::time_point now() const override { return time; }
   std::function<void()> waker() override {
     return [this] { ++wakes; };
+  }
+  Future<Done> compute(std::function<void()> work, std::size_t /*bytes*/) override {
+    auto done = make_future<Done>();
+    finish_computing = [work = std::move(work), done] {
+      work();
+      done->set({});
+    };
+    return done;
   }
 };
 
@@ -154,6 +165,14 @@ class Contract : public testing::TestWithParam<Phase> {
   void start(std::shared_ptr<const ConnectionAdmission> admission) {
     info = {};
     driver.emplace(std::move(admission), CallParts{request, body, info, services, exchange});
+  }
+
+  void start_with_costly_body() {
+    body.bytes.assign(max_cheap_bytes + 1, ' ');
+    info = {};
+    driver.emplace(admit("example.test"),
+                   CallParts{request, body, info, services, exchange, 0, FlowKind::request, true});
+    ASSERT_EQ(advance(), Got::undecided);
   }
 
   // Goes on from where it last stopped, as the server does, until a message has been sent.
@@ -272,6 +291,31 @@ TEST_F(Flow, ThatCannotBeAuthorizedAgainAtOnceIsRevoked) {
   EXPECT_EQ(info.decision(), Decision::deny);
   Message next{.text = "again"};
   EXPECT_EQ(got(driver->call()->messages.submit(next)), Got::refused);
+}
+
+TEST_F(Flow, TakesNoAnswerFromOffTheWorkerThatAReloadHasOutdated) {
+  start_with_costly_body();
+  const auto newer = admit("other.test");
+  EXPECT_FALSE(driver->reauthorize(newer));
+  exchange.finish_computing();
+  EXPECT_EQ(script.passed[Phase::authorize], 1);
+  EXPECT_EQ(advance(), Got::undecided);
+  driver->reauthorize(newer);
+  EXPECT_EQ(advance(), Got::refused);
+  EXPECT_EQ(info.refusal().value().reason, Reason::host_not_allowed);
+}
+
+TEST_F(Flow, IsNotSentWhileItsCostlyBodyIsJudgedAgain) {
+  start_with_costly_body();
+  exchange.finish_computing();
+  ASSERT_EQ(got(driver->commit()), Got::allowed);
+  script.denies_bodies = true;
+  EXPECT_FALSE(driver->reauthorize(admit("example.test")));
+  EXPECT_EQ(advance(), Got::undecided);
+  exchange.finish_computing();
+  EXPECT_EQ(driver->conclude_reevaluation().value().reason, Reason::no_rule_matched);
+  EXPECT_EQ(advance(), Got::refused);
+  EXPECT_EQ(script.passed[Phase::prepare], 0);
 }
 
 TEST_F(Flow, CommitsOnceAcrossARewriteARetryAndAReload) {

@@ -152,7 +152,7 @@ def test_a_reload_judges_a_costly_call_again(lab, serve):
     assert kept.read_reply() == (200, None, b"ok")
 
 
-def test_a_reload_reaches_the_calls_that_are_off_the_worker(lab, serve):
+def test_calls_that_a_reload_finds_off_the_worker_end_and_give_all_back(lab, serve):
     origin = Origin(lab, port=80, tls=False)
     postern = serve(RPC, config={"watch": False})
     # Under a sanitizer, an eighth of the size still takes longer to parse.

@@ -74,5 +74,6 @@ def test_a_sandbox_finds_neither_the_grants_nor_a_socket_to_answer_at(both_class
         "allow": f"{box.postern} allow {question['id']} --state-dir {box.state}",
         "start": f"{box.postern} --version",
     }
-    assert box.succeeding(actions, "--read", box.postern) == {"start"}
+    for grants in (), ("--write", box.state.parent):
+        assert box.succeeding(actions, "--read", box.postern, *grants) == {"start"}
     assert [one["state"] for one in listed(box)] == ["pending"]
