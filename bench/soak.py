@@ -92,20 +92,22 @@ def descriptors(postern: Postern) -> Descriptors:
     return found
 
 
-def watch(postern: Postern, seconds: int) -> tuple[list[float], list[float]]:
-    """Each second's MiB and descriptors. It rotates the audit log meanwhile."""
+def watch(postern: Postern, seconds: int) -> tuple[list[float], list[float], list[float]]:
+    """Each second's MiB, those of them that are anonymous, and descriptors. It rotates the log."""
     memory: list[float] = []
+    anonymous: list[float] = []
     opened: list[float] = []
     for second in range(1, seconds + 1):
         time.sleep(1)
         if postern.process.poll() is not None:
             raise RuntimeError(f"postern has ended:\n{postern.stderr()[-4000:]}")
         memory.append(resident_bytes(postern.process.pid) / (1 << 20))
+        anonymous.append(resident_bytes(postern.process.pid, "RssAnon") / (1 << 20))
         opened.append(len(os.listdir(f"/proc/{postern.process.pid}/fd")))
         if second % SECONDS_BETWEEN_LOG_ROTATIONS == 0:
             postern.audit_log.rename(postern.folder / f"audit-{second}.jsonl")
             postern.process.send_signal(signal.SIGHUP)
-    return memory, opened
+    return memory, anonymous, opened
 
 
 def by_quarter(what: str, readings: list[float]) -> float:
@@ -182,7 +184,7 @@ def main() -> None:
             clients.fill_metrics()
         commands = [clients.reload, clients.rotate, clients.grants_and_taints]
         with traffic(lab, clients, [(one, 3) for one in commands], wrong_replies):
-            memory, opened = watch(postern, seconds)
+            memory, anonymous, opened = watch(postern, seconds)
         left = descriptors_left(postern, at_start)
         cpu = cpu_seconds(postern.process.pid)
         status = postern.stop()
@@ -197,10 +199,13 @@ def main() -> None:
     reasons = collections.Counter(one.reason or "served" for one in clients.ledger.values())
     print(", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common()))
     memory_growth, descriptor_growth = by_quarter("MiB", memory), by_quarter("descriptors", opened)
+    anonymous_growth = by_quarter("anonymous MiB", anonymous)
     report("wrong replies", wrong_replies)
     report("wrong decisions, by the audit log and by what reached the origins", wrong)
     report("audit records that are lost or extra", lost)
     report("errors that postern logged", complaints + [f"exit status {status}"] * bool(status))
     target("MiB added after the warm-up", memory_growth, 1)
+    # The kernel may drop pages of the program's files meanwhile, which would hide a leak.
+    target("anonymous MiB added after the warm-up", anonymous_growth, 1)
     target("descriptors added after the warm-up", descriptor_growth, 10)
     report("descriptors left once the clients have gone", left)
