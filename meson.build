@@ -4,6 +4,7 @@ project('postern', 'cpp',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'b_pie=true', 'b_ndebug=true'],
 )
 
+fs = import('fs')
 cpp = meson.get_compiler('cpp')
 if cpp.get_id() != 'clang'
   error('postern needs Clang: GCC 12 miscompiles ordinary co_await operands. ' +
@@ -26,14 +27,16 @@ add_project_link_arguments(
 
 # The branch counts of `./dev profile`. A function that has changed since is compiled without them.
 if get_option('buildtype') == 'release'
+  # Named by its content, so that new counts rebuild every object. Those of two profiles do not link.
+  profile = 'postern-@0@.profdata'.format(fs.hash('tools/postern.proftext', 'sha256').substring(0, 16))
   configure_file(
     input: 'tools/postern.proftext',
-    output: 'postern.profdata',
+    output: profile,
     command: [find_program('llvm-profdata-' + cpp.version().split('.')[0], 'llvm-profdata'),
               'merge', '@INPUT@', '-o', '@OUTPUT@'],
   )
   add_project_arguments(
-    '-fprofile-instr-use=postern.profdata',
+    '-fprofile-instr-use=' + profile,
     '-Wno-profile-instr-out-of-date', '-Wno-profile-instr-unprofiled',
     language: 'cpp',
   )
@@ -47,7 +50,6 @@ root = declare_dependency(
 subdir('guest')
 
 # Each layer is a library that may include those before it. tools/check_includes.py has the arrows.
-fs = import('fs')
 layers = ['base', 'policy', 'certs', 'config', 'filters', 'advisor', 'sandbox', 'proxy', 'console', 'cli']
 foreach layer : layers
   # A layer sets `sources` and `uses`, which its users get too, and may add to these.
