@@ -37,6 +37,15 @@ void check(int result) {
   must(result, "filter system calls with seccomp");
 }
 
+void begin_filter(scmp_filter_ctx filter) {
+  check(seccomp_reset(filter, SCMP_ACT_ALLOW));
+  // Another architecture's calls have other numbers.
+  check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+  // 32-bit programs get the same rules. No filter can read the family that their `socketcall` asks
+  // for, so libseccomp has the rules on sockets refuse every socket that is made that way.
+  if (seccomp_arch_native() == SCMP_ARCH_X86_64) check(seccomp_arch_add(filter, SCMP_ARCH_X86));
+}
+
 }  // namespace
 
 void filter_system_calls(const AllowedCalls& allowed) {
@@ -47,12 +56,7 @@ void filter_system_calls(const AllowedCalls& allowed) {
                                  seccomp_syscall_resolve_name(name),
                                  static_cast<unsigned>(when.size()), when.data()));
   };
-  // Another architecture's calls have other numbers.
-  check(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-  // 32-bit programs get the same rules. No filter can read the family that their `socketcall` asks
-  // for, so libseccomp has the rules on sockets refuse every socket that is made that way.
-  if (seccomp_arch_native() == SCMP_ARCH_X86_64)
-    check(seccomp_arch_add(filter.get(), SCMP_ARCH_X86));
+  begin_filter(filter.get());
   for (const char* name : forbidden) deny(name, EPERM);
   if (!allowed.tracing) {
     for (const char* name : tracing) deny(name, EPERM);
@@ -68,7 +72,12 @@ void filter_system_calls(const AllowedCalls& allowed) {
     deny(name, EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK}});
   // A file in memory lies on no mount and under no Landlock rule.
   if (!allowed.files_in_memory) deny("memfd_create", ENOSYS);
-  if (!allowed.unix_sockets) deny("socket", EACCES, {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_UNIX}});
+  check(seccomp_load(filter.get()));
+  if (allowed.unix_sockets) return;
+
+  // A filter of its own, since one cannot have two answers to `socketcall`.
+  begin_filter(filter.get());
+  deny("socket", EACCES, {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_UNIX}});
   check(seccomp_load(filter.get()));
 }
 
